@@ -1,0 +1,89 @@
+"""The box type that flows through the whole program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+NO_TRACK = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Parallel arrays with one row per box. Build one with `Boxes.of`."""
+
+    xyxy: Array
+    """(n, 4) corners x1 y1 x2 y2, in pixels of the upright source frame."""
+    label: Array
+    """(n,) position in the list of class names."""
+    score: Array
+    """(n,) confidence from 0 to 1."""
+    track: Array
+    """(n,) identity, or `NO_TRACK`."""
+    frame: Array
+    """(n,) frame index within the clip, where the boxes span several frames."""
+    ignore: Array
+    """(n,) true for a region that is neither object nor background (COCO's `iscrowd`)."""
+
+    @classmethod
+    def of(
+        cls,
+        xyxy: ArrayLike = (),
+        label: ArrayLike = 0,
+        score: ArrayLike = 1.0,
+        track: ArrayLike = NO_TRACK,
+        frame: ArrayLike = 0,
+        ignore: ArrayLike = False,
+    ) -> Boxes:
+        """A single value stands for every row. With no arguments: no boxes."""
+        corners = np.array(xyxy, dtype=np.float64).reshape(-1, 4)
+        count = len(corners)
+        return cls(
+            corners,
+            np.full(count, label, np.int64),
+            np.full(count, score, np.float64),
+            np.full(count, track, np.int64),
+            np.full(count, frame, np.int64),
+            np.full(count, ignore, np.bool_),
+        )
+
+    @classmethod
+    def concat(cls, parts: Iterable[Boxes]) -> Boxes:
+        every = [cls.of(), *parts]
+        return cls(*(np.concatenate([getattr(p, name) for p in every]) for name in _COLUMNS))
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, rows: Array | slice | list[int]) -> Boxes:
+        return Boxes(*(getattr(self, name)[rows] for name in _COLUMNS))
+
+    def but(self, **columns: ArrayLike) -> Boxes:
+        """A copy with these columns replaced. A single value stands for every row."""
+        return replace(self, **{k: np.full_like(getattr(self, k), v) for k, v in columns.items()})
+
+    @property
+    def objects(self) -> Boxes:
+        """The boxes that are not ignore regions."""
+        return self[~self.ignore]
+
+    def by_frame(self, frames: int) -> list[Boxes]:
+        """One entry for each frame from 0 to `frames - 1`, keeping the order within a frame."""
+        ordered = self[np.argsort(self.frame, kind="stable")]
+        edges = np.searchsorted(ordered.frame, np.arange(frames + 1))
+        return [ordered[start:stop] for start, stop in pairwise(edges)]
+
+    def clipped(self, width: float, height: float) -> Boxes:
+        """Cut to the picture. Boxes with nothing left inside it are dropped."""
+        xyxy = self.xyxy.clip(0, [width, height, width, height])
+        return self.but(xyxy=xyxy)[(xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]
+
+
+_COLUMNS = tuple(field.name for field in fields(Boxes))
