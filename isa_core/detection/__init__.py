@@ -1,0 +1,1 @@
+"""The scan: one pass of the pretrained detector, kept in the feature cache."""

@@ -1,0 +1,91 @@
+"""The feature cache: one file per frame, with all that later rounds need of its pixels."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from exchange.boxes import Array
+from exchange.errors import IsaError
+from exchange.files import write_whole
+from isa_core.detection.detector import STRIDES
+from isa_core.media.clip import Clip
+
+COLOUR_STRIDE = 4
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One frame, as the pretrained detector saw it."""
+
+    xyxy: Array
+    """(n, 4) in source pixels."""
+    probabilities: Array
+    """(n, the detector's labels)."""
+    maps: list[Array]
+    """(rows, columns, channels) for each of `STRIDES`."""
+    colours: Array
+    """The picture at `COLOUR_STRIDE`, 8-bit RGB."""
+    size: tuple[int, int]
+    """Width and height of the source frame."""
+
+    def cells_per_pixel(self, grid: Array) -> Array:
+        """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""
+        return np.tile(np.array(grid.shape[1::-1]) / self.size, 2)
+
+
+class FeatureCache:
+    def __init__(self, root: Path, model: str, max_side: int) -> None:
+        self.key = hashlib.sha256(f"{model} {max_side}".encode()).hexdigest()[:12]
+        self.folder = root / f"scan-{self.key}"
+        self._basis = self.folder / "projection.safetensors"
+
+    def has_projection(self) -> bool:
+        return self._basis.exists()
+
+    def put_projection(self, projection: dict[str, Array], labels: Sequence[str]) -> None:
+        names = np.frombuffer(json.dumps(list(labels)).encode(), np.uint8)
+        self._write(self._basis, {**projection, "labels": names})
+
+    def projection(self) -> dict[str, Array]:
+        return self._read(self._basis)
+
+    def labels(self) -> list[str]:
+        """The detector's class names."""
+        return json.loads(self._read(self._basis, ["labels"])["labels"].tobytes())
+
+    def missing(self, clip: Clip) -> list[int]:
+        return [index for index in range(len(clip)) if not self._path(clip, index).exists()]
+
+    def put(self, clip: Clip, index: int, scan: Scan) -> None:
+        arrays = {f"map{stride}": grid for stride, grid in zip(STRIDES, scan.maps, strict=True)}
+        arrays |= {"xyxy": scan.xyxy, "probabilities": scan.probabilities, "colours": scan.colours}
+        self._write(self._path(clip, index), arrays)
+
+    def get(self, clip: Clip, index: int) -> Scan:
+        arrays = self._read(self._path(clip, index))
+        maps = [arrays[f"map{stride}"] for stride in STRIDES]
+        size = clip.frames[index][:2]
+        return Scan(arrays["xyxy"], arrays["probabilities"], maps, arrays["colours"], size)
+
+    def _path(self, clip: Clip, index: int) -> Path:
+        return self.folder / clip.slug / f"{index:06d}.safetensors"
+
+    def _write(self, path: Path, arrays: dict[str, Array]) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+
+    def _read(self, path: Path, names: list[str] | None = None) -> dict[str, Array]:
+        try:
+            with safe_open(path, "numpy") as file:
+                return {name: file.get_tensor(name) for name in names or file.keys()}
+        except SafetensorError as error:
+            raise IsaError(
+                f"{path}: this cache file is damaged. Delete it and run this again: "
+                "the cache is rebuilt from the footage."
+            ) from error

@@ -1,0 +1,50 @@
+"""Finding a model's files, in a local folder or on the Hugging Face hub."""
+
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+
+from exchange.errors import IsaError
+from isa_core.progress import Progress
+
+# Fetched by name, so that neither pickles nor code are ever downloaded.
+_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+_REMEDY = (
+    "Give --model the hub name of an object detector, such as facebook/detr-resnet-50, or a "
+    f"folder that holds {', '.join(_FILES)}."
+)
+
+
+def locate(model: str, progress: Progress) -> Path:
+    """The folder with the model's files. A model that was downloaded once needs no network."""
+    if Path(model).is_dir():
+        if missing := [name for name in _FILES if not (Path(model) / name).is_file()]:
+            raise IsaError(f"{model}: this folder has no {missing[0]}. {_REMEDY}")
+        return Path(model)
+    try:
+        cached = [try_to_load_from_cache(model, name) for name in _FILES]
+        folders = {Path(path).parent if isinstance(path, str) else None for path in cached}
+        if len(folders) == 1 and (folder := folders.pop()):
+            return folder
+        progress.say(f"Fetching {model} from the Hugging Face hub.")
+        return [Path(hf_hub_download(model, name)) for name in _FILES][-1].parent
+    except HFValidationError as error:
+        raise IsaError(f"{model}: neither a folder nor a hub name. {_REMEDY}") from error
+    except (HfHubHTTPError, LocalEntryNotFoundError, httpx2.HTTPError) as error:
+        raise _explain(model, error) from error
+
+
+def _explain(model: str, error: BaseException) -> IsaError:
+    # The hub client reports a refusal, like a dead network, as "not in the local cache".
+    answer = error if isinstance(error, HfHubHTTPError) else error.__cause__
+    if isinstance(answer, HfHubHTTPError) and answer.response.status_code in (401, 403, 404):
+        return IsaError(
+            f"{model}: the hub has no such model with safetensors weights, or it is private "
+            f"(HTTP {answer.response.status_code}). {_REMEDY}"
+        )
+    return IsaError(
+        f"{model}: not downloaded yet, and the Hugging Face hub cannot be reached. Check the "
+        "network (and HF_HUB_OFFLINE), or copy the model here and give its folder to --model."
+    )

@@ -1,0 +1,69 @@
+"""Meeting the session's class names with the detector's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from exchange.names import class_key
+
+_MIN_SCORE = 0.05
+
+_SYNONYMS = (
+    {"person", "people", "pedestrian", "human"},
+    {"motorcycle", "motorbike"},
+    {"bicycle", "bike"},
+    {"car", "automobile"},
+    {"truck", "lorry"},
+    {"airplane", "aeroplane", "plane", "aircraft"},
+    {"boat", "ship"},
+    {"couch", "sofa"},
+    {"tv", "television", "tv monitor"},
+    {"cell phone", "mobile phone", "phone", "smartphone"},
+    {"sports ball", "ball"},
+    {"dining table", "table"},
+    {"refrigerator", "fridge"},
+    {"cow", "cattle"},
+)
+_BROADER = {"vehicle": {"car", "truck", "bus"}}
+
+
+def counterparts(classes: Sequence[str], labels: Sequence[str]) -> list[list[int]]:
+    """For each class, the detector's labels that mean it. None: it must be learnt.
+
+    A label serves one class only, and a class of the very same name has first call on it.
+    """
+    keys = [_squash(label) for label in labels]
+    found: list[list[int]] = [[] for _ in classes]
+    free = set(range(len(labels)))
+    for meanings in (_itself, _synonyms, _narrower):
+        for label, name in enumerate(classes):
+            if not found[label]:
+                wanted = meanings(_squash(name))
+                found[label] = sorted(column for column in free if keys[column] in wanted)
+                free -= set(found[label])
+    return found
+
+
+def to_classes(xyxy: Array, probabilities: Array, columns: list[list[int]]) -> Boxes:
+    """The detector's boxes under the session's classes: a row for each likely class of each."""
+    scores = np.stack([probabilities[:, c].sum(1, dtype=np.float64) for c in columns], axis=1)
+    rows, labels = np.nonzero(scores >= _MIN_SCORE)
+    return Boxes.of(xyxy[rows], label=labels, score=scores[rows, labels].clip(max=1))
+
+
+def _squash(name: str) -> str:
+    return "".join(filter(str.isalnum, class_key(name)))
+
+
+def _itself(key: str) -> set[str]:
+    return {key, key.removesuffix("s"), key.removesuffix("es")} - {""}
+
+
+def _synonyms(key: str) -> set[str]:
+    groups = ({_squash(word) for word in group} for group in _SYNONYMS)
+    return {word for group in groups if group & _itself(key) for word in group}
+
+
+def _narrower(key: str) -> set[str]:
+    return {word for form in _itself(key) for word in _BROADER.get(form, ())}

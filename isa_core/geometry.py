@@ -1,0 +1,55 @@
+"""Pure functions on (n, 4) arrays of corners."""
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+
+_TINY = 1e-9
+
+
+def area(xyxy: Array) -> Array:
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
+
+
+def intersection(a: Array, b: Array) -> Array:
+    """Shared area, row by row, with broadcasting."""
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return sides.clip(0).prod(axis=-1)
+
+
+def paired_iou(a: Array, b: Array) -> Array:
+    """Intersection over union, row by row, with broadcasting."""
+    shared = intersection(a, b)
+    return shared / np.maximum(area(a) + area(b) - shared, _TINY)
+
+
+def iou(a: Array, b: Array) -> Array:
+    """(n, m) intersection over union of every box of `a` with every box of `b`."""
+    return paired_iou(a[:, None], b[None])
+
+
+def share_inside(a: Array, b: Array) -> Array:
+    """(n, m) share of each box of `a` that lies inside each box of `b`."""
+    return intersection(a[:, None], b[None]) / np.maximum(area(a), _TINY)[:, None]
+
+
+def to_cxcywh(xyxy: Array) -> Array:
+    low, high = xyxy[..., :2], xyxy[..., 2:]
+    return np.concatenate([(low + high) / 2, high - low], axis=-1)
+
+
+def to_xyxy(cxcywh: Array) -> Array:
+    centre, half = cxcywh[..., :2], cxcywh[..., 2:] / 2
+    return np.concatenate([centre - half, centre + half], axis=-1)
+
+
+def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:
+    """Rows that survive non-maximum suppression, best first."""
+    order = np.argsort(-boxes.score, kind="stable")
+    kept = []
+    while len(order):
+        best, order = order[0], order[1:]
+        kept.append(best)
+        clash = paired_iou(boxes.xyxy[best], boxes.xyxy[order]) > overlap
+        order = order[~(clash & (across_classes | (boxes.label[order] == boxes.label[best])))]
+    return np.array(kept, dtype=np.int64)

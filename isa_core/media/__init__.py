@@ -1,0 +1,1 @@
+"""Footage: finding clips and streaming their frames."""

@@ -1,0 +1,83 @@
+"""A source of frames, as the session remembers it."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from exchange.boxes import Array
+from exchange.errors import IsaError
+
+Kind = Literal["video", "frames", "images"]
+
+_SAMPLE_BYTES = 1 << 20
+
+
+class Frame(NamedTuple):
+    width: int
+    height: int
+    file: str | None = None
+    """The picture's name, where the clip is a folder."""
+    fingerprint: str | None = None
+
+
+class FrameKey(NamedTuple):
+    clip: int
+    position: int
+
+
+@dataclass(frozen=True)
+class Clip:
+    number: int
+    """Position in the session, from 0."""
+    source: str
+    """The name that COCO files give it. Unique in the session."""
+    slug: str
+    path: Path
+    kind: Kind
+    frames: tuple[Frame, ...]
+    fingerprint: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    @property
+    def tracked(self) -> bool:
+        """False for a folder of unrelated pictures."""
+        return self.kind != "images"
+
+    def read(self, wanted: Collection[int] | None = None) -> Iterator[tuple[int, Array]]:
+        """Streams (index, upright RGB picture) in order: every frame, or those `wanted`."""
+        # The decoders are slow to import, and commands such as `status` read no pixels.
+        from isa_core.media.pictures import read_picture
+        from isa_core.media.video import read_video
+
+        indices = range(len(self)) if wanted is None else sorted(wanted)
+        if self.kind != "video":
+            for index in indices:
+                path = self.path / str(self.frames[index].file)
+                _check_unchanged(path, self.frames[index].fingerprint)
+                yield index, read_picture(path)
+        elif indices:
+            _check_unchanged(self.path, self.fingerprint)
+            yield from read_video(self.path, set(indices))
+
+
+def fingerprint(path: Path) -> str:
+    """A digest of the size and both ends of a file: quick for any size, and kept by a copy."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(_SAMPLE_BYTES)
+        file.seek(max(len(head), size - _SAMPLE_BYTES))
+        return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
+
+
+def _check_unchanged(path: Path, expected: str | None) -> None:
+    if not path.exists():
+        raise IsaError(f"{path}: this footage is missing. Put it back there and run this again.")
+    if fingerprint(path) != expected:
+        raise IsaError(
+            f"{path}: this file has changed since the session was made, so boxes could land on "
+            "the wrong frames. Put the original back, or make a new session for the new file."
+        )

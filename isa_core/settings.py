@@ -1,0 +1,156 @@
+"""A session's settings, and the `isa.toml` that holds them."""
+
+import math
+import re
+import textwrap
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomlkit
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from exchange.errors import IsaError
+from exchange.files import write_whole
+
+DEFAULT_MODEL = "facebook/detr-resnet-50"
+
+
+def check_budget(value: object) -> str:
+    text = "".join(str(value).split())
+    share = re.fullmatch(r"\d{1,3}(\.\d{1,9})?%", text) and 0 < float(text[:-1]) <= 100
+    if not share and not (re.fullmatch(r"\d{1,9}", text) and int(text) > 0):
+        raise ValueError(f"{value!r} is neither a share such as 15% nor a frame count such as 200")
+    return text
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AssistantSettings(_Section):
+    score_threshold: float = Field(
+        default=0.85,
+        gt=0,
+        lt=1,
+        description="Boxes under this score are dropped (the paper's tau_s). "
+        "Once frames are reviewed, it is calibrated on them instead.",
+    )
+    min_tubelet_frames: int = Field(
+        default=5, ge=1, description="Tubelets with fewer boxes are dropped (the paper's tau_t)."
+    )
+    tracker_iou: float = Field(
+        default=0.3,
+        ge=0,
+        le=1,
+        description="The Siamese tracker stops when its box overlaps the one "
+        "in the frame before by less than this (the paper's tau_iou).",
+    )
+
+
+class TrainingSettings(_Section):
+    steps: int = Field(
+        default=200, ge=10, description="Training steps of the head, each time it retrains."
+    )
+    self_training_iterations: int = Field(
+        default=3,
+        ge=0,
+        description="The most iterations of self-training. It stops once labels settle.",
+    )
+
+
+class Settings(_Section):
+    budget: Annotated[str, BeforeValidator(check_budget)] = Field(
+        default="15%",
+        description='The most frames ever asked for: a share ("15%") or a count (200). '
+        "Raise it to go on with a session that is done.",
+    )
+    strategy: Literal["even", "hierarchical"] = Field(
+        default="even",
+        description='How key frames are chosen: "even" spreads the budget evenly, coarse '
+        'to fine; "hierarchical" is the schedule of Le et al.',
+    )
+    model: str = Field(
+        default=DEFAULT_MODEL,
+        min_length=1,
+        description="The pretrained detector: a Hugging Face name or a folder. "
+        "Changing it scans the footage again.",
+    )
+    max_side: int = Field(
+        default=1344,
+        ge=64,
+        le=8192,
+        description="Longer frames are shrunk to this many pixels for the detector. "
+        "Changing it scans the footage again.",
+    )
+    device: str = Field(default="auto", description='"auto", "cpu", "cuda", "cuda:N" or "mps".')
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the training.")
+    auto_submit: float = Field(
+        default=0,
+        ge=0,
+        description="Hand in an edited request.json after this many quiet seconds, for "
+        "editors that save once. 0 is off.",
+    )
+    scan_interval: float = Field(
+        default=2,
+        gt=0,
+        le=3600,
+        description="Seconds between looks at the exchange folder when it sends no events.",
+    )
+    assistant: AssistantSettings = Field(
+        default_factory=AssistantSettings, description="The Labeling Assistant."
+    )
+    training: TrainingSettings = Field(
+        default_factory=TrainingSettings, description="The head that adapts to the footage."
+    )
+
+    def budget_frames(self, frames: int) -> int:
+        if self.budget.endswith("%"):
+            return max(1, math.floor(Fraction(self.budget[:-1]) * frames / 100))
+        return min(frames, int(self.budget))
+
+
+def make_settings(values: dict[str, Any], where: str = "Settings") -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise IsaError(
+                f"{where}: `{key}` is not a setting. Check its spelling and the [section] it "
+                "is under, or remove it."
+            ) from error
+        cause = first["msg"].removeprefix("Value error, ")
+        raise IsaError(f"{where}: `{key}` is wrong: {cause}. Correct it.") from error
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        values = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
+    except FileNotFoundError as error:
+        raise IsaError(f"{path}: missing. Put it back; an empty file means defaults.") from error
+    except (TOMLKitError, UnicodeDecodeError) as error:
+        raise IsaError(
+            f"{path}: not valid TOML ({error}). Correct it, with text values in quotes, "
+            "and save it as UTF-8."
+        ) from error
+    return make_settings(values, str(path))
+
+
+def write_settings(path: Path, settings: Settings) -> None:
+    lines = ["# Settings of this isa session. Safe to edit: the next step reads them.", ""]
+    write_whole(path, "\n".join([*lines, *_lines(settings)]).encode())
+
+
+def _lines(section: BaseModel) -> list[str]:
+    lines = []
+    for name, field in type(section).model_fields.items():
+        lines += [f"# {line}" for line in textwrap.wrap(str(field.description), 78)]
+        value = getattr(section, name)
+        if isinstance(value, BaseModel):
+            lines += [f"[{name}]", "", *_lines(value)]
+        else:
+            lines.append(tomlkit.dumps({name: value}))
+    return lines
