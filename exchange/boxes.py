@@ -83,7 +83,7 @@ class Boxes:
     def clipped(self, width: float, height: float) -> Boxes:
         """Cut to the picture. Boxes with nothing left inside it are dropped."""
         xyxy = self.xyxy.clip(0, [width, height, width, height])
-        return self.but(xyxy=xyxy)[(xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]
+        return self.but(xyxy=xyxy)[(xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) > 0]
 
 
 _COLUMNS = tuple(field.name for field in fields(Boxes))

@@ -22,7 +22,9 @@ def fit_projection(samples: Iterable[list[Tensor]]) -> dict[str, Array]:
         for stride, features in zip(STRIDES, maps, strict=True):
             cells = features.flatten(1).cpu().double()
             parts = [torch.tensor(cells.shape[1]), cells.sum(1), cells @ cells.T]
-            sums[stride] = [a + b for a, b in zip(sums.get(stride, [0] * 3), parts, strict=True)]
+            if stride in sums:
+                parts = [old + new for old, new in zip(sums[stride], parts, strict=True)]
+            sums[stride] = parts
     projection = {}
     for stride, kept in zip(STRIDES, CHANNELS, strict=True):
         count, total, products = sums[stride]

@@ -80,7 +80,7 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
     namesakes: dict[str, list[Path]] = {}
     for path in paths:
         namesakes.setdefault(path.name, []).append(path)
-    names = {}
+    names: dict[Path, str] = {}
     for group in namesakes.values():
         depth = 1
         while len({path.parts[-depth:] for path in group}) < len(group):

@@ -1,0 +1,107 @@
+"""Training examples for the head: cached features with Gaussian centre targets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.detection.cache import Scan
+from isa_core.geometry import area, to_cxcywh
+
+_CROP = 7
+"""Side of a training crop, in cells of the coarsest map."""
+_SPREAD = 1 / 6
+"""Standard deviation of an object's heat, as a share of its size."""
+
+
+class Grids(NamedTuple):
+    """Arrays of (rows, columns, channels) that lie over one picture."""
+
+    fine: Array
+    middle: Array
+    coarse: Array
+    heat: Array
+    heat_weight: Array
+    offsets: Array
+    """From the cell's centre to the corners of its object, in cells."""
+    box_weight: Array
+
+
+class Example(NamedTuple):
+    grids: Grids
+    objects: Boxes
+    """In cells."""
+    lookalikes: Array
+    """(n, 4) in cells: where the detector saw something, object or not."""
+
+
+def make_example(scan: Scan, boxes: Boxes, classes: int) -> Example:
+    """A box's score says how far its corners can be trusted."""
+    scale = scan.cells_per_pixel(scan.maps[0])
+    boxes = boxes.but(xyxy=boxes.xyxy * scale)
+    shape = scan.maps[0].shape[:2]
+    y, x = np.indices(shape, np.float32) + 0.5
+    heat = np.zeros((*shape, classes), np.float32)
+    heat_weight = np.ones((*shape, 1), np.float32)
+    offsets = np.tile(np.array([-1, -1, 1, 1], np.float32), (*shape, 1))
+    box_weight = np.zeros((*shape, 1), np.float32)
+    for x1, y1, x2, y2 in boxes.xyxy[boxes.ignore]:
+        heat_weight[(x >= x1) & (x <= x2) & (y >= y1) & (y <= y2)] = 0
+    objects = boxes.objects
+    objects = objects[np.argsort(-area(objects.xyxy), kind="stable")]
+    hottest = np.full(shape, 0.2, np.float32)
+    for row, (cx, cy, width, height) in enumerate(to_cxcywh(objects.xyxy)):
+        across, down = max(_SPREAD * width, 0.6), max(_SPREAD * height, 0.6)
+        bump = np.exp(-0.5 * (((x - cx) / across) ** 2 + ((y - cy) / down) ** 2))
+        bump /= bump.max()
+        plane = heat[..., objects.label[row]]
+        np.maximum(plane, bump, out=plane)
+        heat_weight[bump > 0.1] = 1
+        own = bump >= hottest
+        hottest[own] = bump[own]
+        offsets[own] = objects.xyxy[row] - np.stack([x[own], y[own]] * 2, axis=-1)
+        box_weight[own, 0] = objects.score[row] * bump[own] / bump[own].sum()
+    fine, middle, coarse = scan.maps
+    grids = Grids(fine, middle, coarse, heat, heat_weight, offsets, box_weight)
+    return Example(grids, objects, scan.xyxy * scale)
+
+
+class Sampler:
+    """Draws batches of crops: on objects, rare classes favoured; on lookalikes; and anywhere."""
+
+    def __init__(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+        self._examples, self._rng = examples, rng
+        self._objects = Boxes.concat(e.objects.but(frame=n) for n, e in enumerate(examples))
+        odds = np.bincount(self._objects.label)[self._objects.label] ** -0.5
+        self._odds = odds / odds.sum()
+
+    def batch(self, size: int) -> Grids:
+        crops = [self._crop(*self._spot(turn)) for turn in range(size)]
+        return Grids(*(np.stack(grids) for grids in zip(*crops, strict=True)))
+
+    def _spot(self, turn: int) -> tuple[Example, Array]:
+        """An example, and a point (x, y) in it, in cells of the finest map."""
+        rng = self._rng
+        if turn % 2 == 0 and len(self._objects):
+            row = rng.choice(len(self._objects), p=self._odds)
+            return self._examples[self._objects.frame[row]], to_cxcywh(self._objects.xyxy[row])[:2]
+        example = self._examples[int(rng.integers(len(self._examples)))]
+        if turn % 4 == 3 and len(example.lookalikes):
+            return example, to_cxcywh(rng.choice(example.lookalikes))[:2]
+        return example, rng.random(2) * example.grids.fine.shape[1::-1]
+
+    def _crop(self, example: Example, point: Array) -> list[Array]:
+        """Cut along cells of the coarsest map, so that all the grids stay aligned."""
+        rows, columns = example.grids.coarse.shape[:2]
+        corner = point * rows / len(example.grids.fine) - self._rng.uniform(0.2, 0.8, 2) * _CROP
+        left, top = corner.round().clip(0, [max(0, columns - _CROP), max(0, rows - _CROP)])
+        crops = []
+        for grid in example.grids:
+            zoom = len(grid) // rows
+            x, y, side = int(left) * zoom, int(top) * zoom, _CROP * zoom
+            part = grid[y : y + side, x : x + side]
+            if part.shape[:2] != (side, side):  # a small picture; the padding has no weight
+                part = np.pad(part, [(0, side - part.shape[0]), (0, side - part.shape[1]), (0, 0)])
+            crops.append(part)
+        return crops

@@ -1,0 +1,76 @@
+"""The head rescores the pretrained detector. Replacing it outright gives worse labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.evaluation.counts import tally
+from isa_core.geometry import iou, suppress
+from isa_core.matching import assign, others
+
+_SAME_OBJECT = 0.4
+_DUPLICATE = 0.6
+_MIN_SCORE = 0.1
+_TOLERANCE = 0.5
+_THRESHOLDS = np.arange(0.4, 0.91, 0.05)
+
+
+def fuse(detected: Boxes, learnt: Boxes, trust: Array) -> Boxes:
+    """Averages scores and corners. `trust` is the detector's share of the say, for each class."""
+    detected = detected[suppress(detected, 0.7)]
+    overlap = iou(detected.xyxy, learnt.xyxy)
+    same = (overlap >= _SAME_OBJECT) & (detected.label[:, None] == learnt.label)
+    detected = detected.but(score=detected.score * trust[detected.label])
+    learnt = learnt.but(score=learnt.score * (1 - trust[learnt.label]))
+    rows, columns = assign(same * overlap * np.sqrt(np.outer(detected.score, learnt.score)))
+    a, b = detected[rows], learnt[columns]
+    share = (a.score / (a.score + b.score))[:, None]
+    both = a.but(xyxy=share * a.xyxy + (1 - share) * b.xyxy, score=a.score + b.score)
+    alone = [detected[others(len(detected), rows)], learnt[others(len(learnt), columns)]]
+    fused = Boxes.concat([both, *alone])
+    fused = fused[fused.score >= _MIN_SCORE]
+    return fused[suppress(fused, _DUPLICATE)]
+
+
+def earned_trust(
+    detected: Sequence[Boxes], reviewed: Sequence[Boxes], classes: int, threshold: float
+) -> Array:
+    """(classes,) half the say for a detector that matches the reviewed frames; less as it errs."""
+    trust = np.zeros(classes)
+    for label in range(classes):
+        sure = [boxes[(boxes.label == label) & (boxes.score >= threshold)] for boxes in detected]
+        trust[label] = 0.5 * tally(sure, _of_class(reviewed, label), _TOLERANCE).f1 ** 2
+    return trust
+
+
+def calibrate(
+    fused: Sequence[Boxes], reviewed: Sequence[Boxes], classes: int, default: float
+) -> Array:
+    """(classes,) the thresholds that would have left the fewest errors on the reviewed frames."""
+    thresholds = np.full(classes, default)
+    for label in range(classes):
+        truths = _of_class(reviewed, label)
+        if not any(len(truth.objects) for truth in truths):
+            continue
+        errors = np.array(
+            [
+                tally(
+                    [b[(b.label == label) & (b.score >= t)] for b in fused], truths, _TOLERANCE
+                ).errors
+                for t in _THRESHOLDS
+            ]
+        )
+        thresholds[label] = np.median(_THRESHOLDS[errors == errors.min()])
+    return thresholds
+
+
+def rescale(boxes: Boxes, thresholds: Array, common: float) -> Boxes:
+    """Stretches the scores so that every class's own threshold lands on `common`."""
+    own, score = thresholds[boxes.label], boxes.score
+    above = common + (1 - common) * (score - own) / (1 - own)
+    return boxes.but(score=np.where(score < own, score * common / own, above))
+
+
+def _of_class(frames: Sequence[Boxes], label: int) -> list[Boxes]:
+    return [boxes[(boxes.label == label) | boxes.ignore] for boxes in frames]

@@ -1,0 +1,108 @@
+"""A small dense detector over the cached feature maps."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from exchange.boxes import Array, Boxes
+from exchange.files import write_whole
+from isa_core.detection.cache import Scan
+from isa_core.geometry import iou, suppress
+
+_WIDTH = 64
+_MIN_HEAT = 0.04
+_MAX_CELLS = 3000
+_MAX_BOXES = 300
+_BOLDNESS = 2.5
+"""Maps about half of the typical heat to 0.85, where the detector's own sure boxes begin."""
+
+
+class Head(nn.Module):
+    typical_heat: Tensor
+    """(classes,) the heat that it gives the objects it was trained on. 0: it saw none."""
+
+    def __init__(self, channels: list[int], classes: int) -> None:
+        super().__init__()
+        self.laterals = nn.ModuleList(nn.Conv2d(width, _WIDTH, 1) for width in channels)
+        self.blocks = nn.Sequential()
+        for _ in range(3):
+            convolution = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1, bias=False)
+            self.blocks.extend([convolution, nn.BatchNorm2d(_WIDTH), nn.ReLU(inplace=True)])
+        self.out = nn.Conv2d(_WIDTH, 4 + classes, 1)
+        nn.init.normal_(self.out.weight, std=0.01)
+        # Boxes start at five cells a side, and nearly everything starts as background.
+        self.out.bias = nn.Parameter(torch.tensor([0, 0, *[math.log(5)] * 2, *[-4.0] * classes]))
+        self.register_buffer("typical_heat", torch.zeros(classes))
+
+    @property
+    def knows(self) -> Array:
+        """(classes,) true where it was trained on at least one box."""
+        return self.typical_heat.cpu().numpy() > 0
+
+    def forward(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """From (batch, rows, columns, channels) maps, fine to coarse, for each cell of the
+        finest: its class logits, and the corners of its box in cells."""
+        levels = [
+            lateral(grid.float().permute(0, 3, 1, 2))
+            for lateral, grid in zip(self.laterals, maps, strict=True)
+        ]
+        merged = levels[-1]
+        for level in reversed(levels[:-1]):
+            merged = level + F.interpolate(merged, size=level.shape[2:])
+        raw = self.out(self.blocks(merged)).permute(0, 2, 3, 1)
+        rows, columns = (torch.arange(side, device=raw.device) + 0.5 for side in raw.shape[1:3])
+        cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
+        half = raw[..., 2:4].clamp(-3, 7).exp() / 2
+        centre = cells + raw[..., :2] * half.detach()
+        return raw[..., 4:], torch.cat([centre - half, centre + half], dim=-1)
+
+    @torch.inference_mode()
+    def heat(self, maps: list[Array]) -> tuple[Array, Array]:
+        """(rows, columns, classes) heat and (rows, columns, 4) corners for one frame."""
+        device = self.typical_heat.device
+        logits, corners = self([torch.from_numpy(grid).to(device)[None] for grid in maps])
+        return logits[0].sigmoid().cpu().numpy(), corners[0].cpu().numpy()
+
+    def detect(self, scan: Scan) -> Boxes:
+        """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""
+        heat, corners = self.heat(scan.maps)
+        row, column, label = np.nonzero((heat > _MIN_HEAT) & self.knows)
+        cells = Boxes.of(
+            corners[row, column] / scan.cells_per_pixel(heat),
+            label=label,
+            score=heat[row, column, label],
+        )
+        boxes = _vote(cells[np.argsort(-cells.score, kind="stable")[:_MAX_CELLS]])
+        relative = (boxes.score / self.typical_heat.cpu().numpy()[boxes.label]).clip(max=1)
+        return boxes.but(score=1 - (1 - relative) ** _BOLDNESS)
+
+
+def _vote(cells: Boxes) -> Boxes:
+    """One box for each object: the mean of the boxes of the cells that agree with its hottest."""
+    peaks = cells[suppress(cells, 0.5)[:_MAX_BOXES]]
+    agrees = (iou(peaks.xyxy, cells.xyxy) > 0.65) & (peaks.label[:, None] == cells.label)
+    weights = agrees * cells.score**2
+    return peaks.but(xyxy=weights @ cells.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12))
+
+
+def save_head(head: Head, path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, save({k: v.cpu().contiguous() for k, v in head.state_dict().items()}))
+
+
+def load_head(path: Path) -> Head | None:
+    """None for a file that is missing or damaged: a head can always be trained again."""
+    try:
+        state = load_file(path)
+        channels = [state[f"laterals.{level}.weight"].shape[1] for level in range(3)]
+        head = Head(channels, len(state["typical_heat"]))
+        head.load_state_dict(state)
+    except (OSError, SafetensorError, KeyError, RuntimeError):
+        return None
+    return head.eval()

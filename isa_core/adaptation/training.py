@@ -1,0 +1,101 @@
+"""Training the head."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from isa_core.adaptation.examples import Example, Grids, Sampler
+from isa_core.adaptation.head import Head
+from isa_core.geometry import to_cxcywh
+from isa_core.progress import Progress
+
+_BATCH = 8
+_PEAK_RATE = 4e-3
+_BOX_LOSS_WEIGHT = 2.0
+_FEATURE_DROPOUT = 0.1
+_BOXES_MEASURED = 40
+_LEAST_TYPICAL_HEAT = 0.3
+
+
+def train_head(
+    start: Head | None,
+    examples: Sequence[Example],
+    steps: int,
+    rng: np.random.Generator,
+    device: torch.device,
+    progress: Progress,
+) -> Head:
+    """Goes on from `start`, which is changed in place, or from random weights."""
+    head = start or _new_head(examples[0].grids, rng)
+    head.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, steps, pct_start=0.15)
+    sampler = Sampler(examples, rng)
+    for _ in progress.track(range(steps), "Training", steps):
+        batch = [torch.from_numpy(grid).to(device) for grid in sampler.batch(_BATCH)]
+        maps = [grid * _channel_mask(grid, rng) for grid in batch[:3]]
+        optimiser.zero_grad()
+        _loss(*head(maps), *batch[3:]).backward()
+        torch.nn.utils.clip_grad_norm_(head.parameters(), 5.0)
+        optimiser.step()
+        schedule.step()
+    _measure_typical_heat(head.eval(), examples)
+    return head
+
+
+def _new_head(grids: Grids, rng: np.random.Generator) -> Head:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**32)))
+        return Head([grid.shape[-1] for grid in grids[:3]], grids.heat.shape[-1])
+
+
+def _channel_mask(grid: Tensor, rng: np.random.Generator) -> Tensor:
+    """Cached features cannot be flipped or recoloured, so dropping channels augments them."""
+    kept = rng.random((len(grid), 1, 1, grid.shape[-1])) >= _FEATURE_DROPOUT
+    return torch.from_numpy(kept).to(grid.device) / (1 - _FEATURE_DROPOUT)
+
+
+def _loss(
+    logits: Tensor,
+    corners: Tensor,
+    heat: Tensor,
+    heat_weight: Tensor,
+    offsets: Tensor,
+    box_weight: Tensor,
+) -> Tensor:
+    """Quality focal loss on the heat, plus generalised IoU on the boxes."""
+    entropy = F.binary_cross_entropy_with_logits(logits, heat, reduction="none")
+    focal = (entropy * (logits.sigmoid() - heat) ** 2 * heat_weight).sum()
+    batch, row, column = torch.nonzero(box_weight[..., 0], as_tuple=True)
+    wanted = offsets[batch, row, column] + torch.stack([column, row] * 2, dim=-1) + 0.5
+    weights = box_weight[batch, row, column, 0]
+    misfit = (weights * (1 - _generalised_iou(corners[batch, row, column], wanted))).sum()
+    return 4 * focal / heat.sum().clamp(min=8) + _BOX_LOSS_WEIGHT * misfit / weights.sum().clamp(
+        min=1
+    )
+
+
+def _generalised_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Here, and not from torchvision, whose import would add seconds to every round."""
+    inner = torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])
+    outer = torch.maximum(a[:, 2:], b[:, 2:]) - torch.minimum(a[:, :2], b[:, :2])
+    shared, hull = inner.clamp(min=0).prod(1), outer.prod(1)
+    union = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - shared
+    return shared / union - (hull - union) / hull
+
+
+def _measure_typical_heat(head: Head, examples: Sequence[Example]) -> None:
+    """A rare class is learnt less firmly, so each class's heat is read against its own norm."""
+    seen: list[list[float]] = [[] for _ in head.typical_heat]
+    for example in examples:
+        objects = example.objects
+        if any(len(seen[label]) < _BOXES_MEASURED for label in objects.label):
+            heat, _ = head.heat(list(example.grids[:3]))
+            centres = to_cxcywh(objects.xyxy)[:, :2].astype(int)
+            for label, (x, y) in zip(objects.label, centres, strict=True):
+                seen[label].append(heat[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2, label].max())
+    typical = [max(_LEAST_TYPICAL_HEAT, float(np.median(v))) if v else 0.0 for v in seen]
+    head.typical_heat.copy_(torch.tensor(typical))

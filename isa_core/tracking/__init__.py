@@ -1,0 +1,1 @@
+"""The Labeling Assistant and the two trackers under it."""

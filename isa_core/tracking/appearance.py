@@ -1,0 +1,66 @@
+"""What a box looks like, from the cached features and colours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.detection.cache import Scan
+from isa_core.geometry import to_cxcywh, to_xyxy
+
+_CORE = np.array([1, 1, 0.5, 0.8])
+"""The part of a box that is most likely to be object and not background."""
+_COLOUR_UNIT = 255.0
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """One frame's boxes, with a descriptor of each."""
+
+    boxes: Boxes
+    looks: Array
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: Array) -> "Sightings":
+        return Sightings(self.boxes[rows], self.looks[rows])
+
+
+def sight(scan: Scan, boxes: Boxes) -> Sightings:
+    core = to_xyxy(to_cxcywh(boxes.xyxy) * _CORE)
+    texture = sample(scan, scan.maps[0], core, 6, 3).mean(axis=(1, 2))
+    texture /= np.linalg.norm(texture, axis=1, keepdims=True).clip(1e-6)
+    bands = sample(scan, scan.colours, core, 12, 4).reshape(-1, 4, 12, 3).mean(axis=2)
+    brightness = bands.mean(axis=2, keepdims=True)
+    # Hue tells objects apart better than brightness, which shade and background also change.
+    colour = (brightness + 3 * (bands - brightness)).reshape(-1, 12) / _COLOUR_UNIT
+    return Sightings(boxes, np.hstack([texture * 0.5**0.5, colour]).astype(np.float16))
+
+
+def unlikeness(a: Array, b: Array) -> Array:
+    """(n, m) squared distances between descriptors: near 0 for one object, near 1 for two."""
+    a, b = a.astype(np.float32), b.astype(np.float32)
+    return ((a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T).clip(0)
+
+
+def sample(scan: Scan, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
+    """(n, rows, columns, channels) bilinear samples of one of `scan`'s maps inside each box."""
+    cells = xyxy * scan.cells_per_pixel(grid) - 0.5
+    top, bottom, down = _between(cells[:, 1], cells[:, 3], rows, grid.shape[0])
+    left, right, across = _between(cells[:, 0], cells[:, 2], columns, grid.shape[1])
+    down, across = down[:, :, None, None], across[:, None, :, None]
+
+    def line(y: Array) -> Array:
+        y = y[:, :, None]
+        return grid[y, left[:, None]] * (1 - across) + grid[y, right[:, None]] * across
+
+    return line(top) * (1 - down) + line(bottom) * down
+
+
+def _between(start: Array, stop: Array, count: int, size: int) -> tuple[Array, Array, Array]:
+    """For `count` points across each span: the cells on both sides, and the second's weight."""
+    steps = (np.arange(count) + 0.5) / count
+    points = (start[:, None] + steps * (stop - start)[:, None]).clip(0, size - 1)
+    low = points.astype(np.int64)
+    return low, np.minimum(low + 1, size - 1), (points - low).astype(np.float32)
