@@ -1,0 +1,1 @@
+"""Carrying corrections from reviewed frames to the frames between them."""

@@ -1,0 +1,67 @@
+"""Labels for every frame of a clip, given the frames that people have reviewed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from exchange.boxes import Boxes
+from isa_core.detection.cache import Scan
+from isa_core.propagation.interval import KeyFrame, explain, unexplained
+from isa_core.settings import AssistantSettings
+from isa_core.tracking.appearance import Sightings, sight
+from isa_core.tracking.assistant import labeling_assistant
+from isa_core.tracking.extension import extend
+from isa_core.tracking.smoothing import smooth, split_tracks
+
+_DRAWN_WEIGHT = 15.0
+"""Of a box that a person drew, against 1 for a sure detection."""
+
+
+def propagate(
+    frames: Sequence[Sightings],
+    reviewed: Mapping[int, Boxes],
+    scan_of: Callable[[int], Scan],
+    settings: AssistantSettings,
+) -> Boxes:
+    """Boxes with `frame` and `track` set. A reviewed frame keeps its own objects, and gains none.
+
+    A reviewed box's score says how far its corners can be trusted.
+    """
+    anchors, found = _follow_objects(frames, reviewed, scan_of, settings.score_threshold)
+    is_key = np.isin(np.arange(len(frames)), list(reviewed))
+    followed = Boxes.concat(
+        smooth(track, np.where(is_key[track.frame], _DRAWN_WEIGHT, 1) * track.score**2)
+        for track in split_tracks(Boxes.concat([anchors, found]))
+    )
+    followed = Boxes.concat([anchors.but(score=1), followed[~is_key[followed.frame]]])
+    # A correction that no detection carries to the next frame is left to the Siamese tracker.
+    candidates = [seen.boxes for seen in frames]
+    followed = extend(followed, candidates, scan_of, settings.tracker_iou, is_key)
+    # What is left came and went between two reviewed frames. Had it been in one of them and
+    # been real, the person would have boxed it.
+    rest = labeling_assistant(unexplained(frames, followed), scan_of, settings)
+    unseen = Boxes.concat(track for track in split_tracks(rest) if not is_key[track.frame].any())
+    return Boxes.concat([followed, unseen.but(track=unseen.track + len(anchors))])
+
+
+def _follow_objects(
+    frames: Sequence[Sightings],
+    reviewed: Mapping[int, Boxes],
+    scan_of: Callable[[int], Scan],
+    sure: float,
+) -> tuple[Boxes, Boxes]:
+    """The reviewed boxes with identities, and the detections that belong to each."""
+    nothing = frames[0][np.zeros(0, int)]
+    key = KeyFrame(nothing, np.zeros((0, 2)))
+    anchors, found, numbered = [], [], 0
+    for start, stop in pairwise([-1, *sorted(reviewed), len(frames)]):
+        last = nothing
+        if stop in reviewed:
+            objects = reviewed[stop].objects
+            objects = objects.but(frame=stop, track=numbered + np.arange(len(objects)))
+            last, numbered = sight(scan_of(stop), objects), numbered + len(objects)
+        key, boxes = explain(key, frames[start + 1 : stop], last, sure)
+        anchors.append(key.objects.boxes)
+        found.append(boxes.but(frame=boxes.frame + start + 1))
+    return Boxes.concat(anchors), Boxes.concat(found)
