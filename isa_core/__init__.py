@@ -1,0 +1,22 @@
+"""The engine, and the public Python API. Importing it does not import torch."""
+
+from exchange.boxes import Boxes
+from exchange.errors import IsaError
+from isa_core.evaluation.report import Evaluation, evaluate
+from isa_core.progress import Progress
+from isa_core.session import Session
+from isa_core.simulation.run import Effort, Simulation, simulate
+from isa_core.status import Status
+
+__all__ = [
+    "Boxes",
+    "Effort",
+    "Evaluation",
+    "IsaError",
+    "Progress",
+    "Session",
+    "Simulation",
+    "Status",
+    "evaluate",
+    "simulate",
+]

@@ -1,0 +1,1 @@
+"""A generated clip to try the whole loop on."""

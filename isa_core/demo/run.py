@@ -1,0 +1,47 @@
+"""The demo's folder: a generated clip, a session on it, and the results."""
+
+from pathlib import Path
+from typing import Any
+
+from exchange.errors import IsaError
+from isa_core.demo.aquarium import CLASSES, FPS, make_aquarium
+from isa_core.demo.overlay import write_overlay
+from isa_core.progress import Progress
+from isa_core.session import Session
+
+_FRAMES = 150
+
+
+class Demo:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.clip = folder / "aquarium.mp4"
+        self.truth = folder / "truth.json"
+        self.labels = folder / "labels.json"
+        self.video = folder / "annotated.mp4"
+
+    @classmethod
+    def in_new_folder(cls) -> "Demo":
+        """An earlier demo is left alone: it may hold someone's corrections."""
+        folder, number = Path("isa-demo"), 1
+        while folder.exists():
+            number += 1
+            folder = Path(f"isa-demo-{number}")
+        return cls(folder)
+
+    def open(self, progress: Progress, **settings: Any) -> Session:
+        """Makes the clip and its session, or goes on with those that are there."""
+        session = self.folder / "session"
+        if self.clip.exists() and session.exists():
+            return Session(session, progress)
+        if any(path not in (self.clip, self.truth) for path in self.folder.glob("*")):
+            raise IsaError(f"{self.folder}: holds other files. Name a new folder for the demo.")
+        if not self.clip.exists():
+            if self.truth.exists():
+                raise IsaError(f"{self.truth}: already exists. Name a new folder for the demo.")
+            self.folder.mkdir(parents=True, exist_ok=True)
+            make_aquarium(self.clip, self.truth, _FRAMES)
+        return Session.create(session, [self.clip], CLASSES, progress=progress, **settings)
+
+    def write_results(self, session: Session) -> None:
+        write_overlay(self.clip, session.export(self.labels), self.video, FPS)

@@ -1,0 +1,1 @@
+"""One round: take in, train, label, choose, ask."""

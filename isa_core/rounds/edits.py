@@ -1,0 +1,54 @@
+"""What a person did to a frame's proposals. Ids are never trusted, so overlap tells."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.matching import assign, match, others
+
+ROUNDING = 1.5
+"""Pixels. Editors round and clamp corners, so a shift of about one is not an edit."""
+EXACT = 1e-6
+
+_STILL_THE_SAME_BOX = 0.3
+
+
+@dataclass(frozen=True)
+class Edits:
+    added: int = 0
+    moved: int = 0
+    relabelled: int = 0
+    deleted: int = 0
+
+    def __add__(self, other: "Edits") -> "Edits":
+        return Edits(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def total(self) -> int:
+        return sum(astuple(self))
+
+
+def unmoved(before: Boxes, after: Boxes, slack: float = ROUNDING) -> tuple[Array, Array]:
+    """Rows of `before` and `after` whose corners agree, by preference those of one class."""
+    close = np.abs(before.xyxy[:, None] - after.xyxy[None]).max(axis=2) <= slack
+    return assign(close * (2.0 + (_kinds(before)[:, None] == _kinds(after))))
+
+
+def same(a: Boxes, b: Boxes, slack: float = ROUNDING) -> bool:
+    if len(a) != len(b):
+        return False
+    rows, columns = unmoved(a, b, slack)
+    return len(rows) == len(a) and np.array_equal(_kinds(a)[rows], _kinds(b)[columns])
+
+
+def count_edits(before: Boxes, after: Boxes) -> Edits:
+    rows, columns = unmoved(before, after)
+    relabelled = (_kinds(before)[rows] != _kinds(after)[columns]).sum()
+    gone, new = before[others(len(before), rows)], after[others(len(after), columns)]
+    moved = len(match(gone, new, _STILL_THE_SAME_BOX, same_class=False)[0])
+    return Edits(len(new) - moved, moved, int(relabelled), len(gone) - moved)
+
+
+def _kinds(boxes: Boxes) -> Array:
+    return 2 * boxes.label + boxes.ignore

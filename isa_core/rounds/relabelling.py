@@ -1,0 +1,78 @@
+"""Running the learner on a session, and storing what it finds."""
+
+import numpy as np
+
+from exchange.boxes import NO_TRACK, Boxes
+from isa_core.adaptation.head import load_head, save_head
+from isa_core.detection.cache import FeatureCache
+from isa_core.detection.detector import Detector
+from isa_core.detection.scan import scan
+from isa_core.detection.vocabulary import counterparts
+from isa_core.devices import choose_device
+from isa_core.progress import Progress
+from isa_core.rounds.learning import Learner
+from isa_core.rounds.ledger import Ledger
+from isa_core.settings import Settings
+from isa_core.store.workspace import Workspace
+
+_SMALLEST_SIDE = 1.0
+
+
+def load_detector(settings: Settings, progress: Progress) -> Detector:
+    # Importing transformers takes seconds, and rounds after the scan do without it.
+    from isa_core.detection.checkpoint import locate
+
+    device, folder = choose_device(settings.device), locate(settings.model, progress)
+    from isa_core.detection.pretrained import PretrainedDetector
+
+    return PretrainedDetector(folder, settings.model, device)
+
+
+def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
+    """Self-trains while nothing is reviewed, and learns from the reviews once something is."""
+    settings, clips = workspace.settings(), workspace.clips
+    device = choose_device(settings.device)
+    cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
+    scan(clips, cache, lambda: load_detector(settings, progress), settings.max_side, progress)
+    known = counterparts(workspace.classes, cache.labels())
+    learner = Learner(clips, cache, known, settings, device, progress)
+    if ledger.reviews:
+        with workspace.reading() as tables:
+            last = tables.head()
+        # A head is of use only on the features that it was trained on.
+        head = load_head(workspace.models / last) if last and cache.key in last else None
+        lessons = {key: review.as_lesson() for key, review in ledger.reviews.items()}
+        outcome = learner.learn_from(lessons, head)
+    else:
+        outcome = learner.self_train()
+
+    name = None
+    if outcome.head:
+        name = f"head-{cache.key}-{ledger.newest_answer:06d}.safetensors"
+        save_head(outcome.head, workspace.models / name)
+    labels = _tidy(outcome.labels)
+    message = (
+        f"Labelled {sum(map(len, clips))} frames with {sum(map(len, labels))} boxes, "
+        f"from {len(ledger.reviews)} reviewed frame(s)."
+    )
+    with workspace.writing() as tables:
+        tables.replace_labels(labels, ledger.newest_answer, name)
+        tables.log(message)
+    for old in workspace.models.glob("head-*.safetensors"):
+        if old.name != name:
+            old.unlink()
+    progress.say(message)
+
+
+def _tidy(labels: list[Boxes]) -> list[Boxes]:
+    """Rounds the corners, and numbers the tracks from 1 across the session as they appear."""
+    tidied, numbered = [], 0
+    for boxes in labels:
+        boxes = boxes[np.argsort(boxes.frame, kind="stable")]
+        boxes = boxes[(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(axis=1) >= _SMALLEST_SIDE]
+        if (boxes.track != NO_TRACK).any():
+            _, firsts, tracks = np.unique(boxes.track, return_index=True, return_inverse=True)
+            boxes = boxes.but(track=numbered + 1 + firsts.argsort().argsort()[tracks])
+            numbered += len(firsts)
+        tidied.append(boxes.but(xyxy=boxes.xyxy.round(2)))
+    return tidied

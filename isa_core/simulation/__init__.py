@@ -1,0 +1,1 @@
+"""A simulated annotator, and what it costs to work with one."""

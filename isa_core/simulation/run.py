@@ -1,0 +1,75 @@
+"""`simulate`: a session played to its end by the simulated annotator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from exchange import coco
+from exchange.errors import IsaError
+from exchange.folder import RoundFolder
+from isa_core.session import Session
+from isa_core.simulation.annotator import Annotator
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The work so far and the labels it bought, at the end of a round. Shares are percentages."""
+
+    round: int
+    frames_opened: int
+    edits_made: int
+    opened: float
+    """Frames asked for, of all frames."""
+    edits: float
+    """Edits made, of all true boxes."""
+    f1: float
+    total: float
+    """The edits, and the false and missed boxes that remain, of all true boxes."""
+
+
+@dataclass(frozen=True)
+class Simulation:
+    tolerance: float
+    rounds: list[Effort]
+    """Those of this run. Round 0 is the labels before any correction."""
+
+    @property
+    def final(self) -> Effort:
+        return self.rounds[-1]
+
+
+def simulate(
+    session: Session,
+    truth: str | PathLike[str],
+    tolerance: float = 0.5,
+    on_round: Callable[[Effort], None] = lambda _: None,
+) -> Simulation:
+    """A run that was interrupted goes on, and still counts the effort of its earlier rounds."""
+    annotator = Annotator(Path(truth), session.labels(), tolerance)
+    rounds: list[Effort] = []
+    while True:
+        status = session.step()
+        finished = status.round - (status.request is not None)
+        if status.refused_files or (rounds and finished == rounds[-1].round):
+            stuck = f"{session.path}: the simulation cannot go on. Mend or remove the files above."
+            raise IsaError("\n".join([*status.problems, stuck]))
+        exchange = session.path / "exchange"
+        requests = [coco.load(RoundFolder.of(exchange, n + 1).request) for n in range(finished)]
+        opened = sum(len(request.pictures) for request in requests)
+        edits = sum(annotator.count(request).errors for request in requests)
+        left = annotator.count(session.labels())
+        effort = Effort(
+            round=finished,
+            frames_opened=opened,
+            edits_made=edits,
+            opened=100 * opened / status.frames,
+            edits=100 * edits / left.true_boxes,
+            f1=left.f1,
+            total=100 * (edits + left.errors) / left.true_boxes,
+        )
+        rounds.append(effort)
+        on_round(effort)
+        if status.request is None:
+            return Simulation(tolerance, rounds)
+        annotator.answer(RoundFolder(status.request.parent))

@@ -1,0 +1,81 @@
+-- Format 1. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
+
+CREATE TABLE session (
+    id TEXT NOT NULL,
+    -- The newest answer that the labels rest on: 0 after self-training alone, NULL before that.
+    learnt_up_to INTEGER,
+    head TEXT  -- the head that made them, as a file name in models/
+);
+CREATE TABLE classes (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
+CREATE TABLE clips (
+    number INTEGER PRIMARY KEY,
+    source TEXT NOT NULL UNIQUE,
+    slug TEXT NOT NULL UNIQUE,
+    path TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    fingerprint TEXT
+);
+CREATE TABLE frames (
+    clip INTEGER NOT NULL REFERENCES clips,
+    position INTEGER NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    file TEXT,
+    fingerprint TEXT,
+    PRIMARY KEY (clip, position)
+) WITHOUT ROWID;
+
+CREATE TABLE rounds (
+    number INTEGER PRIMARY KEY,
+    published INTEGER NOT NULL DEFAULT 0,  -- its folder is complete
+    handed_in INTEGER NOT NULL DEFAULT 0,  -- its request.json counts as a return
+    cut_short INTEGER NOT NULL DEFAULT 0   -- it ended without some frames
+);
+CREATE TABLE asked (
+    clip INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    round INTEGER NOT NULL REFERENCES rounds,
+    PRIMARY KEY (clip, position),
+    FOREIGN KEY (clip, position) REFERENCES frames
+);
+CREATE TABLE proposals (
+    clip INTEGER NOT NULL,
+    x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
+);
+
+CREATE TABLE returns (
+    id INTEGER PRIMARY KEY,
+    sent_as TEXT NOT NULL,  -- its path, relative to the session if inside it
+    digest TEXT NOT NULL,
+    copy TEXT NOT NULL,     -- a file name in returns/
+    overrules INTEGER NOT NULL,
+    received TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+CREATE TABLE answers (  -- one return's word on one frame
+    id INTEGER PRIMARY KEY,
+    return_id INTEGER NOT NULL REFERENCES returns,
+    clip INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    FOREIGN KEY (clip, position) REFERENCES asked
+);
+CREATE TABLE human_boxes (
+    answer INTEGER NOT NULL REFERENCES answers,
+    x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, is_ignore INTEGER
+);
+
+CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
+    clip INTEGER NOT NULL,
+    x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
+);
+CREATE INDEX model_boxes_by_clip ON model_boxes (clip);
+
+CREATE TABLE problems (message TEXT NOT NULL);
+CREATE TABLE events (at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, message TEXT NOT NULL);
+
+-- People's work is append-only.
+CREATE TRIGGER keep_returns BEFORE DELETE ON returns BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER keep_answers BEFORE DELETE ON answers BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER keep_boxes BEFORE DELETE ON human_boxes BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER fix_returns BEFORE UPDATE ON returns BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER fix_answers BEFORE UPDATE ON answers BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER fix_boxes BEFORE UPDATE ON human_boxes BEGIN SELECT RAISE(ABORT, 'append-only'); END;

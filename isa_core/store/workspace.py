@@ -1,0 +1,107 @@
+"""A session's folder: where things are in it, and what never changes about it."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from exchange.errors import IsaError
+from exchange.folder import RoundFolder
+from exchange.names import frame_token
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.settings import Settings, read_settings, write_settings
+from isa_core.store import database
+from isa_core.store.tables import Tables
+
+_LOCK_PATIENCE_SECONDS = 1.0
+"""`status` takes the engine's lock for an instant, to see whether it is free."""
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.exchange = self.root / "exchange"
+        self.returns = self.root / "returns"
+        self.models = self.root / "models"
+        self.cache = self.root / "cache"
+        self._database = self.root / "session.db"
+        self._settings = self.root / "isa.toml"
+        self._lock = self.root / "engine.lock"
+        if not self._database.is_file():
+            raise IsaError(
+                f"{root}: not a session, as it has no session.db. Check the path, or make one "
+                "with `isa init`."
+            )
+        with self.reading() as tables:
+            self.id, self.classes, self.clips = (
+                tables.session_id(),
+                tables.classes(),
+                tables.clips(),
+            )
+
+    @classmethod
+    def create(
+        cls, root: Path, classes: Sequence[str], clips: Sequence[Clip], settings: Settings
+    ) -> "Workspace":
+        """The database comes last, and whole: until it is there, the folder is no session."""
+        draft = root / f".{uuid.uuid4().hex}.db"
+        root.mkdir(parents=True, exist_ok=True)
+        try:
+            database.create(draft)
+            with database.transaction(draft, write=True) as db:
+                Tables(db).begin_session(classes, clips)
+            write_settings(root / "isa.toml", settings)
+            (root / "exchange").mkdir()
+            (root / "engine.lock").touch()
+            draft.rename(root / "session.db")
+        finally:
+            draft.unlink(missing_ok=True)
+        return cls(root)
+
+    def settings(self) -> Settings:
+        return read_settings(self._settings)
+
+    def owns(self, path: Path) -> bool:
+        """Whether a resolved path is, or lies in, something that the session keeps."""
+        kept = (self.exchange, self.returns, self._database, self._settings, self._lock)
+        return any(path.is_relative_to(own.resolve()) for own in kept)
+
+    def folder(self, round_number: int) -> RoundFolder:
+        return RoundFolder.of(self.exchange, round_number)
+
+    def token(self, key: FrameKey) -> str:
+        return frame_token(self.clips[key.clip].slug, key.position)
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        with database.transaction(self._database, write=False) as db:
+            yield Tables(db)
+
+    @contextmanager
+    def writing(self) -> Iterator[Tables]:
+        with database.transaction(self._database, write=True) as db:
+            yield Tables(db)
+
+    @contextmanager
+    def engine_lock(self) -> Iterator[None]:
+        """The system drops the lock when its holder dies, so a crash leaves nothing to clear."""
+        try:
+            held = FileLock(self._lock).acquire(timeout=_LOCK_PATIENCE_SECONDS)
+        except Timeout as error:
+            raise IsaError(
+                f"{self.root}: another isa process is running this session, and takes in "
+                "whatever is handed in. Wait for it, or stop it with Ctrl-C and run this again."
+            ) from error
+        with held:
+            yield
+
+    def engine_is_running(self) -> bool:
+        try:
+            with FileLock(self._lock, blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # we may only read this session
+            return False

@@ -1,0 +1,1 @@
+"""Front ends over the `Session` API."""

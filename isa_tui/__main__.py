@@ -1,0 +1,3 @@
+from isa_tui.cli import main
+
+main(prog_name="isa")

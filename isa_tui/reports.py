@@ -1,0 +1,75 @@
+"""Results, as text and as JSON, on stdout."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
+from typing import Any
+
+import click
+from rich.cells import cell_len
+
+from isa_core import Effort, Evaluation, Status
+from isa_tui.terminal import plain, say
+
+
+def print_json(data: dict[str, Any]) -> None:
+    click.echo(json.dumps(data, indent=2, default=str))
+
+
+def say_what_next(status: Status) -> None:
+    for problem in status.problems:
+        say(f"Problem: {problem}")
+    if status.state == "done":
+        say(f"Done: {status.reviewed_frames} of {status.frames} frames were reviewed.")
+    say(f"Next: {status.next}")
+
+
+def print_status(status: Status) -> None:
+    engine = " (an engine is running)" if status.engine_running else ""
+    drafts = f", {status.draft_frames} edited and not handed in" if status.draft_frames else ""
+    lines = [
+        f"State:    {status.state}{engine}",
+        f"Classes:  {', '.join(status.classes)}",
+        f"Frames:   {status.frames}, with a budget of {status.budget_frames}",
+        f"Reviewed: {status.reviewed_frames}{drafts}",
+    ]
+    if status.rounds:
+        header = ("round", "frames", "reviewed", *asdict(status.rounds[0].edits))
+        rows = [(r.number, r.frames, r.reviewed_frames, *astuple(r.edits)) for r in status.rounds]
+        lines += ["", *_table([header, *rows]), ""]
+    lines += [f"Problem: {problem}" for problem in status.problems]
+    click.echo(plain("\n".join([*lines, f"Next: {status.next}"])))
+
+
+def print_evaluation(result: Evaluation) -> None:
+    header = ("class", "precision", "recall", "F1", "AP", "AP50", "SIU", "region IoU")
+    rows = [
+        (name, *("-" if value is None else f"{value:.3f}" for value in astuple(scores)))
+        for name, scores in [*result.classes.items(), ("mean", result.mean)]
+    ]
+    counts = result.counts
+    summary = (
+        f"{result.frames} frames at IoU {result.tolerance}: {counts.right} boxes right, "
+        f"{counts.false} false, {counts.missed} missed; F1 {counts.f1:.3f}."
+    )
+    click.echo(plain("\n".join([*_table([header, *rows]), "", summary])))
+
+
+def describe_effort(effort: Effort) -> str:
+    when = f"After round {effort.round}:" if effort.round else "Before round 1:"
+    return (
+        f"{when:15} opened {effort.opened:4.1f}% ({effort.frames_opened} frames), "
+        f"edits {effort.edits:4.1f}% ({effort.edits_made}), "
+        f"F1 {effort.f1:.3f}, total {effort.total:.1f}%"
+    )
+
+
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            " " * (width - cell_len(cell)) + cell for cell, width in zip(row, widths, strict=True)
+        )
+        for row in cells
+    ]

@@ -1,0 +1,71 @@
+"""Messages and progress on stderr: bars on a terminal, plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import TypeVar
+
+import click
+from rich import progress as bars
+from rich.console import Console
+
+from isa_core import Progress
+
+T = TypeVar("T")
+
+_LOG_SECONDS = 10.0
+
+
+def plain(text: str) -> str:
+    """Names come from other people's files, and must not steer the terminal."""
+    return "".join(
+        repr(c)[1:-1] if c != "\n" and (c < " " or "\x7f" <= c < "\xa0") else c for c in text
+    )
+
+
+def say(message: str) -> None:
+    click.echo(plain(message), err=True)
+
+
+def reporter() -> Progress:
+    return _Bars() if sys.stderr.isatty() else _Lines()
+
+
+class _Lines(Progress):
+    def say(self, message: str) -> None:
+        say(message)
+
+    def track(self, items: Iterable[T], stage: str, total: int | None) -> Iterator[T]:
+        say(f"{stage}...")
+        started = logged = time.monotonic()
+        for done, item in enumerate(items, 1):
+            yield item
+            if (now := time.monotonic()) - logged >= _LOG_SECONDS:
+                logged, line = now, f"{stage}: {done}"
+                if total and done <= total:
+                    left = timedelta(seconds=round((now - started) / done * (total - done)))
+                    line += f"/{total}, {left} left"
+                say(line)
+
+
+class _Bars(Progress):
+    def say(self, message: str) -> None:
+        say(message)
+
+    def track(self, items: Iterable[T], stage: str, total: int | None) -> Iterator[T]:
+        with bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+            bars.TextColumn("left"),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        ) as bar:
+            task = bar.add_task(plain(stage), total=total)
+            for item in items:
+                yield item
+                bar.advance(task)
