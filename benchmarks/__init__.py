@@ -1,0 +1,1 @@
+"""Benchmarks of human effort, self-training and speed. See docs/benchmarks.md."""

@@ -1,0 +1,115 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from exchange import stability
+from isa_core import Session
+from isa_core.demo.aquarium import CLASSES, make_aquarium
+from isa_tui.cli import main
+from tests.helpers import answer_truthfully, set_setting
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def files_settle_quickly(monkeypatch):
+    monkeypatch.setattr(stability, "SETTLE_SECONDS", 0.02)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if "ISA_SHARED" not in os.environ:
+        pytest.skip("ISA_SHARED does not name the folder with real footage")
+    return Path(os.environ["ISA_SHARED"])
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A DETR with random weights. It detects nothing, but a head can learn from its features."""
+    import torch
+    from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor, ResNetConfig
+
+    torch.manual_seed(0)
+    backbone = ResNetConfig(
+        embedding_size=16,
+        hidden_sizes=[16, 32, 32, 32],
+        depths=[1, 1, 1, 1],
+        layer_type="basic",
+        out_features=["stage4"],
+    )
+    config = DetrConfig(
+        backbone_config=backbone,
+        d_model=32,
+        encoder_layers=1,
+        decoder_layers=1,
+        encoder_ffn_dim=32,
+        decoder_ffn_dim=32,
+        encoder_attention_heads=2,
+        decoder_attention_heads=2,
+        num_queries=5,
+        id2label={0: "person", 1: "car"},
+    )
+    folder = tmp_path_factory.mktemp("tiny-model")
+    DetrForObjectDetection(config).save_pretrained(folder)
+    DetrImageProcessor().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """A folder with the 60-frame clip tank.mp4 and its truth.json."""
+    folder = tmp_path_factory.mktemp("footage")
+    make_aquarium(folder / "tank.mp4", folder / "truth.json", 60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def quick(tiny_model):
+    """Settings for tests of the protocol, where the labels need not be good."""
+    return {"model": str(tiny_model), "max_side": 192, "training": {"steps": 10}, "device": "cpu"}
+
+
+@pytest.fixture(scope="session")
+def first_round(tmp_path_factory, footage, quick):
+    path = tmp_path_factory.mktemp("template") / "session"
+    settings = quick | {"budget": 9, "training": {"steps": 40}}
+    Session.create(path, [footage / "tank.mp4"], CLASSES, **settings).step()
+    return path
+
+
+@pytest.fixture(scope="session")
+def second_round(tmp_path_factory, first_round, footage):
+    session = Session(shutil.copytree(first_round, tmp_path_factory.mktemp("template") / "session"))
+    answer_truthfully(session, footage)
+    session.step()
+    set_setting(session, "steps", 10)
+    return session.path
+
+
+@pytest.fixture
+def session(first_round, tmp_path):
+    """Waiting in round 1 for frames 0, 30 and 59, which have no proposals."""
+    session = Session(shutil.copytree(first_round, tmp_path / "session"))
+    set_setting(session, "steps", 10)
+    return session
+
+
+@pytest.fixture
+def later(second_round, tmp_path):
+    """Waiting in round 2 for frames 15 and 44, which have proposals."""
+    return Session(shutil.copytree(second_round, tmp_path / "later"))
+
+
+@pytest.fixture
+def isa():
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

@@ -1,0 +1,109 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from exchange.errors import IsaError
+from isa_core import Progress
+from isa_core.media.sources import find_footage, index_clips
+
+
+def numbered(index):
+    """The number as eight black or white bars, on the upper half only."""
+    picture = np.full((64, 128, 3), 128, np.uint8)
+    picture[:32] = np.repeat(np.unpackbits(np.uint8(index)) * 255, 16)[None, :, None]
+    return picture
+
+
+def number_on(picture):
+    return int(np.packbits(picture[16, 8::16, 0] > 128)[0])
+
+
+def encode(path, codec, times, rotation=0):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=25)
+        stream.width, stream.height, stream.pix_fmt = 128, 64, "yuv420p"
+        stream.codec_context.max_b_frames = 2
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for index, time in enumerate(times):
+            frame = av.VideoFrame.from_ndarray(numbered(index), format="rgb24")
+            frame.pts, frame.time_base = int(time), Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def clips_in(path, folders=None):
+    return index_clips(find_footage([path]), folders, Progress())
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "times"),
+    [
+        ("b-frames.mp4", "libx264", range(40)),
+        ("variable rate 行.MKV", "libx264", np.cumsum([1, 7, 1, 3] * 10)),
+        ("late:start.ts", "mpeg2video", range(500, 540)),
+        ("old.avi", "mpeg4", range(40)),
+        ("one.mp4", "libx264", [0]),
+    ],
+)
+def test_frame_numbers_are_exact(tmp_path, name, codec, times):
+    (clip,) = clips_in(encode(tmp_path / name, codec, times))
+    assert [number_on(picture) for _, picture in clip.read()] == list(range(len(times)))
+    wanted = {0, len(times) // 2, len(times) - 1}
+    assert {i: number_on(picture) for i, picture in clip.read(wanted)} == {i: i for i in wanted}
+
+
+def test_a_video_is_turned_upright(tmp_path):
+    (clip,) = clips_in(encode(tmp_path / "phone.mp4", "libx264", range(6), rotation=-90))
+    assert clip.frames[0][:2] == (64, 128)
+    assert number_on(np.rot90(next(clip.read([5]))[1])) == 5  # it is shown a quarter clockwise
+
+
+def test_footage_that_changed_or_went_missing_is_noticed(tmp_path):
+    (clip,) = clips_in(encode(tmp_path / "a.mp4", "libx264", range(9)))
+    encode(tmp_path / "a.mp4", "libx264", range(8))
+    with pytest.raises(IsaError, match="has changed"):
+        next(clip.read())
+    (tmp_path / "a.mp4").unlink()
+    with pytest.raises(IsaError, match="is missing"):
+        next(clip.read())
+
+
+def test_a_folder_is_read_in_natural_order_without_its_stray_files(tmp_path):
+    for index in range(12):
+        Image.fromarray(numbered(index)).save(tmp_path / f"frame{index}.PNG")
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "._frame1.PNG").touch()
+    (clip,) = clips_in(tmp_path)
+    assert (clip.kind, clip.source) == ("frames", tmp_path.name)
+    assert [number_on(picture) for _, picture in clip.read()] == list(range(12))
+
+
+def test_pictures_are_upright_and_eight_bit(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(numbered(5))).save(tmp_path / "a.jpg", exif=exif)
+    Image.fromarray(numbered(5)[..., 0].astype(np.uint16) * 257).save(tmp_path / "b.png")
+    for _, picture in clips_in(tmp_path)[0].read():
+        assert (number_on(picture), picture.shape) == (5, (64, 128, 3))
+        assert abs(int(picture[50, 50, 0]) - 128) < 3
+
+
+def test_unrelated_pictures_are_told_from_frames_unless_the_user_says(tmp_path):
+    for seed in range(5):
+        blobs = np.random.default_rng(seed).integers(0, 255, (8, 8, 3), np.uint8)
+        Image.fromarray(blobs).resize((64, 64)).save(tmp_path / f"{seed}.png")
+    assert clips_in(tmp_path)[0].kind == "images"
+    assert clips_in(tmp_path, "frames")[0].kind == "frames"
+    (tmp_path / "5.png").write_bytes(b"cut")
+    with pytest.raises(IsaError, match=r"5\.png: cannot be read"):
+        clips_in(tmp_path)
+
+
+def test_real_folders_are_judged_rightly(shared):
+    assert clips_in(shared / "data" / "kitti" / "media")[0].kind == "frames"
+    assert clips_in(shared / "data" / "bccd" / "media")[0].kind == "images"
