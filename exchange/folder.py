@@ -12,7 +12,7 @@ _MARKERS = ("done", "done.txt")
 # Files on their way in, and what comes along when a whole export folder is dropped.
 _CLUTTER_STARTS = (".", "~", "__macosx", "readme", "thumbs.db", "desktop.ini")
 _CLUTTER_ENDS = (
-    *(".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"),
+    *(".tmp", ".bak", ".part", ".partial", ".filepart", ".crdownload", "~"),
     *(".jpg", ".jpeg", ".png", ".bmp", ".webp", _NOTE_SUFFIX.lower()),
 )
 
@@ -33,10 +33,10 @@ class RoundFolder:
     def done(self) -> Path:
         return self.path / "done"
 
-    def is_marked_done(self) -> bool:
-        """`DONE.txt` and `done/DONE` count too: on macOS and Windows, `DONE` is `done/`."""
+    def markers(self) -> list[Path]:
+        """`DONE`, or `DONE.txt` or `done/DONE`: on macOS and Windows, `DONE` means `done/`."""
         entries = [*self.path.glob("*"), *self.done.glob("*")]
-        return any(entry.name.lower() in _MARKERS and entry.is_file() for entry in entries)
+        return [entry for entry in entries if entry.name.lower() in _MARKERS and entry.is_file()]
 
     def returns(self) -> list[Path]:
         """The files in and under `done/` that may hold labels."""
@@ -47,6 +47,11 @@ class RoundFolder:
             ]
             found += [Path(parent, name) for name in names if not _is_clutter(name.lower())]
         return sorted(path for path in found if path.is_file())
+
+    def strays(self) -> list[Path]:
+        """Files that may hold labels, and were saved beside the pictures instead of in `done/`."""
+        found = (path for path in self.path.glob("*") if not _is_clutter(path.name.lower()))
+        return sorted(path for path in found if path != self.request and path.is_file())
 
     def post_notes(self, problems: dict[Path, str]) -> None:
         """Puts each message beside its file, and takes down the notes that no longer hold."""

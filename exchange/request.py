@@ -1,11 +1,12 @@
 """Writing a round's folder."""
 
 import shutil
+import time
 from collections.abc import Callable, Iterable
 
 from PIL import Image
 
-from exchange import coco
+from exchange import coco, stability
 from exchange.boxes import Array
 from exchange.document import Document
 from exchange.files import replacing, write_whole
@@ -46,6 +47,8 @@ def write_request(folder: RoundFolder, request: Document, pixels: Pixels) -> boo
     A file that is there is never written over, because it may hold someone's edits.
     """
     if folder.path.exists():
+        if not folder.request.exists():  # some editors save by deleting and writing anew
+            time.sleep(stability.SETTLE_SECONDS)
         return _fill(folder, request, pixels)
     draft = RoundFolder(folder.path.with_name(f".{folder.path.name}"))
     shutil.rmtree(draft.path, ignore_errors=True)

@@ -1,7 +1,6 @@
 """One-to-one matching."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou
@@ -9,6 +8,8 @@ from isa_core.geometry import iou
 
 def assign(gain: Array) -> tuple[Array, Array]:
     """Rows and columns of the pairing with the largest total. Only positive gains pair."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and `--help` needs none
+
     rows, columns = linear_sum_assignment(np.maximum(gain, 0), maximize=True)
     kept = gain[rows, columns] > 0
     return rows[kept], columns[kept]

@@ -32,7 +32,7 @@ class Session:
     def create(
         cls,
         path: AnyPath,
-        sources: Sequence[AnyPath],
+        sources: AnyPath | Sequence[AnyPath],
         classes: Sequence[str],
         *,
         folders: Literal["frames", "images"] | None = None,
@@ -44,6 +44,8 @@ class Session:
 
         if settings.get("strategy") == "hierarchical":
             settings.setdefault("budget", "100%")  # the paper's schedule ends at distance 1
+        if isinstance(sources, str | PathLike):
+            sources = [sources]
         footage, chosen = [Path(source) for source in sources], make_settings(settings)
         create_workspace(Path(path), footage, classes, folders, chosen, progress or Progress())
         return cls(path, progress)

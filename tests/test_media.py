@@ -83,6 +83,12 @@ def test_a_folder_is_read_in_natural_order_without_its_stray_files(tmp_path):
     assert [number_on(picture) for _, picture in clip.read()] == list(range(12))
 
 
+def test_a_thumbnail_among_videos_is_not_footage(tmp_path):
+    encode(tmp_path / "a.mp4", "libx264", range(3))
+    Image.fromarray(numbered(0)).save(tmp_path / "a.jpg")
+    assert [clip.source for clip in clips_in(tmp_path)] == ["a.mp4"]
+
+
 def test_pictures_are_upright_and_eight_bit(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

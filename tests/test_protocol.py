@@ -116,6 +116,13 @@ def test_handing_in_whole_does_not_undo_a_file_in_done(later, box):
     assert human_boxes(later)[15][0] == pytest.approx(boxes[0])
 
 
+def test_an_export_saved_beside_the_pictures_counts_once_the_round_is_handed_in(later):
+    save(folder_of(later) / "mine.json", drawn(request_of(later), {15: [BOX]}))
+    assert later.step().rounds[1].reviewed_frames == 0
+    assert later.submit().rounds[1].reviewed_frames == 2
+    assert human_boxes(later)[15] == [BOX]
+
+
 def test_a_refused_file_keeps_the_proposals_from_being_accepted(later):
     (folder_of(later) / "done" / "mine.json").write_text('{"images": [')
     with pytest.raises(IsaError, match="The round stays open"):

@@ -57,6 +57,11 @@ def test_step_2_drops_short_tubelets():
     assert len(assist(scene, min_tubelet_frames=4)) == 9
 
 
+def test_step_2_drops_a_tubelet_that_only_flickers():
+    scene = Scene(30, walk(range(30), 60, 0))
+    assert len(assist(scene, lambda frame, truth: Boxes.of() if frame % 4 else truth)) == 0
+
+
 def test_step_2_keeps_crossing_objects_apart():
     assert len(identities(crossing(), assist(crossing()))) == 2
 
@@ -77,19 +82,19 @@ def test_step_3_gives_a_flickering_object_one_class():
 
 
 def test_step_4_extends_both_ways_until_the_object_is_gone():
-    scene = Scene(24, walk(range(3, 20), 60, 6))
-    labels = assist(scene, lambda frame, truth: truth if 8 <= frame < 15 else Boxes.of())
-    assert counts(scene, labels) == Counts(right=17)
+    scene = Scene(26, walk(range(4, 22), 60, 6))
+    labels = assist(scene, lambda frame, truth: truth if 7 <= frame < 19 else Boxes.of())
+    assert counts(scene, labels) == Counts(right=18)
 
 
 def test_step_4_stops_below_the_iou_threshold():
     scene = Scene(20, walk(range(20), 60, 8))  # consecutive boxes overlap by 0.6
 
     def midway(frame, truth):
-        return truth if 7 <= frame < 13 else Boxes.of()
+        return truth if 5 <= frame < 15 else Boxes.of()
 
     assert len(assist(scene, midway, tracker_iou=0.3)) == 20
-    assert len(assist(scene, midway, tracker_iou=0.75)) == 6
+    assert len(assist(scene, midway, tracker_iou=0.75)) == 10
 
 
 def test_the_siamese_tracker_is_finer_than_a_cell():

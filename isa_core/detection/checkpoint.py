@@ -3,14 +3,25 @@
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
+from huggingface_hub.errors import (
+    HfHubHTTPError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+    OfflineModeIsEnabled,
+)
 
 from exchange.errors import IsaError
 from isa_core.progress import Progress
 
 # Fetched by name, so that neither pickles nor code are ever downloaded.
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+_PATIENCE_SECONDS = 120
 _REMEDY = (
     "Give --model the hub name of an object detector, such as facebook/detr-resnet-50, or a "
     f"folder that holds {', '.join(_FILES)}."
@@ -28,11 +39,18 @@ def locate(model: str, progress: Progress) -> Path:
         folders = {Path(path).parent if isinstance(path, str) else None for path in cached}
         if len(folders) == 1 and (folder := folders.pop()):
             return folder
+        # One question first: a download would retry a dead network for half a minute.
+        get_hf_file_metadata(hf_hub_url(model, _FILES[-1]), timeout=_PATIENCE_SECONDS)
         progress.say(f"Fetching {model} from the Hugging Face hub.")
         return [Path(hf_hub_download(model, name)) for name in _FILES][-1].parent
     except HFValidationError as error:
         raise IsaError(f"{model}: neither a folder nor a hub name. {_REMEDY}") from error
-    except (HfHubHTTPError, LocalEntryNotFoundError, httpx2.HTTPError) as error:
+    except (
+        HfHubHTTPError,
+        LocalEntryNotFoundError,
+        OfflineModeIsEnabled,
+        httpx2.HTTPError,
+    ) as error:
         raise _explain(model, error) from error
 
 

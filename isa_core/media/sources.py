@@ -66,11 +66,13 @@ def _search(folder: Path, visited: set[Path]) -> list[Path]:
         return []
     visited.add(folder.resolve())
     entries = _entries(folder)
-    found = [folder] if any(map(_is_picture, entries)) else []
+    videos = {entry for entry in entries if entry.suffix.lower() in VIDEO_SUFFIXES}
+    # Up to one picture for each video is a thumbnail, and not footage.
+    found = [folder] if sum(map(_is_picture, entries)) > len(videos) else []
     for entry in entries:
         if entry.is_dir():
             found += _search(entry, visited)
-        elif entry.suffix.lower() in VIDEO_SUFFIXES:
+        elif entry in videos:
             found.append(entry)
     return found
 

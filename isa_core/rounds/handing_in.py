@@ -48,11 +48,12 @@ def _end_round(
     workspace: Workspace, intake: Intake, round_: Round, partial: bool, progress: Progress
 ) -> None:
     folder = workspace.folder(round_.number)
-    if blocking := [message for message in intake.scan() if message.startswith(str(folder.path))]:
+    if not partial and not folder.request.exists():
+        raise IsaError(f"{folder.request}: missing. Put it back, or have `isa step` write it anew.")
+    refused = intake.scan(handing_in=None if partial else round_.number)
+    if blocking := [message for message in refused if message.startswith(str(folder.path))]:
         advice = "The round stays open. Mend or remove the file, and submit again."
         raise IsaError("\n".join([*blocking, advice]))
-    if not partial:
-        _take_all(intake, [folder.request], False, progress)
     with workspace.writing() as tables:
         if not partial:
             tables.mark_round(round_.number, "handed_in")

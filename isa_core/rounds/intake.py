@@ -23,13 +23,16 @@ class Intake:
         self._seen: dict[Path, tuple[Signature, str | None]] = {}
         """What each file was like when last read, and why it was refused if it was."""
 
-    def scan(self) -> list[str]:
-        """Takes in everything new in every round's folder. Returns a message for each refusal."""
+    def scan(self, handing_in: int | None = None) -> list[str]:
+        """Takes in everything new in every round's folder. Returns a message for each refusal.
+
+        The round numbered `handing_in` is taken whole, as if it held a `DONE`.
+        """
         with self._workspace.reading() as tables:
             rounds = tables.rounds()
         messages = []
         for round_ in rounds:
-            refused = self._scan_round(round_)
+            refused = self._scan_round(round_, round_.handed_in or round_.number == handing_in)
             self._workspace.folder(round_.number).post_notes(refused)
             messages += [_printable(f"{path}: {cause}") for path, cause in refused.items()]
         with self._workspace.reading() as tables:
@@ -66,10 +69,11 @@ class Intake:
         self._progress.say(message)
         return True
 
-    def _scan_round(self, round_: Round) -> dict[Path, str]:
+    def _scan_round(self, round_: Round, whole: bool) -> dict[Path, str]:
         folder = self._workspace.folder(round_.number)
-        whole = round_.handed_in or folder.is_marked_done() or self._went_quiet(round_)
-        refused = self._take_new(folder.returns())
+        # A copy of the folder may bring DONE a moment before the files that it speaks for.
+        whole = whole or bool(wait_until_stable(folder.markers())) or self._went_quiet(round_)
+        refused = self._take_new(folder.returns() + (folder.strays() if whole else []))
         # Accepting the proposals would pass over the corrections in a file that was refused.
         if whole and not refused and folder.request.exists():
             refused = self._take_new([folder.request])

@@ -59,6 +59,10 @@ class Learner:
         """Automatic Recurrent Annotation: train on the pseudo-labels, label again, repeat."""
         head = None
         if not any(self.counterparts):
+            self.progress.say(
+                "The detector knows none of the classes, so there are no boxes until the first "
+                "frames are drawn."
+            )
             return Outcome(head, [Boxes.of() for _ in self.clips])
         labels = self.label(self._untested(head), {})
         for iteration in range(1, self.settings.training.self_training_iterations + 1):

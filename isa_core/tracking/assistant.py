@@ -6,7 +6,7 @@ import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core.detection.cache import Scan
-from isa_core.geometry import suppress
+from isa_core.geometry import iou, suppress
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Sightings
 from isa_core.tracking.extension import extend
@@ -14,6 +14,7 @@ from isa_core.tracking.smoothing import smooth, split_tracks
 from isa_core.tracking.tubelets import link
 
 _ONE_OBJECT = 0.75
+_MIN_DENSITY = 0.5
 
 
 def labeling_assistant(
@@ -22,10 +23,31 @@ def labeling_assistant(
     """Boxes with `frame` and `track` set, and one class to a track."""
     sure = [threshold(seen, settings.score_threshold) for seen in frames]
     shortest = min(settings.min_tubelet_frames, len(frames))
-    stable = [tubelet for tubelet in split_tracks(link(sure)) if len(tubelet) >= shortest]
+    stable = [tubelet for tubelet in split_tracks(link(sure)) if _is_stable(tubelet, shortest)]
     voted = Boxes.concat(vote(tubelet) for tubelet in stable)
     extended = extend(voted, [seen.boxes for seen in frames], scan_of, settings.tracker_iou)
-    return Boxes.concat(smooth(tubelet, tubelet.score**2) for tubelet in split_tracks(extended))
+    return _fill_gaps(extended, len(frames))
+
+
+def _is_stable(tubelet: Boxes, shortest: int) -> bool:
+    """Long enough, and seen in enough of the frames that it spans: false boxes flicker."""
+    return len(tubelet) >= max(shortest, _MIN_DENSITY * (np.ptp(tubelet.frame) + 1))
+
+
+def _fill_gaps(tubelets: Boxes, frames: int) -> Boxes:
+    """Smooths each tubelet and bridges its gaps, except where another one has the object."""
+    seen, guessed = [], []
+    for tubelet in split_tracks(tubelets):
+        whole = smooth(tubelet, tubelet.score**2)
+        was_seen = np.isin(whole.frame, tubelet.frame)
+        seen.append(whole[was_seen])
+        guessed.append(whole[~was_seen])
+    kept = []
+    for sure, guess in zip(
+        *(Boxes.concat(b).by_frame(frames) for b in (seen, guessed)), strict=True
+    ):
+        kept += [sure, guess[iou(guess.xyxy, sure.xyxy).max(axis=1, initial=0) < _ONE_OBJECT]]
+    return Boxes.concat(kept)
 
 
 def threshold(seen: Sightings, least: float) -> Sightings:

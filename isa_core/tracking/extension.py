@@ -23,7 +23,7 @@ _MIN_SCORE = 0.5
 class _Run:
     tracker: Tracker
     box: Boxes
-    length: int = 0
+    frames_left: int
 
 
 def extend(
@@ -35,38 +35,38 @@ def extend(
 ) -> Boxes:
     """Adds boxes after and before every unbroken stretch of each tubelet.
 
+    A stretch grows by at most half its length each way, since a short one is more often false.
     With `is_key`, which marks reviewed frames, only their boxes are tracked, and they gain none.
-    One sweep each way serves all the tubelets, so each frame's features are read twice at most.
+    One sweep each way serves all the tubelets.
     """
-    frames = tubelets.by_frame(len(candidates))
-    order = range(len(frames))
-    borders = list(frames)
+    given = tubelets.by_frame(len(candidates))
+    frames, order = list(given), range(len(given))
     for sweep in (order, order[::-1]):
         runs: list[_Run] = []
+        unbroken: dict[int, int] = {}
         for previous, index in pairwise(sweep):
+            border = given[previous]
+            unbroken = {track: unbroken.get(track, 0) + 1 for track in border.track}
             if is_key is not None and is_key[index]:
                 runs = []
                 continue
-            ending = borders[previous][~np.isin(borders[previous].track, frames[index].track)]
-            if len(ending) and (is_key is None or is_key[previous]):
-                scan = scan_of(previous)
-                runs += [
-                    _Run(SiameseTracker(scan, ending.xyxy[row]), ending[[row]])
-                    for row in range(len(ending))
-                ]
-            if runs:
-                scan, going = scan_of(index), []
-                for run in runs:
-                    if _advance(run, scan, frames[index], candidates[index], min_iou):
-                        frames[index] = Boxes.concat([frames[index], run.box.but(frame=index)])
-                        going.append(run)
-                runs = going
+            if is_key is None or is_key[previous]:
+                for row in np.flatnonzero(~np.isin(border.track, frames[index].track)):
+                    earned = unbroken[border.track[row]] // 2 if is_key is None else _MAX_FRAMES
+                    tracker = SiameseTracker(scan_of(previous), border.xyxy[row])
+                    runs.append(_Run(tracker, border[[int(row)]], min(earned, _MAX_FRAMES)))
+            going = []
+            for run in runs:
+                if _advance(run, scan_of(index), frames[index], candidates[index], min_iou):
+                    frames[index] = Boxes.concat([frames[index], run.box.but(frame=index)])
+                    going.append(run)
+            runs = going
     return Boxes.concat(frames)
 
 
 def _advance(run: _Run, scan: Scan, taken: Boxes, candidates: Boxes, min_iou: float) -> bool:
     """Moves the run into the next frame, or says that it stops."""
-    if run.length >= _MAX_FRAMES or run.box.track[0] in taken.track:
+    if not run.frames_left or run.box.track[0] in taken.track:
         return False
     last = run.box.xyxy[0]
     xyxy, likeness = run.tracker.follow(scan, last)
@@ -82,7 +82,7 @@ def _advance(run: _Run, scan: Scan, taken: Boxes, candidates: Boxes, min_iou: fl
     ):
         return False
     run.box = run.box.but(xyxy=xyxy, score=min(likeness, run.box.score[0]))
-    run.length += 1
+    run.frames_left -= 1
     return True
 
 

@@ -1,5 +1,6 @@
 """The commands that take a session from footage to labels."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -129,6 +130,6 @@ def export(session: Path, output: Path) -> None:
 @options.session
 def auto(session: Path) -> None:
     """Label every frame by self-training alone, with no person."""
-    opened = Session(session, reporter())
-    found = opened.auto()
-    say(f"Next: export these labels with isa export, or improve them. {found.next}")
+    Session(session, reporter()).auto()
+    name = shlex.quote(str(session))
+    say(f"Next: isa export {name} -o labels.json to use them, or isa step {name} to correct.")
