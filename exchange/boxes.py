@@ -80,6 +80,10 @@ class Boxes:
         edges = np.searchsorted(ordered.frame, np.arange(frames + 1))
         return [ordered[start:stop] for start, stop in pairwise(edges)]
 
+    def moved(self, by: Array) -> Boxes:
+        """`by` is added to the corners."""
+        return self.but(xyxy=self.xyxy + by)
+
     def clipped(self, width: float, height: float) -> Boxes:
         """Cut to the picture. Boxes with nothing left inside it are dropped."""
         xyxy = self.xyxy.clip(0, [width, height, width, height])

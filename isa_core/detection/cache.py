@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,8 @@ class Scan:
     """The picture at `COLOUR_STRIDE`, 8-bit RGB."""
     size: tuple[int, int]
     """Width and height of the source frame."""
+    offset: Array = field(default_factory=lambda: np.zeros(4))
+    """What was added to source corners, where trackers work in a steadied view."""
 
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""

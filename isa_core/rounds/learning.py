@@ -1,8 +1,8 @@
 """Training and labelling: the paper's two recurrent annotation processes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from isa_core.propagation.clip import propagate
 from isa_core.settings import Settings
 from isa_core.tracking.appearance import Sightings, sight
 from isa_core.tracking.assistant import labeling_assistant, threshold
+from isa_core.tracking.camera import picture_shift, steadying
 
 _MAX_TRAINING_FRAMES = 160
 """Bounds the features held in memory: at most 5 MB a frame at the default `max_side`."""
@@ -95,27 +96,44 @@ class Learner:
         ticks = self.progress.track(range(total), "Labelling", total)
         labels = []
         for clip in self.clips:
-            frames = []
+            frames, shifts, before = [], [], None
             for index in range(len(clip)):
                 next(ticks)
                 scan = self.cache.get(clip, index)
                 frames.append(sight(scan, self._candidates(scan, scoring)))
-            reviewed = {key.position: b for key, b in reviews.items() if key.clip == clip.number}
-            labels.append(self._label_clip(clip, frames, reviewed))
+                if before and clip.tracked:
+                    shifts.append(picture_shift(before, scan))
+                before = scan
+            if clip.tracked:
+                reviewed = {k.position: b for k, b in reviews.items() if k.clip == clip.number}
+                labels.append(self._track(clip, frames, shifts, reviewed))
+            else:
+                sure = self._sure(frames)
+                labels.append(Boxes.concat(b.but(frame=index) for index, b in enumerate(sure)))
         next(ticks, None)
         return labels
 
-    def _label_clip(self, clip: Clip, frames: list[Sightings], reviewed: dict[int, Boxes]) -> Boxes:
-        settings = self.settings.assistant
-        if not clip.tracked:
-            sure = (threshold(seen, settings.score_threshold).boxes for seen in frames)
-            return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(sure))
-        scan_of = lru_cache(maxsize=2)(partial(self.cache.get, clip))
+    def _track(
+        self, clip: Clip, frames: list[Sightings], shifts: list[Array], reviewed: dict[int, Boxes]
+    ) -> Boxes:
+        offsets = steadying(shifts, self._sure(frames))
+        frames = [
+            replace(f, boxes=f.boxes.moved(by)) for f, by in zip(frames, offsets, strict=True)
+        ]
+        reviewed = {index: boxes.moved(offsets[index]) for index, boxes in reviewed.items()}
+
+        @lru_cache(maxsize=2)
+        def scan_of(index: int) -> Scan:
+            return replace(self.cache.get(clip, index), offset=offsets[index])
+
         if reviewed:
-            boxes = propagate(frames, reviewed, scan_of, settings)
+            boxes = propagate(frames, reviewed, scan_of, self.settings.assistant)
         else:
-            boxes = labeling_assistant(frames, scan_of, settings)
-        return boxes.clipped(*clip.frames[0][:2])
+            boxes = labeling_assistant(frames, scan_of, self.settings.assistant)
+        return boxes.moved(-offsets[boxes.frame]).clipped(*clip.frames[0][:2])
+
+    def _sure(self, frames: list[Sightings]) -> list[Boxes]:
+        return [threshold(seen, self.settings.assistant.score_threshold).boxes for seen in frames]
 
     def _detected(self, scan: Scan) -> Boxes:
         return to_classes(scan.xyxy, scan.probabilities, self.counterparts).clipped(*scan.size)

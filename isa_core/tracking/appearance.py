@@ -46,7 +46,7 @@ def unlikeness(a: Array, b: Array) -> Array:
 
 def sample(scan: Scan, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
     """(n, rows, columns, channels) bilinear samples of one of `scan`'s maps inside each box."""
-    cells = xyxy * scan.cells_per_pixel(grid) - 0.5
+    cells = (xyxy - scan.offset) * scan.cells_per_pixel(grid) - 0.5
     top, bottom, down = _between(cells[:, 1], cells[:, 3], rows, grid.shape[0])
     left, right, across = _between(cells[:, 0], cells[:, 2], columns, grid.shape[1])
     down, across = down[:, :, None, None], across[:, None, :, None]
