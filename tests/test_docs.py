@@ -1,0 +1,46 @@
+"""The manual's examples, run as they stand."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from isa_core import Session
+from isa_core.settings import Settings
+from tests.helpers import set_setting
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def example(language):
+    return re.search(rf"```{language}\n(.*?)```", (DOCS / "scripting.md").read_text(), re.S)[1]
+
+
+def test_the_shell_loop(session, tmp_path):
+    set_setting(session, "budget", 3)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = 'correct() { cp "$1" "$2"; }\n' + example("sh")
+    environment = os.environ | {"PATH": path, "SESSION": str(session.path)}
+    subprocess.run(["sh", "-e", "-c", script], cwd=tmp_path, env=environment, check=True)
+    assert session.status().state == "done"
+    assert len(json.loads((tmp_path / "labels.json").read_text())["images"]) == 60
+
+
+def test_the_python_loop(tmp_path, footage, quick, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Session, "create", partial(Session.create, **quick))
+    exec(example("python"), {"video": footage / "tank.mp4", "correct": shutil.copy})
+    assert Session("traffic").status().reviewed_frames == 6
+    assert (tmp_path / "labels.json").exists()
+
+
+def test_every_setting_is_in_the_manual():
+    names = []
+    for name, value in Settings().model_dump().items():
+        names += [f"{name}.{inner}" for inner in value] if isinstance(value, dict) else [name]
+    manual = (DOCS / "commands.md").read_text()
+    assert [name for name in names if f"| `{name}` |" not in manual] == []
