@@ -136,11 +136,11 @@ def _parse(content: bytes) -> _File:
         raise BadFile(f"not a valid COCO file ({cause}). {_AGAIN}") from error
     except json.JSONDecodeError as error:
         raise BadFile(
-            f"the JSON is cut off or damaged at line {error.lineno}, column {error.colno} "
-            f"({error.msg.removesuffix(' at')}). Save or copy the file again."
+            f"the JSON is cut off or invalid at line {error.lineno}, column {error.colno} "
+            f"({error.msg.removesuffix(' at')}). Save or copy the file again, or mend it there."
         ) from error
     except UnicodeDecodeError as error:
-        raise BadFile("the text is not UTF-8. Save it again as UTF-8.") from error
+        raise BadFile("not JSON text in UTF-8. Save it again as COCO JSON, in UTF-8.") from error
     except (RecursionError, ValueError) as error:
         raise BadFile(f"the JSON is nested too deeply or has a huge number. {_AGAIN}") from error
 

@@ -40,13 +40,16 @@ class RoundFolder:
 
     def returns(self) -> list[Path]:
         """The files in and under `done/` that may hold labels."""
-        found = []
-        for parent, folders, names in os.walk(self.done):
+        found: list[Path] = []
+        failures: list[OSError] = []
+        for parent, folders, names in os.walk(self.done, onerror=failures.append):
             folders[:] = [
                 name for name in folders if not name.lower().startswith((".", "__macosx"))
             ]
             found += [Path(parent, name) for name in names if not _is_clutter(name.lower())]
-        return sorted(path for path in found if path.is_file())
+        # A folder that we may not list is named too, so that it is refused and not overlooked.
+        locked = [Path(error.filename) for error in failures if isinstance(error, PermissionError)]
+        return sorted([*filter(Path.is_file, found), *locked])
 
     def strays(self) -> list[Path]:
         """Files that may hold labels, and were saved beside the pictures instead of in `done/`."""

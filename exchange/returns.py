@@ -25,7 +25,7 @@ def read_content(path: Path) -> bytes:
             raise BadFile(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB. {_SMALLER}")
         return path.read_bytes()
     except PermissionError as error:
-        raise BadFile("no permission to read it. Its owner can run chmod g+r on it.") from error
+        raise BadFile("no permission to read it. Its owner can run chmod -R g+rX on it.") from error
     except OSError as error:
         raise BadFile(f"cannot be read ({error.strerror}). Check the path.") from error
 
@@ -66,7 +66,11 @@ def _unzip(content: bytes) -> list[tuple[str, bytes]]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = [member for member in archive.infolist() if _is_labels(member.filename)]
             _check_size(sum(member.file_size for member in members))
-            # Asking for the stated size bounds the work if the zip lies about it.
+            # With these two methods, asking for the stated size bounds the work if the zip lies.
+            if any(
+                m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members
+            ):
+                raise BadFile("the zip uses an unusual compression. Zip it again with Deflate.")
             found = [(m.filename, archive.open(m).read(m.file_size + 1)) for m in members]
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise BadFile(

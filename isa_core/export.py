@@ -52,10 +52,8 @@ def check_target(workspace: Workspace, path: Path) -> None:
     target = path.resolve()
     if target.is_dir():
         raise IsaError(f"{path}: this is a folder. Name a file, such as {path / 'labels.json'}.")
-    footage = {
-        (clip.path / (f.file or "")).resolve() for clip in workspace.clips for f in set(clip.frames)
-    }
-    if target in footage or workspace.owns(target):
+    footage = (clip.path / (f.file or "") for clip in workspace.clips for f in set(clip.frames))
+    if workspace.owns(target) or (target.exists() and target in map(Path.resolve, footage)):
         raise IsaError(f"{path}: the session itself uses this path. Export to another one.")
 
 

@@ -40,7 +40,11 @@ def plan(lengths: Sequence[int], budget: int) -> list[list[FrameKey]]:
     for clip, (length, count) in enumerate(zip(lengths, counts, strict=True)):
         for step, position in enumerate(end_to_end(count, length)):
             level = next(level for level, stride in enumerate(strides) if step % stride == 0)
-            rounds[0 if step == count - 1 else level].append(FrameKey(clip, position))
+            if step == count - 1:
+                level = 0
+            elif level == 0 and step > 0 and count - 1 - step < strides[1]:
+                level = 1  # so near the last frame, it would only double the first round's work
+            rounds[level].append(FrameKey(clip, position))
     rounds = [keys for keys in rounds if keys]
     while len(rounds) < min(MIN_ROUNDS, sum(counts)):
         level = next(level for level, keys in enumerate(rounds) if len(keys) > 1)
