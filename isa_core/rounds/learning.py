@@ -1,28 +1,25 @@
 """Training and labelling: the paper's two recurrent annotation processes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from exchange.boxes import Array, Boxes
-from isa_core.adaptation import fusion
+from exchange.boxes import Boxes
 from isa_core.adaptation.examples import make_example
 from isa_core.adaptation.head import Head
+from isa_core.adaptation.scoring import Scorer
 from isa_core.adaptation.training import train_head
 from isa_core.detection.cache import FeatureCache, Scan
-from isa_core.detection.vocabulary import to_classes
 from isa_core.evaluation.counts import Counts, tally
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
-from isa_core.propagation.clip import propagate
+from isa_core.rounds.labelling import label_clip, label_pictures
 from isa_core.settings import Settings
-from isa_core.tracking.appearance import Sightings, sight
-from isa_core.tracking.assistant import labeling_assistant, threshold
-from isa_core.tracking.camera import picture_shift, steadying
 
 _MAX_TRAINING_FRAMES = 160
 """Bounds the features held in memory: at most 5 MB a frame at the default `max_side`."""
@@ -36,14 +33,6 @@ class Outcome(NamedTuple):
     head: Head | None
     labels: list[Boxes]
     """For each clip, with `frame` set."""
-
-
-class Scoring(NamedTuple):
-    """How the detector and the head together score a box. The arrays are by class."""
-
-    head: Head | None
-    trust: Array
-    thresholds: Array
 
 
 @dataclass(frozen=True)
@@ -65,13 +54,13 @@ class Learner:
                 "frames are drawn."
             )
             return Outcome(head, [Boxes.of() for _ in self.clips])
-        labels = self.label(self._untested(head), {})
+        labels = self._label(self._scorer(head), {})
         for iteration in range(1, self.settings.training.self_training_iterations + 1):
             if not any(map(len, labels)):
                 break
             rng = np.random.default_rng([self.settings.seed, 0, iteration])
             head = self._train(head, self._pseudo_labels(labels, rng), rng)
-            before, labels = labels, self.label(self._untested(head), {})
+            before, labels = labels, self._label(self._scorer(head), {})
             agreement = self._agreement(before, labels)
             self.progress.say(
                 f"Self-training {iteration}: {sum(map(len, labels))} boxes, "
@@ -89,85 +78,35 @@ class Learner:
         older = [keys[n] for n in rng.permutation(len(keys[:-half]))[:half]]
         lessons = {key: reviews[key] for key in sorted([*older, *keys[-half:]])}
         head = self._train(head, lessons, rng)
-        return Outcome(head, self.label(self._calibrated(head, lessons), reviews))
+        scorer = self._scorer(head).calibrated((self._scan(k), b) for k, b in lessons.items())
+        return Outcome(head, self._label(scorer, reviews))
 
-    def label(self, scoring: Scoring, reviews: Reviews) -> list[Boxes]:
-        total = sum(map(len, self.clips))
-        ticks = self.progress.track(range(total), "Labelling", total)
+    def _label(self, scorer: Scorer, reviews: Reviews) -> list[Boxes]:
+        keys = self._every_frame()
+        scans = map(self._scan, self.progress.track(keys, "Labelling", len(keys)))
         labels = []
         for clip in self.clips:
-            frames, shifts, before = [], [], None
-            for index in range(len(clip)):
-                next(ticks)
-                scan = self.cache.get(clip, index)
-                frames.append(sight(scan, self._candidates(scan, scoring)))
-                if before and clip.tracked:
-                    shifts.append(picture_shift(before, scan))
-                before = scan
+            own = islice(scans, len(clip))
             if clip.tracked:
                 reviewed = {k.position: b for k, b in reviews.items() if k.clip == clip.number}
-                labels.append(self._track(clip, frames, shifts, reviewed))
+                scan_at = partial(self.cache.get, clip)
+                labels.append(label_clip(own, scan_at, scorer, reviewed, self.settings.assistant))
             else:
-                sure = self._sure(frames)
-                labels.append(Boxes.concat(b.but(frame=index) for index, b in enumerate(sure)))
-        next(ticks, None)
+                labels.append(label_pictures(own, scorer))
+        next(scans, None)  # ends the progress report
         return labels
 
-    def _track(
-        self, clip: Clip, frames: list[Sightings], shifts: list[Array], reviewed: dict[int, Boxes]
-    ) -> Boxes:
-        offsets = steadying(shifts, self._sure(frames))
-        frames = [
-            replace(f, boxes=f.boxes.moved(by)) for f, by in zip(frames, offsets, strict=True)
-        ]
-        reviewed = {index: boxes.moved(offsets[index]) for index, boxes in reviewed.items()}
+    def _scorer(self, head: Head | None) -> Scorer:
+        return Scorer.untested(self.counterparts, head, self.settings.assistant.score_threshold)
 
-        @lru_cache(maxsize=2)
-        def scan_of(index: int) -> Scan:
-            return replace(self.cache.get(clip, index), offset=offsets[index])
-
-        if reviewed:
-            boxes = propagate(frames, reviewed, scan_of, self.settings.assistant)
-        else:
-            boxes = labeling_assistant(frames, scan_of, self.settings.assistant)
-        return boxes.moved(-offsets[boxes.frame]).clipped(*clip.frames[0][:2])
-
-    def _sure(self, frames: list[Sightings]) -> list[Boxes]:
-        return [threshold(seen, self.settings.assistant.score_threshold).boxes for seen in frames]
-
-    def _detected(self, scan: Scan) -> Boxes:
-        return to_classes(scan.xyxy, scan.probabilities, self.counterparts).clipped(*scan.size)
-
-    def _learnt(self, scan: Scan, head: Head | None) -> Boxes:
-        return head.detect(scan).clipped(*scan.size) if head else Boxes.of()
-
-    def _candidates(self, scan: Scan, scoring: Scoring) -> Boxes:
-        fused = fusion.fuse(self._detected(scan), self._learnt(scan, scoring.head), scoring.trust)
-        return fusion.rescale(fused, scoring.thresholds, self.settings.assistant.score_threshold)
-
-    def _untested(self, head: Head | None) -> Scoring:
-        """With nothing reviewed: an equal say for both, and the paper's threshold."""
-        classes = len(self.counterparts)
-        trust = np.where(head.knows, 0.5, 1.0) if head else np.ones(classes)
-        return Scoring(head, trust, np.full(classes, self.settings.assistant.score_threshold))
-
-    def _calibrated(self, head: Head, reviews: Reviews) -> Scoring:
-        classes, default = len(self.counterparts), self.settings.assistant.score_threshold
-        detected, learnt, truths = [], [], list(reviews.values())
-        for key in reviews:
-            scan = self._scan(key)
-            detected.append(self._detected(scan))
-            learnt.append(self._learnt(scan, head))
-        trust = np.where(head.knows, fusion.earned_trust(detected, truths, classes, default), 1.0)
-        fused = [fusion.fuse(a, b, trust) for a, b in zip(detected, learnt, strict=True)]
-        return Scoring(head, trust, fusion.calibrate(fused, truths, classes, default))
+    def _every_frame(self) -> list[FrameKey]:
+        return [FrameKey(clip.number, index) for clip in self.clips for index in range(len(clip))]
 
     def _pseudo_labels(self, labels: list[Boxes], rng: np.random.Generator) -> Reviews:
         """Doubtful detections become ignore regions: they are not known to be background."""
-        keys = [FrameKey(clip.number, index) for clip in self.clips for index in range(len(clip))]
-        lessons = {}
+        keys, scorer, lessons = self._every_frame(), self._scorer(None), {}
         for key in (keys[n] for n in rng.permutation(len(keys))[:_MAX_TRAINING_FRAMES]):
-            detected = self._detected(self._scan(key))
+            detected = scorer.detected(self._scan(key))
             doubtful = detected[detected.score >= _DOUBTFUL_SCORE].but(ignore=True)
             own = labels[key.clip]
             lessons[key] = Boxes.concat([own[own.frame == key.position], doubtful])

@@ -1,0 +1,50 @@
+"""One clip's labels, from its cached scans."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from exchange.boxes import Boxes
+from isa_core.adaptation.scoring import Scorer
+from isa_core.detection.cache import Scan
+from isa_core.propagation.clip import propagate
+from isa_core.settings import AssistantSettings
+from isa_core.tracking.appearance import sight
+from isa_core.tracking.assistant import labeling_assistant, threshold
+from isa_core.tracking.camera import picture_shift, steadying
+
+
+def label_pictures(scans: Iterable[Scan], scorer: Scorer) -> Boxes:
+    """Unrelated pictures are only thresholded."""
+    seen = (sight(scan, scorer.candidates(scan)) for scan in scans)
+    sure = (threshold(sightings, scorer.sure).boxes for sightings in seen)
+    return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(sure))
+
+
+def label_clip(
+    scans: Iterable[Scan],
+    scan_at: Callable[[int], Scan],
+    scorer: Scorer,
+    reviewed: Mapping[int, Boxes],
+    settings: AssistantSettings,
+) -> Boxes:
+    """`scans` streams every frame once. The trackers ask `scan_at` for a few again."""
+    frames, shifts, before = [], [], None
+    for scan in scans:
+        frames.append(sight(scan, scorer.candidates(scan)))
+        if before:
+            shifts.append(picture_shift(before, scan))
+        before = scan
+    offsets = steadying(shifts, [threshold(seen, scorer.sure).boxes for seen in frames])
+    frames = [replace(f, boxes=f.boxes.moved(by)) for f, by in zip(frames, offsets, strict=True)]
+
+    @lru_cache(maxsize=2)
+    def steadied(index: int) -> Scan:
+        return replace(scan_at(index), offset=offsets[index])
+
+    if reviewed:
+        anchors = {index: boxes.moved(offsets[index]) for index, boxes in reviewed.items()}
+        boxes = propagate(frames, anchors, steadied, settings)
+    else:
+        boxes = labeling_assistant(frames, steadied, settings)
+    return boxes.moved(-offsets[boxes.frame]).clipped(*scan.size)
