@@ -84,6 +84,13 @@ def test_partial_moves_on_and_the_frame_is_not_asked_again(session):
     assert not {0, 30, 59} & {image["frame_index"] for image in request_of(session)["images"]}
 
 
+def test_partial_takes_the_edits_made_in_place_and_accepts_nothing_else(session):
+    edit_in_place(session, {0: [BOX]})
+    status = session.submit(partial=True)
+    assert (status.state, status.reviewed_frames) == ("working", 1)
+    assert human_boxes(session) == {0: [BOX]}
+
+
 def test_a_save_in_place_is_only_a_draft(session):
     edit_in_place(session, {0: [BOX]})
     status = session.step()

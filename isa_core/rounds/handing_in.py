@@ -50,7 +50,7 @@ def _end_round(
     folder = workspace.folder(round_.number)
     if not partial and not folder.request.exists():
         raise IsaError(f"{folder.request}: missing. Put it back, or have `isa step` write it anew.")
-    refused = intake.scan(handing_in=None if partial else round_.number)
+    refused = intake.scan(round_.number, partial)
     if blocking := [message for message in refused if message.startswith(str(folder.path))]:
         advice = "The round stays open. Mend or remove the file, and submit again."
         raise IsaError("\n".join([*blocking, advice]))

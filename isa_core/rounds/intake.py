@@ -23,16 +23,18 @@ class Intake:
         self._seen: dict[Path, tuple[Signature, str | None]] = {}
         """What each file was like when last read, and why it was refused if it was."""
 
-    def scan(self, handing_in: int | None = None) -> list[str]:
+    def scan(self, handing_in: int | None = None, partial: bool = False) -> list[str]:
         """Takes in everything new in every round's folder. Returns a message for each refusal.
 
-        The round numbered `handing_in` is taken whole, as if it held a `DONE`.
+        The round numbered `handing_in` is taken whole, as if it held a `DONE`. With `partial`,
+        its untouched frames are not accepted.
         """
         with self._workspace.reading() as tables:
             rounds = tables.rounds()
         messages = []
         for round_ in rounds:
-            refused = self._scan_round(round_, round_.handed_in or round_.number == handing_in)
+            named = round_.number == handing_in
+            refused = self._scan_round(round_, round_.handed_in or named, named and partial)
             self._workspace.folder(round_.number).post_notes(refused)
             messages += [_printable(f"{path}: {cause}") for path, cause in refused.items()]
         with self._workspace.reading() as tables:
@@ -42,15 +44,20 @@ class Intake:
                 tables.replace_problems(messages)
         return messages
 
-    def take(self, path: Path, overrules: bool = False) -> bool:
-        """Stores the whole file, or raises `BadFile`. False: it had been taken in before."""
+    def take(self, path: Path, overrules: bool = False, edited_only: bool = False) -> bool:
+        """Stores the whole file, or raises `BadFile`. False: it holds nothing new."""
         workspace, content = self._workspace, read_content(path)
         digest, sent_as = hashlib.sha256(content).hexdigest(), self._name(path)
         copy = f"{digest[:12]}-{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)[-80:]}"
         with workspace.writing() as tables:
             if not overrules and _is_known(digest, sent_as, tables.returns()):
                 return False
-            frames = read_return(content, workspace, tables.proposals())
+            proposals = tables.proposals()
+            frames = read_return(content, workspace, proposals)
+            if edited_only:
+                frames = {key: b for key, b in frames.items() if not same(b, proposals[key])}
+                if not frames:
+                    return False
             # Of a file that was saved again, only the frames that changed are news.
             answers, revised = tables.answers(), 0
             for key in [] if overrules else list(frames):
@@ -69,22 +76,22 @@ class Intake:
         self._progress.say(message)
         return True
 
-    def _scan_round(self, round_: Round, whole: bool) -> dict[Path, str]:
+    def _scan_round(self, round_: Round, whole: bool, partial: bool) -> dict[Path, str]:
         folder = self._workspace.folder(round_.number)
         # A copy of the folder may bring DONE a moment before the files that it speaks for.
         whole = whole or bool(wait_until_stable(folder.markers())) or self._went_quiet(round_)
         refused = self._take_new(folder.returns() + (folder.strays() if whole else []))
         # Accepting the proposals would pass over the corrections in a file that was refused.
         if whole and not refused and folder.request.exists():
-            refused = self._take_new([folder.request])
+            refused = self._take_new([folder.request], edited_only=partial)
         return refused
 
-    def _take_new(self, paths: list[Path]) -> dict[Path, str]:
+    def _take_new(self, paths: list[Path], edited_only: bool = False) -> dict[Path, str]:
         fresh = [p for p in paths if p not in self._seen or self._seen[p][0] != signature(p)]
         stable = wait_until_stable(fresh)
         for path, state in stable.items():
             try:
-                self.take(path)
+                self.take(path, edited_only=edited_only)
                 self._seen[path] = state, None
             except BadFile as error:
                 self._seen[path] = state, str(error)

@@ -83,6 +83,7 @@ def submit(session: Path, files: tuple[Path, ...], partial: bool, overrule: bool
     """Hand in COCO files, or the open round's folder as it stands.
 
     With no FILE, edits in request.json count, and untouched frames are accepted as proposed.
+    With --partial, untouched frames stay unreviewed.
     """
     if overrule and not files:
         raise click.UsageError("--overrule needs the FILE whose boxes are to stand.")
