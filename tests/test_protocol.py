@@ -91,6 +91,14 @@ def test_partial_takes_the_edits_made_in_place_and_accepts_nothing_else(session)
     assert human_boxes(session) == {0: [BOX]}
 
 
+def test_partial_with_a_file_hands_in_that_file_and_no_draft(session, tmp_path):
+    edit_in_place(session, {0: [OTHER], 30: [OTHER]})
+    file = save(tmp_path / "mine.json", drawn(request_of(session), {0: [BOX]}))
+    status = session.submit([file], partial=True)
+    assert (status.state, status.problems) == ("working", [])
+    assert human_boxes(session) == {0: [BOX]}
+
+
 def test_a_save_in_place_is_only_a_draft(session):
     edit_in_place(session, {0: [BOX]})
     status = session.step()

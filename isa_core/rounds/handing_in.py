@@ -20,7 +20,7 @@ def hand_in(
     # The round is fixed first: a running engine may open the next one at any moment.
     with workspace.reading() as tables:
         round_ = Ledger.read(tables).open_round
-    if (partial or not files) and not (round_ and round_.published):
+    if not (round_ and round_.published):
         if not files:
             raise IsaError(
                 f"{workspace.root}: no round is open, so there is nothing to hand in. "
@@ -29,7 +29,7 @@ def hand_in(
         round_ = None
     _take_all(intake, files, overrule, progress)
     if round_ and (partial or not files):
-        _end_round(workspace, intake, round_, partial, progress)
+        _end_round(workspace, intake, round_, not files, partial, progress)
 
 
 def _take_all(intake: Intake, files: Sequence[Path], overrule: bool, progress: Progress) -> None:
@@ -45,12 +45,17 @@ def _take_all(intake: Intake, files: Sequence[Path], overrule: bool, progress: P
 
 
 def _end_round(
-    workspace: Workspace, intake: Intake, round_: Round, partial: bool, progress: Progress
+    workspace: Workspace,
+    intake: Intake,
+    round_: Round,
+    with_drafts: bool,
+    partial: bool,
+    progress: Progress,
 ) -> None:
     folder = workspace.folder(round_.number)
     if not partial and not folder.request.exists():
         raise IsaError(f"{folder.request}: missing. Put it back, or have `isa step` write it anew.")
-    refused = intake.scan(round_.number, partial)
+    refused = intake.scan(round_.number if with_drafts else None, partial)
     if blocking := [message for message in refused if message.startswith(str(folder.path))]:
         advice = "The round stays open. Mend or remove the file, and submit again."
         raise IsaError("\n".join([*blocking, advice]))
