@@ -43,6 +43,13 @@ def to_xyxy(cxcywh: Array) -> Array:
     return np.concatenate([centre - half, centre + half], axis=-1)
 
 
+def to_state(xyxy: Array) -> Array:
+    """Centre, and the logarithms of width and height."""
+    state = to_cxcywh(xyxy)
+    state[..., 2:] = np.log(state[..., 2:])
+    return state
+
+
 def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:
     """Rows that survive non-maximum suppression, best first."""
     order = np.argsort(-boxes.score, kind="stable")

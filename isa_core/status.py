@@ -7,7 +7,7 @@ from typing import Literal
 
 from exchange.errors import BadFile
 from exchange.returns import read_content
-from isa_core.rounds.edits import Edits, count_edits, same
+from isa_core.rounds.edits import Edits, count_edits, edited
 from isa_core.rounds.ledger import Ledger
 from isa_core.rounds.reading import read_return
 from isa_core.store.records import Round
@@ -111,8 +111,7 @@ def _count_drafts(workspace: Workspace, ledger: Ledger, round_: Round) -> int:
         frames = read_return(read_content(request), workspace, ledger.proposals)
     except BadFile:  # a draft may be caught in mid-save, and is judged when it is handed in
         return 0
-    waiting = (key for key in ledger.unreviewed(round_) if key in frames)
-    return sum(not same(frames[key], ledger.proposals[key]) for key in waiting)
+    return len(edited(frames, ledger.proposals).keys() & ledger.unreviewed(round_))
 
 
 def _conflicts(workspace: Workspace, ledger: Ledger, session: str) -> list[str]:

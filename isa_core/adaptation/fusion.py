@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.evaluation.counts import tally
+from isa_core.evaluation.counts import tally, truth_for
 from isa_core.geometry import iou, suppress
 from isa_core.matching import assign, others
 
@@ -40,7 +40,7 @@ def earned_trust(
     trust = np.zeros(classes)
     for label in range(classes):
         sure = [boxes[(boxes.label == label) & (boxes.score >= threshold)] for boxes in detected]
-        trust[label] = 0.5 * tally(sure, _of_class(reviewed, label), _TOLERANCE).f1 ** 2
+        trust[label] = 0.5 * tally(sure, truth_for(reviewed, label), _TOLERANCE).f1 ** 2
     return trust
 
 
@@ -50,7 +50,7 @@ def calibrate(
     """(classes,) the thresholds that would have left the fewest errors on the reviewed frames."""
     thresholds = np.full(classes, default)
     for label in range(classes):
-        truths = _of_class(reviewed, label)
+        truths = truth_for(reviewed, label)
         if not any(len(truth.objects) for truth in truths):
             continue
         errors = np.array(
@@ -70,7 +70,3 @@ def rescale(boxes: Boxes, thresholds: Array, common: float) -> Boxes:
     own, score = thresholds[boxes.label], boxes.score
     above = common + (1 - common) * (score - own) / (1 - own)
     return boxes.but(score=np.where(score < own, score * common / own, above))
-
-
-def _of_class(frames: Sequence[Boxes], label: int) -> list[Boxes]:
-    return [boxes[(boxes.label == label) | boxes.ignore] for boxes in frames]

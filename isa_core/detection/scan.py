@@ -13,6 +13,7 @@ from isa_core.detection.detector import STRIDES, Detector, working_size
 from isa_core.detection.projection import CHANNELS, fit_projection, project
 from isa_core.media.clip import Clip
 from isa_core.progress import Progress
+from isa_core.selection.shares import centred
 
 _PROJECTION_FRAMES = 8
 _MIN_SCORE = 0.05
@@ -70,11 +71,10 @@ def _count(wanted: Wanted) -> int:
 
 
 def _spread_over(clips: Sequence[Clip]) -> Wanted:
-    total = sum(map(len, clips))
-    picks = np.unique(((np.arange(_PROJECTION_FRAMES) + 0.5) / _PROJECTION_FRAMES * total) // 1)
+    picks = sorted(set(centred(_PROJECTION_FRAMES, sum(map(len, clips)))))
     wanted, start = [], 0
     for clip in clips:
-        wanted.append((clip, [int(p) - start for p in picks if start <= p < start + len(clip)]))
+        wanted.append((clip, [p - start for p in picks if start <= p < start + len(clip)]))
         start += len(clip)
     return wanted
 

@@ -1,5 +1,6 @@
 """Right, false and missed boxes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from exchange.boxes import Array, Boxes
@@ -66,6 +67,11 @@ def judge(labels: Boxes, truth: Boxes, tolerance: float) -> Verdict:
 def _ignored(boxes: Boxes, truth: Boxes) -> Array:
     """Which boxes lie more than half inside one of the ignore regions, of whatever class."""
     return share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0) > 0.5
+
+
+def truth_for(frames: Sequence[Boxes], label: int) -> list[Boxes]:
+    """What one class is judged against: its own boxes, and every ignore region."""
+    return [boxes[(boxes.label == label) | boxes.ignore] for boxes in frames]
 
 
 def tally(labels: list[Boxes], truth: list[Boxes], tolerance: float) -> Counts:

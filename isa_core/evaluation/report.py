@@ -9,7 +9,7 @@ from exchange import coco
 from exchange.boxes import Boxes
 from exchange.errors import BadFile, IsaError
 from isa_core.evaluation.alignment import counterparts, with_classes
-from isa_core.evaluation.counts import Counts, tally
+from isa_core.evaluation.counts import Counts, tally, truth_for
 from isa_core.evaluation.precision import average_precision
 from isa_core.evaluation.regions import region_scores
 
@@ -62,7 +62,7 @@ def evaluate(
     classes, pooled = {}, Counts()
     for label, name in enumerate(ours.classes):
         guessed = [boxes[boxes.label == label] for boxes in guesses]
-        expected = [boxes[(boxes.label == label) | boxes.ignore] for boxes in answers]
+        expected = truth_for(answers, label)
         counts = tally(guessed, expected, tolerance)
         if counts == Counts():
             continue

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array
-from isa_core.geometry import to_cxcywh
+from isa_core.geometry import to_state
 from isa_core.tracking.appearance import Sightings, unlikeness
 
 SKIPPED = -1
@@ -50,13 +50,6 @@ class Paths(NamedTuple):
     """(paths, frames) what each frame added to the score."""
     totals: Array
     """(paths,)."""
-
-
-def to_state(xyxy: Array) -> Array:
-    """Centre, and the logarithms of width and height."""
-    state = to_cxcywh(xyxy)
-    state[..., 2:] = np.log(state[..., 2:])
-    return state
 
 
 def unit(state: Array) -> Array:

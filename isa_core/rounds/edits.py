@@ -1,11 +1,13 @@
 """What a person did to a frame's proposals. Ids are never trusted, so overlap tells."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.matching import assign, match, others
+from isa_core.media.clip import FrameKey
 
 ROUNDING = 1.5
 """Pixels. Editors round and clamp corners, so a shift of about one is not an edit."""
@@ -24,10 +26,6 @@ class Edits:
     def __add__(self, other: "Edits") -> "Edits":
         return Edits(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
-    @property
-    def total(self) -> int:
-        return sum(astuple(self))
-
 
 def unmoved(before: Boxes, after: Boxes, slack: float = ROUNDING) -> tuple[Array, Array]:
     """Rows of `before` and `after` whose corners agree, by preference those of one class."""
@@ -40,6 +38,13 @@ def same(a: Boxes, b: Boxes, slack: float = ROUNDING) -> bool:
         return False
     rows, columns = unmoved(a, b, slack)
     return len(rows) == len(a) and np.array_equal(_kinds(a)[rows], _kinds(b)[columns])
+
+
+def edited(
+    frames: Mapping[FrameKey, Boxes], proposals: Mapping[FrameKey, Boxes]
+) -> dict[FrameKey, Boxes]:
+    """The frames that differ from what was proposed for them."""
+    return {key: boxes for key, boxes in frames.items() if not same(boxes, proposals[key])}
 
 
 def count_edits(before: Boxes, after: Boxes) -> Edits:

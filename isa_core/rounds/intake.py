@@ -9,7 +9,7 @@ from exchange.files import write_whole
 from exchange.returns import read_content
 from exchange.stability import Signature, signature, wait_until_stable
 from isa_core.progress import Progress
-from isa_core.rounds.edits import EXACT, same
+from isa_core.rounds.edits import EXACT, edited, same
 from isa_core.rounds.reading import read_return
 from isa_core.store.records import Return, Round
 from isa_core.store.workspace import Workspace
@@ -55,7 +55,7 @@ class Intake:
             proposals = tables.proposals()
             frames = read_return(content, workspace, proposals)
             if edited_only:
-                frames = {key: b for key, b in frames.items() if not same(b, proposals[key])}
+                frames = edited(frames, proposals)
                 if not frames:
                     return False
             # Of a file that was saved again, only the frames that changed are news.
@@ -118,7 +118,7 @@ class Intake:
             frames = read_return(read_content(request), self._workspace, proposals)
         except BadFile:
             return True  # someone did edit it, and must hear what is wrong
-        return any(not same(boxes, proposals[key]) for key, boxes in frames.items())
+        return bool(edited(frames, proposals))
 
     def _name(self, path: Path) -> str:
         """The same for a file in the session wherever the session is moved to."""

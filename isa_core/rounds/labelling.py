@@ -16,8 +16,7 @@ from isa_core.tracking.camera import picture_shift, steadying
 
 def label_pictures(scans: Iterable[Scan], scorer: Scorer) -> Boxes:
     """Unrelated pictures are only thresholded."""
-    seen = (sight(scan, scorer.candidates(scan)) for scan in scans)
-    sure = (threshold(sightings, scorer.sure).boxes for sightings in seen)
+    sure = (boxes[threshold(boxes, scorer.sure)] for boxes in map(scorer.candidates, scans))
     return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(sure))
 
 
@@ -35,7 +34,7 @@ def label_clip(
         if before:
             shifts.append(picture_shift(before, scan))
         before = scan
-    offsets = steadying(shifts, [threshold(seen, scorer.sure).boxes for seen in frames])
+    offsets = steadying(shifts, [f.boxes[threshold(f.boxes, scorer.sure)] for f in frames])
     frames = [replace(f, boxes=f.boxes.moved(by)) for f, by in zip(frames, offsets, strict=True)]
 
     @lru_cache(maxsize=2)

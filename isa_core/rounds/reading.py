@@ -35,7 +35,9 @@ def read_return(
             key = keys[token]
             boxes = _place(picture, workspace.clips[key.clip].frames[key.position])
             boxes = Boxes.of(boxes.xyxy, labels[boxes.label], ignore=boxes.ignore)
-            if not same(frames.setdefault(key, boxes), boxes):
+            if key not in frames:
+                frames[key] = boxes
+            elif not same(frames[key], boxes):
                 raise BadFile(
                     f"it lists {token} twice, with different boxes. Keep one version of it."
                 )

@@ -145,9 +145,8 @@ class Tables:
         return self._column("SELECT message FROM problems ORDER BY rowid")
 
     def replace_problems(self, messages: list[str]) -> None:
-        if messages != self.problems():
-            self._db.execute("DELETE FROM problems")
-            self._db.executemany("INSERT INTO problems VALUES (?)", zip(messages))
+        self._db.execute("DELETE FROM problems")
+        self._db.executemany("INSERT INTO problems VALUES (?)", zip(messages))
 
     def log(self, message: str) -> None:
         self._db.execute("INSERT INTO events (message) VALUES (?)", [message])

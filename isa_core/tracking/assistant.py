@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from exchange.boxes import Boxes
+from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
 from isa_core.geometry import iou, suppress
 from isa_core.settings import AssistantSettings
@@ -21,7 +21,7 @@ def labeling_assistant(
     frames: Sequence[Sightings], scan_of: Callable[[int], Scan], settings: AssistantSettings
 ) -> Boxes:
     """Boxes with `frame` and `track` set, and one class to a track."""
-    sure = [threshold(seen, settings.score_threshold) for seen in frames]
+    sure = [seen[threshold(seen.boxes, settings.score_threshold)] for seen in frames]
     shortest = min(settings.min_tubelet_frames, len(frames))
     stable = [tubelet for tubelet in split_tracks(link(sure)) if _is_stable(tubelet, shortest)]
     voted = Boxes.concat(vote(tubelet) for tubelet in stable)
@@ -50,10 +50,10 @@ def _fill_gaps(tubelets: Boxes, frames: int) -> Boxes:
     return Boxes.concat(kept)
 
 
-def threshold(seen: Sightings, least: float) -> Sightings:
-    """The sure boxes, with one class for each object."""
-    sure = seen[seen.boxes.score >= least]
-    return sure[suppress(sure.boxes, _ONE_OBJECT, across_classes=True)]
+def threshold(boxes: Boxes, least: float) -> Array:
+    """Rows of the sure boxes, with one class for each object."""
+    sure = np.flatnonzero(boxes.score >= least)
+    return sure[suppress(boxes[sure], _ONE_OBJECT, across_classes=True)]
 
 
 def vote(tubelet: Boxes) -> Boxes:

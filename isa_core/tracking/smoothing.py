@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import paired_iou, to_cxcywh, to_xyxy
+from isa_core.geometry import paired_iou, to_state, to_xyxy
 
 _CENTRE_STIFFNESS = 10.0
 _SIZE_STIFFNESS = 300.0
@@ -28,10 +28,9 @@ def smooth(track: Boxes, weights: Array) -> Boxes:
     """
     at = track.frame - track.frame[0]
     frames = np.arange(at[-1] + 1)
-    seen = to_cxcywh(track.xyxy)
-    seen[:, 2:] = np.log(seen[:, 2:])
     if len(frames) < 3:
         return track
+    seen = to_state(track.xyxy)
     supple = np.ones(len(frames))
     for _ in range(4):
         centre = _fit(at, seen[:, :2], weights, _CENTRE_STIFFNESS * supple)

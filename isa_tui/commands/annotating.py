@@ -47,9 +47,7 @@ def _budget(_context: click.Context, _option: click.Parameter, value: str | None
 )
 def init(session: Path, sources: tuple[Path, ...], classes: str, **settings: Any) -> None:
     """Make a session from videos, or folders of videos or frames."""
-    made = Session.create(
-        session, sources, classes.split(","), progress=reporter(), **options.given(settings)
-    )
+    made = Session.create(session, sources, classes, progress=reporter(), **options.given(settings))
     reports.say_what_next(made.status())
 
 
