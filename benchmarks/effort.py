@@ -9,7 +9,7 @@ import click
 
 from benchmarks.interpolation import interpolate_clip
 from benchmarks.sets import TruthSet
-from exchange import coco
+from exchange.formats import coco
 from isa_core import Session, evaluate, simulate
 from isa_core.evaluation.counts import Counts, tally
 from isa_core.selection import STRATEGIES

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from exchange import coco
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document
+from exchange.formats import coco
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from exchange.document import Document
 from isa_core import Progress
 from isa_core.detection.checkpoint import locate
 from isa_core.detection.vocabulary import counterparts
-from isa_core.export import describe
+from isa_core.export.labels import describe
 from isa_core.media.sources import find_footage, index_clips
 
 THRESHOLD = 0.85

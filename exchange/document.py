@@ -1,7 +1,7 @@
 """What a label file says, whatever its format."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Literal
 
 from exchange.boxes import Boxes
 
@@ -14,9 +14,13 @@ class Picture:
     boxes: Boxes
     width: int | None = None
     height: int | None = None
+    """The size that the corners refer to: 1 by 1 where a format gives shares of the picture."""
     source: str | None = None
     frame_index: int | None = None
     origin: Literal["human", "model"] | None = None
+    annotator: str | None = None
+    marked: bool | None = None
+    """Whether a person ticked it as checked. None: the format has no such mark."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,9 @@ class Document:
     pictures: list[Picture]
     session: str | None = None
     """The id of the session that asked, where an editor kept it."""
-
-
-class Format(Protocol):
-    def recognises(self, content: bytes) -> bool:
-        """A quick look, which holds for a damaged file of this format too."""
-
-    def read(self, content: bytes) -> Document:
-        """Raises `BadFile` with the cause and the remedy."""
+    lists_unopened: bool = False
+    """Its editor is known to list a picture that nobody opened as one with no boxes."""
+    numbered: bool = False
+    """Its classes are bare numbers from 0, and no list of their names came with it."""
+    other_shapes: list[str] = field(default_factory=list)
+    """What it holds that has no box around it, such as "a point on a.jpg"."""

@@ -1,8 +1,9 @@
 """Writing a file so that no reader, and no crash, ever meets half of it."""
 
+import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,3 +24,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def write_lines(path: Path, pieces: Iterable[str]) -> None:
+    """Streams text, which brings its own line ends."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as out:
+        out.writelines(pieces)
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,20 +1,22 @@
-"""The layout of one round's folder."""
+"""The layout of a round's folder, or of one annotator's folder in it."""
 
 import contextlib
 import os
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from exchange.clutter import NOTE_SUFFIX, is_hidden, is_marker, may_hold_labels
 from exchange.files import write_whole
 
-_NOTE_SUFFIX = ".PROBLEM.txt"
-_MARKERS = ("done", "done.txt")
-# Files on their way in, and what comes along when a whole export folder is dropped.
-_CLUTTER_STARTS = (".", "~", "__macosx", "readme", "thumbs.db", "desktop.ini")
-_CLUTTER_ENDS = (
-    *(".tmp", ".bak", ".part", ".partial", ".filepart", ".crdownload", "~"),
-    *(".jpg", ".jpeg", ".png", ".bmp", ".webp", _NOTE_SUFFIX.lower()),
-)
+
+@dataclass
+class Inventory:
+    returns: list[Path] = field(default_factory=list)
+    """Files in or under `done/`, and folders that may not be listed."""
+    in_place: list[Path] = field(default_factory=list)
+    """Label files anywhere else: the request, sidecars, an export saved beside them."""
+    notes: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -25,54 +27,65 @@ class RoundFolder:
     def of(cls, exchange: Path, number: int) -> "RoundFolder":
         return cls(exchange / f"round-{number:03d}")
 
+    def share(self, annotator: str | None) -> "RoundFolder":
+        return RoundFolder(self.path / annotator) if annotator else self
+
     @property
     def request(self) -> Path:
         return self.path / "request.json"
+
+    @property
+    def readme(self) -> Path:
+        return self.path / "README.txt"
 
     @property
     def done(self) -> Path:
         return self.path / "done"
 
     def markers(self) -> list[Path]:
-        """`DONE`, or `DONE.txt` or `done/DONE`: on macOS and Windows, `DONE` means `done/`."""
+        """`DONE` may also be in `done/`: on macOS and Windows, the two are one name."""
         entries = [*self.path.glob("*"), *self.done.glob("*")]
-        return [entry for entry in entries if entry.name.lower() in _MARKERS and entry.is_file()]
+        return [entry for entry in entries if is_marker(entry.name) and entry.is_file()]
 
-    def returns(self) -> list[Path]:
-        """The files in and under `done/` that may hold labels."""
-        found: list[Path] = []
+    def inventory(self, shares: Collection[str] = ()) -> Inventory:
+        """Subfolders count, except `shares`: `scp -r` easily puts a copy inside the original."""
+        found = Inventory()
         failures: list[OSError] = []
-        for parent, folders, names in os.walk(self.done, onerror=failures.append):
-            folders[:] = [
-                name for name in folders if not name.lower().startswith((".", "__macosx"))
-            ]
-            found += [Path(parent, name) for name in names if not _is_clutter(name.lower())]
-        # A folder that we may not list is named too, so that it is refused and not overlooked.
-        locked = [Path(error.filename) for error in failures if isinstance(error, PermissionError)]
-        return sorted([*filter(Path.is_file, found), *locked])
-
-    def strays(self) -> list[Path]:
-        """Files that may hold labels, and were saved beside the pictures instead of in `done/`."""
-        found = (path for path in self.path.glob("*") if not _is_clutter(path.name.lower()))
-        return sorted(path for path in found if path != self.request and path.is_file())
-
-    def post_notes(self, problems: dict[Path, str]) -> None:
-        """Puts each message beside its file, and takes down the notes that no longer hold."""
-        notes = {
-            path.with_name(path.name + _NOTE_SUFFIX): f"{path.name} was not used: {message}\n"
-            for path, message in problems.items()
-            if path.is_relative_to(self.path)
-        }
-        # A note is a courtesy, and `status` has the same message: a locked folder is no fault.
-        for stale in set(self.path.rglob(f"*{_NOTE_SUFFIX}")) - set(notes):
-            with contextlib.suppress(OSError):
-                stale.unlink()
-        for note, text in notes.items():
-            content = text.encode(errors="replace")
-            with contextlib.suppress(OSError):
-                if not note.is_file() or note.read_bytes() != content:
-                    write_whole(note, content)
+        for parent, folders, names in os.walk(self.path, onerror=failures.append):
+            within = Path(parent).relative_to(self.path).parts
+            folders[:] = sorted(
+                name for name in folders if not is_hidden(name) and (within or name not in shares)
+            )
+            labels = found.returns if "done" in map(str.lower, within) else found.in_place
+            for name in sorted(names):
+                if name.endswith(NOTE_SUFFIX):
+                    found.notes.append(Path(parent, name))
+                elif may_hold_labels(name) and not _is_special(path := Path(parent, name)):
+                    labels.append(path)
+        # These are named so that they are refused and not overlooked.
+        found.returns += [Path(e.filename) for e in failures if isinstance(e, PermissionError)]
+        return found
 
 
-def _is_clutter(name: str) -> bool:
-    return name in _MARKERS or name.startswith(_CLUTTER_STARTS) or name.endswith(_CLUTTER_ENDS)
+def post_notes(problems: Mapping[Path, str], posted: Collection[Path]) -> None:
+    """Puts each message beside its file, and takes down the notes that no longer hold."""
+    notes = {
+        path.with_name(path.name + NOTE_SUFFIX): f"{path.name} was not used: {message}\n"
+        for path, message in problems.items()
+    }
+    # A note is a courtesy, and `status` has the same message: a locked folder is no fault.
+    for stale in set(posted) - set(notes):
+        with contextlib.suppress(OSError):
+            stale.unlink()
+    for note, text in notes.items():
+        content = text.encode(errors="replace")
+        with contextlib.suppress(OSError):
+            if not note.is_file() or note.read_bytes() != content:
+                write_whole(note, content)
+
+
+def _is_special(path: Path) -> bool:
+    """A pipe or a device, which reading would wait on for ever."""
+    with contextlib.suppress(PermissionError):
+        return not path.is_file()
+    return False

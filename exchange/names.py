@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Collection
 from pathlib import PureWindowsPath
 
-_FRAME_NUMBER = re.compile(r"_f\d{6,}")
+_FRAME_NUMBER = re.compile(r"_f\d{6,}", re.IGNORECASE)
 
 
-def clip_slug(stem: str, taken: Collection[str]) -> str:
+def clip_slug(name: str, taken: Collection[str]) -> str:
     """A name for a clip that survives any editor and file system, and is not in `taken`."""
-    base = re.sub(r"[^a-z0-9_]+", "-", stem.lower())[:60].strip("-_") or "clip"
+    base = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-_") or "clip"
     slug, copy = base, 1
     while slug in taken:
         copy += 1
@@ -22,9 +22,18 @@ def frame_token(slug: str, index: int) -> str:
     return f"{slug}_f{index:06d}"
 
 
+def names_a_frame(text: str) -> bool:
+    """Whether there seems to be a token in it, of whichever session."""
+    return bool(_FRAME_NUMBER.search(text))
+
+
 def base_name(file_name: str) -> str:
     """Without folders, whichever slash an editor joined them with."""
     return PureWindowsPath(file_name).name
+
+
+def stem(file_name: str) -> str:
+    return PureWindowsPath(file_name).stem
 
 
 def find_token(file_name: str, tokens: Collection[str]) -> str | None:

@@ -1,74 +1,165 @@
 """Writing a round's folder."""
 
+import io
 import shutil
 import time
-from collections.abc import Callable, Iterable
+import zipfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
 
 from PIL import Image
 
-from exchange import coco, stability
+from exchange import instructions, stability
 from exchange.boxes import Array
-from exchange.document import Document
-from exchange.files import replacing, write_whole
+from exchange.document import Document, Picture
+from exchange.editors import editors_for
+from exchange.files import digest, replacing, write_whole
 from exchange.folder import RoundFolder
+from exchange.formats import coco, label_studio, labelme, voc
+from exchange.names import stem
 
 Pixels = Callable[[set[str]], Iterable[tuple[str, Array]]]
 """Given file names, yields each with its RGB picture."""
-
-_README = """\
-Please correct the boxes on the {count} picture(s) in this folder.
-
-Classes: {classes}
-
-1. Open the pictures in your box editor, and import request.json (COCO format).
-   It holds the proposed boxes.
-2. On every picture, delete wrong boxes, fix loose ones and wrong classes, and
-   draw every object that has no box. Use only the classes above. Ids and track
-   numbers do not matter.
-3. Hand your work in, in one of two ways:
-   - Export it as COCO (a .json or a .zip, under any name) into the folder done.
-     Every picture that the file lists counts as checked, even with no boxes.
-     You can hand in a few pictures at a time.
-   - Or save your changes into request.json, and then make an empty file named
-     DONE (or DONE.txt) beside it. Pictures you did not change count as correct.
-
-Saving alone hands in nothing, so you can stop and come back later.
-
-If a file cannot be used, a note ending in .PROBLEM.txt appears beside it and
-says what to do. To fix a mistake later, hand in the file again under the same
-name. When every picture is checked, the next round's folder appears beside
-this one, unless this round was the last.
-"""
+_Makers = dict[Path, Callable[[], str | bytes]]
 
 
-def write_request(folder: RoundFolder, request: Document, pixels: Pixels) -> bool:
-    """Makes the folder appear whole, or puts back what it lacks. Says whether it wrote anything.
+class SentFiles(Protocol):
+    """The digests of the files that were written. A file with one of them is untouched."""
 
-    A file that is there is never written over, because it may hold someone's edits.
-    """
-    if folder.path.exists():
-        if not folder.request.exists():  # some editors save by deleting and writing anew
-            time.sleep(stability.SETTLE_SECONDS)
-        return _fill(folder, request, pixels)
-    draft = RoundFolder(folder.path.with_name(f".{folder.path.name}"))
-    shutil.rmtree(draft.path, ignore_errors=True)
-    _fill(draft, request, pixels)
-    draft.path.rename(folder.path)
-    return True
+    def __contains__(self, digest: str) -> bool: ...
+
+    def add(self, digests: Iterable[str]) -> None: ...
 
 
-def _fill(folder: RoundFolder, request: Document, pixels: Pixels) -> bool:
-    folder.done.mkdir(parents=True, exist_ok=True)
-    readme = folder.path / "README.txt"
-    names = [picture.file_name for picture in request.pictures]
-    missing = {name for name in names if not (folder.path / name).exists()}
-    complete = not missing and readme.exists() and folder.request.exists()
-    for name, picture in pixels(missing):
-        with replacing(folder.path / name) as draft:
-            Image.fromarray(picture).save(draft, quality=95, subsampling=0)
-    if not readme.exists():
-        text = _README.format(count=len(names), classes=", ".join(request.classes))
-        write_whole(readme, text.encode())
-    if not folder.request.exists():
-        coco.write(folder.request, request)
-    return not complete
+@dataclass(frozen=True)
+class Request:
+    folder: RoundFolder
+    shares: Mapping[str | None, Document]
+    """What each annotator is asked. The one key is None where the round is not split."""
+    editor: str
+
+    def write(self, pixels: Pixels, sent: SentFiles) -> bool:
+        """Makes the folder appear whole, or mends it. Says whether it wrote anything.
+
+        Missing files are put back, and untouched ones follow a change of editor or classes.
+        Any other file may hold someone's edits, and is never written over.
+        """
+        if self.folder.path.exists():
+            due = self._due(self.folder, sent)
+            if due:  # some editors save by deleting and writing anew
+                time.sleep(stability.SETTLE_SECONDS)
+            return bool(due) and self._fill(self.folder, pixels, sent)
+        draft = RoundFolder(self.folder.path.with_name(f".{self.folder.path.name}"))
+        shutil.rmtree(draft.path, ignore_errors=True)
+        self._fill(draft, pixels, sent)
+        if self.folder.path.exists():  # someone put their own copy back meanwhile
+            shutil.rmtree(draft.path)
+            return False
+        draft.path.rename(self.folder.path)
+        return True
+
+    def _fill(self, folder: RoundFolder, pixels: Pixels, sent: SentFiles) -> bool:
+        for annotator in {None, *self.shares}:
+            folder.share(annotator).done.mkdir(parents=True, exist_ok=True)
+        missing = {path.name: path for path in self._pictures(folder) if not path.exists()}
+        for name, picture in pixels(set(missing)):
+            save_picture(missing[name], picture)
+        makers, due = self._makers(folder), self._due(folder, sent)
+        contents = {path: _as_bytes(make()) for path, make in makers.items() if path in due}
+        sent.add(map(digest, contents.values()))
+        for path, content in contents.items():
+            if not path.exists() or _is_untouched(path, sent):
+                write_whole(path, content)
+        return bool(missing or contents)
+
+    def _due(self, folder: RoundFolder, sent: SentFiles) -> set[Path]:
+        makers, readmes = self._makers(folder), [folder.share(a).readme for a in self.shares]
+        drops = [folder.share(annotator).done for annotator in {None, *self.shares}]
+        due = {path for path in [*drops, *self._pictures(folder), *makers] if not path.exists()}
+        # A README names the editor and the classes, so it tells whether they have changed.
+        if any(
+            _is_untouched(path, sent) and path.read_bytes() != _as_bytes(makers[path]())
+            for path in readmes
+        ):
+            due |= {path for path in makers if _is_untouched(path, sent)}
+        return due
+
+    def _pictures(self, folder: RoundFolder) -> list[Path]:
+        return [
+            folder.share(annotator).path / picture.file_name
+            for annotator, share in self.shares.items()
+            for picture in share.pictures
+        ]
+
+    def _makers(self, folder: RoundFolder) -> _Makers:
+        """For every file but the pictures."""
+        makers: _Makers = {}
+        if None not in self.shares:
+            pictures = [
+                replace(picture, file_name=f"{annotator}/{picture.file_name}")
+                for annotator, share in self.shares.items()
+                for picture in share.pictures
+            ]
+            whole = replace(next(iter(self.shares.values())), pictures=pictures)
+            makers[folder.request] = partial(_coco, whole)
+            makers[folder.readme] = partial(instructions.for_team, list(map(str, self.shares)))
+        for annotator, share in self.shares.items():
+            makers |= self._share_makers(folder.share(annotator), share, annotator)
+        return makers
+
+    def _share_makers(self, folder: RoundFolder, share: Document, annotator: str | None) -> _Makers:
+        editors, round_name = editors_for(self.editor), self.folder.path.name
+        extras = {editor.extra for editor in editors}
+        makers: dict[str, Callable[[], str | bytes]] = {}
+
+        def beside_each(suffix: str, text: Callable[[Picture, Document], str]) -> None:
+            for picture in share.pictures:
+                makers[stem(picture.file_name) + suffix] = partial(text, picture, share)
+            makers["classes.txt"] = lambda: "".join(f"{name}\n" for name in share.classes)
+
+        makers[folder.request.name] = partial(_coco, share, "polygons" in extras)
+        if "labelme" in extras:
+            beside_each(".json", labelme.text)
+        if "voc" in extras:
+            beside_each(".xml", voc.text)
+        if "label-studio" in extras:
+            served = f"{round_name}/{annotator}" if annotator else round_name
+            makers["tasks.json"] = partial(label_studio.tasks_text, share, served)
+            makers["label-config.xml"] = partial(label_studio.config_text, share.classes)
+        if "cvat" in extras:
+            makers["cvat-upload.zip"] = partial(_cvat_zip, share, folder.path)
+        # Last, so that a change of editor that was cut short is noticed again.
+        makers[folder.readme.name] = partial(instructions.for_annotator, share, editors, round_name)
+        return {folder.path / name: make for name, make in makers.items()}
+
+
+def save_picture(path: Path, picture: Array) -> None:
+    """With no EXIF. The name's ending chooses the format."""
+    with replacing(path) as draft:
+        Image.fromarray(picture).save(draft, quality=95, subsampling=0)
+
+
+def _coco(request: Document, polygons: bool = False) -> str:
+    return "".join(coco.lines(request, polygons))
+
+
+def _cvat_zip(request: Document, pictures: Path) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("annotations/instances_default.json", _coco(request))
+        for picture in request.pictures:
+            archive.write(pictures / picture.file_name, f"images/default/{picture.file_name}")
+    return buffer.getvalue()
+
+
+def _is_untouched(path: Path, sent: SentFiles) -> bool:
+    try:
+        return digest(path.read_bytes()) in sent
+    except OSError:
+        return False
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content

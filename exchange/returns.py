@@ -1,93 +1,81 @@
-"""Reading a file that someone handed in, loose or zipped."""
+"""What a parcel says: each label file in it, recognised by its content."""
 
-import io
-import zipfile
-import zlib
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from exchange import coco
-from exchange.document import Document, Format
+from exchange import clutter, limits
+from exchange.document import Document
 from exchange.errors import BadFile
+from exchange.files import digest
+from exchange.formats import FORMATS
+from exchange.formats.label_file import LabelFile
+from exchange.names import names_a_frame
+from exchange.parcel import Parcel
 
-FORMATS: tuple[Format, ...] = (coco,)
-
-MAX_FILE_BYTES = 1024 * 2**20
-"""A zip may carry the pictures too."""
-MAX_LABEL_BYTES = 64 * 2**20
-MAX_BOXES_PER_FRAME = 2000
-
-_SMALLER = "Export fewer frames at a time, without the pictures."
+_FORMATS = "COCO, labelme, Pascal VOC, YOLO, CVAT XML, Label Studio's JSON or makesense's CSV"
 
 
-def read_content(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadFile(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB. {_SMALLER}")
-        return path.read_bytes()
-    except PermissionError as error:
-        raise BadFile("no permission to read it. Its owner can run chmod -R g+rX on it.") from error
-    except OSError as error:
-        raise BadFile(f"cannot be read ({error.strerror}). Check the path.") from error
+class Member(NamedTuple):
+    path: PurePosixPath
+    digest: str
+    document: Document
 
 
-def parse(content: bytes) -> list[Document]:
-    """Every label file in `content`. Raises `BadFile` if any of them is at fault."""
-    if not content.startswith(b"PK"):
-        _check_size(len(content))
-        return [_parse_loose(content)]
-    documents = []
-    for name, member in _unzip(content):
+class Contents(NamedTuple):
+    members: list[Member]
+    done: bool
+    """It is a zipped round folder with a `DONE` in it."""
+
+
+def parse(parcel: Parcel, largest: int = limits.MAX_LABEL_BYTES) -> Contents:
+    """Raises `BadFile` if any label file in it is at fault, or if there is none."""
+    found = list(parcel.members(largest))
+    companions = {p: LabelFile(p, content) for p, content in found if p.name in clutter.COMPANIONS}
+    members = []
+    for path, content in found:
+        if parcel.is_zip and not clutter.may_hold_labels(path.name):
+            continue
         try:
-            documents.append(_parse_loose(member))
+            if len(content) > largest:  # it only had a zip's name
+                raise BadFile(f"it is larger than the limit of {largest >> 20} MiB. Split it.")
+            if document := _read(LabelFile(path, content, companions), alone=not parcel.is_zip):
+                members.append(Member(path, digest(content), document))
         except BadFile as error:
-            raise BadFile(f"in {name}: {error}") from error
-    return documents
+            raise BadFile(f"in {path}: {error}" if parcel.is_zip else str(error)) from error
+    if not members:
+        raise BadFile(f"it holds no label file. Export the boxes as {_FORMATS}.")
+    return Contents(members, any(clutter.is_marker(path.name) for path, _ in found))
 
 
-def _parse_loose(content: bytes) -> Document:
-    if not content.strip():
-        raise BadFile("the file is empty. Save or copy it again.")
-    reader = next((format for format in FORMATS if format.recognises(content)), None)
+def _read(file: LabelFile, alone: bool) -> Document | None:
+    """None for something else in a zip, unless it speaks of a frame and so may be corrections."""
+    expected = (
+        alone or names_a_frame(file.path.name) or names_a_frame(file.content.decode("latin-1"))
+    )
+    if not expected and file.path.suffix.lower() not in (".json", ".xml", ".txt", ".csv"):
+        return None
+    reader = next((format for format in FORMATS if format.recognises(file)), None)
     if reader is None:
-        raise BadFile("not a COCO file. Export the boxes as COCO JSON, loose or zipped.")
-    document = reader.read(content)
+        if expected:
+            raise BadFile(_why_unknown(file))
+        return None
+    document = reader.read(file)
     for picture in document.pictures:
-        if len(picture.boxes) > MAX_BOXES_PER_FRAME:
+        if len(picture.boxes) > limits.MAX_BOXES_PER_FRAME:
             raise BadFile(
                 f"{picture.file_name} has {len(picture.boxes)} boxes, and the limit is "
-                f"{MAX_BOXES_PER_FRAME} to a frame. Mark dense areas as crowd regions instead."
+                f"{limits.MAX_BOXES_PER_FRAME} to a frame. Mark dense areas as crowd regions."
             )
     return document
 
 
-def _unzip(content: bytes) -> list[tuple[str, bytes]]:
-    """The JSON members. They are read into memory, so no path in a zip is ever written to."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = [member for member in archive.infolist() if _is_labels(member.filename)]
-            _check_size(sum(member.file_size for member in members))
-            # With these two methods, asking for the stated size bounds the work if the zip lies.
-            if any(
-                m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members
-            ):
-                raise BadFile("the zip uses an unusual compression. Zip it again with Deflate.")
-            found = [(m.filename, archive.open(m).read(m.file_size + 1)) for m in members]
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        raise BadFile(
-            f"the zip is cut off, damaged or has a password ({error}). Make or copy it again."
-        ) from error
-    if not found:
-        raise BadFile("the zip holds no .json file. Export the boxes as COCO.")
-    return found
-
-
-def _is_labels(name: str) -> bool:
-    path = PurePosixPath(name)
-    return path.suffix.lower() == ".json" and not path.name.startswith(".")
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_LABEL_BYTES:
-        raise BadFile(
-            f"holds more than the limit of {MAX_LABEL_BYTES >> 20} MiB of labels. {_SMALLER}"
-        )
+def _why_unknown(file: LabelFile) -> str:
+    if not file.first_line:
+        return "the file is empty. Save or copy it again."
+    if "shape_attributes" in file.text or "_via_" in file.text:
+        return "it is in VIA's own format. In VIA, choose Annotation > Export Annotations (COCO)."
+    if '"annotation_id"' in file.text:
+        return "it is Label Studio's JSON-MIN. Export it again as JSON."
+    if file.xml is not None and file.xml.tag == "View":
+        return "it is a labeling config, and holds no boxes. In Label Studio, export as JSON."
+    return f"not a label file that isa reads. Export the boxes as {_FORMATS}."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from exchange.errors import IsaError
-from exchange.names import class_key
+from isa_core.classes import check_names
 from isa_core.detection.vocabulary import counterparts
 from isa_core.media.clip import Clip, Kind
 from isa_core.media.sources import find_footage, index_clips
@@ -23,7 +23,7 @@ def create_workspace(
     settings: Settings,
     progress: Progress,
 ) -> Workspace:
-    names = _check_classes(classes)
+    names = check_names(classes)
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise IsaError(f"{root}: already exists. Give the session a new or an empty folder.")
     clips = index_clips(find_footage(sources), folders, progress)
@@ -53,19 +53,6 @@ def create_workspace(
         f"{settings.budget_frames(frames)}. Its cache will take {size / 1e6:,.0f} MB."
     )
     return workspace
-
-
-def _check_classes(classes: Sequence[str]) -> list[str]:
-    if isinstance(classes, str):
-        classes = classes.split(",")
-    names: dict[str, str] = {}
-    for name in filter(None, map(str.strip, classes)):
-        if class_key(name) in names:
-            raise IsaError(f"The class {name!r} is named twice. Name each class once.")
-        names[class_key(name)] = name
-    if not names:
-        raise IsaError("No class was named. Name at least one, as in --classes car,person.")
-    return list(names.values())
 
 
 def _describe(clip: Clip, judged: bool) -> str:

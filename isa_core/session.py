@@ -1,22 +1,29 @@
 """The `Session` API, under every command and open to any program."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from exchange import coco
 from exchange.document import Document
+from exchange.errors import IsaError
 from exchange.watcher import watching
-from isa_core.export import best_labels, check_target
+from isa_core.classes import added, aliased, renamed
+from isa_core.export.labels import best_labels
+from isa_core.export.writing import Exporter
+from isa_core.intake.handing_in import hand_in
+from isa_core.intake.importing import Importer
+from isa_core.intake.scanning import Intake
 from isa_core.progress import Progress
 from isa_core.rounds.engine import Engine
-from isa_core.rounds.handing_in import hand_in
+from isa_core.rounds.packing import pack_round
 from isa_core.settings import make_settings
 from isa_core.status import Status, read_status
+from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
 
 AnyPath = str | PathLike[str]
+AnyPaths = AnyPath | Sequence[AnyPath]
 
 
 class Session:
@@ -32,7 +39,7 @@ class Session:
     def create(
         cls,
         path: AnyPath,
-        sources: AnyPath | Sequence[AnyPath],
+        sources: AnyPaths,
         classes: Sequence[str],
         *,
         folders: Literal["frames", "images"] | None = None,
@@ -44,9 +51,7 @@ class Session:
 
         if settings.get("strategy") == "hierarchical":
             settings.setdefault("budget", "100%")  # the paper's schedule ends at distance 1
-        if isinstance(sources, str | PathLike):
-            sources = [sources]
-        footage, chosen = [Path(source) for source in sources], make_settings(settings)
+        footage, chosen = _paths(sources), make_settings(settings)
         create_workspace(Path(path), footage, classes, folders, chosen, progress or Progress())
         return cls(path, progress)
 
@@ -74,15 +79,60 @@ class Session:
                 wait(workspace.settings().scan_interval)
 
     def submit(
-        self, files: Sequence[AnyPath] = (), *, partial: bool = False, overrule: bool = False
+        self,
+        files: AnyPaths = (),
+        *,
+        partial: bool = False,
+        overrule: bool = False,
+        annotator: str | None = None,
+        empty: Empty | None = None,
     ) -> Status:
         """Hands in `files`, or with none the open round's folder as it stands.
 
         `partial` ends the round without its unreviewed frames. `overrule` makes the files stand
-        against every earlier answer for their frames, which settles a conflict.
+        against every earlier answer for their frames, which settles a conflict. `annotator` made
+        the files; with none, only that person's folder is handed in. `empty` says whether frames
+        that the files list with no boxes are empty, or were not looked at.
         """
-        hand_in(self._workspace, [Path(f) for f in files], partial, overrule, self._progress)
+        how = Sender("", annotator, overrule, _check_empty(empty))
+        hand_in(self._workspace, _paths(files), how, partial, self._progress)
         return self.status()
+
+    def pack(self, path: AnyPath | None = None, *, annotator: str | None = None) -> Path:
+        """Zips the open round, or one annotator's part of it. Returns the zip's path."""
+        return pack_round(self._workspace, Path(path) if path else None, annotator, self._progress)
+
+    def import_labels(
+        self,
+        files: AnyPaths,
+        *,
+        reviewed: bool,
+        source: str | None = None,
+        first_frame: int | None = None,
+        empty: Empty | None = None,
+        skip_unknown: bool = False,
+        overrule: bool = False,
+    ) -> Status:
+        """Takes in labels that exist already, as `reviewed` frames or else as proposals."""
+        options = source, first_frame, _check_empty(empty), skip_unknown, overrule
+        importer = Importer(self._workspace, self._progress, reviewed, *options)
+        for path in _paths(files):
+            importer.run(path)
+        return self.status()
+
+    def classes(self) -> dict[str, list[str]]:
+        """Each class's name, with its aliases."""
+        return {name: aliases for name, *aliases in self._workspace.classes().spellings()}
+
+    def add_classes(self, names: Sequence[str]) -> Status:
+        return self._change_classes(lambda old: added(old, names))
+
+    def alias_class(self, alias: str, name: str) -> Status:
+        """From now on, a box of class `alias` in a file is one of the class `name`."""
+        return self._change_classes(lambda old: aliased(old, alias, name))
+
+    def rename_class(self, name: str, new_name: str) -> Status:
+        return self._change_classes(lambda old: renamed(old, name, new_name))
 
     def auto(self) -> Status:
         """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
@@ -94,14 +144,41 @@ class Session:
         """The best labels so far, for every frame."""
         return best_labels(self._workspace)
 
-    def export(self, path: AnyPath) -> Document:
-        """Writes `labels()` as a COCO file."""
-        target = Path(path)
-        check_target(self._workspace, target)
-        labels = self.labels()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        coco.write(target, labels)
-        return labels
+    def export(
+        self,
+        path: AnyPath,
+        format: str | None = None,
+        *,
+        images: bool = False,
+        reviewed_only: bool = False,
+        val: float = 0.0,
+    ) -> Document:
+        """Writes the labels, and returns those that it wrote.
+
+        Unless given, the `format` goes by the path's ending, and is COCO otherwise. `val` is the
+        share of the frames that is set apart for validation.
+        """
+        exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val)
+        return exporter.write(Path(path), format)
+
+    def _change_classes(self, change: Callable[[Classes], Classes]) -> Status:
+        """Files that were waiting for the change go in at once."""
+        with self._workspace.writing() as tables:
+            changed = change(tables.classes())
+            tables.replace_classes(changed)
+            tables.log(f"The classes are now: {', '.join(map(' = '.join, changed.spellings()))}.")
+        Intake(self._workspace, self._progress).scan()
+        return self.status()
 
     def _status(self, engine_running: bool) -> Status:
         return read_status(self._workspace, str(self.path), engine_running)
+
+
+def _paths(given: AnyPaths) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | PathLike) else list(map(Path, given))
+
+
+def _check_empty(empty: Empty | None) -> Empty | None:
+    if empty not in (None, *get_args(Empty)):
+        raise IsaError(f"`empty` is {empty!r}. Give 'confirm' or 'skip'.")
+    return empty

@@ -11,8 +11,10 @@ import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from tomlkit.exceptions import TOMLKitError
 
+from exchange.editors import ANY, EDITORS, check_editor
 from exchange.errors import IsaError
 from exchange.files import write_whole
+from exchange.names import class_key
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 
@@ -23,6 +25,21 @@ def check_budget(value: object) -> str:
     if not share and not (re.fullmatch(r"\d{1,9}", text) and int(text) > 0):
         raise ValueError(f"{value!r} is neither a share such as 15% nor a frame count such as 200")
     return text
+
+
+def check_annotators(value: object) -> tuple[str, ...]:
+    """Each name becomes a folder, on any file system."""
+    if not isinstance(value, str | list | tuple):
+        raise ValueError(f"{value!r} is not a list of names")
+    listed = value.split(",") if isinstance(value, str) else value
+    names = tuple(filter(None, (str(name).strip() for name in listed)))
+    for number, name in enumerate(names):
+        usable = re.fullmatch(r"[^\W_]([\w @.'-]{0,58}\w)?", name)
+        if not usable or name.lower() in ("done", "done.txt", "readme.txt", "request.json"):
+            raise ValueError(f"{name!r} cannot be a folder's name. Use letters and digits")
+        if class_key(name) in map(class_key, names[:number]):
+            raise ValueError(f"{name!r} is named twice")
+    return names
 
 
 class _Section(BaseModel):
@@ -70,6 +87,14 @@ class Settings(_Section):
         default="even",
         description='How key frames are chosen: "even" spreads the budget evenly, coarse '
         'to fine; "hierarchical" is the schedule of Le et al.',
+    )
+    editor: Annotated[str, BeforeValidator(check_editor)] = Field(
+        default=ANY,
+        description=f'Whose files and steps a round\'s folder has: {", ".join(EDITORS)}, or "any" '
+        "for labelme, X-AnyLabeling, CVAT, makesense and FiftyOne at once.",
+    )
+    annotators: Annotated[tuple[str, ...], BeforeValidator(check_annotators)] = Field(
+        default=(), description="Names. Each new round is split into a folder for each of them."
     )
     model: str = Field(
         default=DEFAULT_MODEL,

@@ -1,19 +1,21 @@
 """Where a session is, and what to do next."""
 
 import shlex
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from exchange.errors import BadFile
-from exchange.returns import read_content
-from isa_core.rounds.edits import Edits, count_edits, edited
+from isa_core.intake.drafts import find_drafts
+from isa_core.rounds.edits import Edits, count_edits
 from isa_core.rounds.ledger import Ledger
-from isa_core.rounds.reading import read_return
+from isa_core.rounds.reviews import Review
 from isa_core.store.records import Round
 from isa_core.store.workspace import Workspace
 
 State = Literal["new", "working", "waiting", "done"]
+
+_FRAMES_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class RoundStatus:
     number: int
     frames: int
     reviewed_frames: int
+    edits: Edits
+
+
+@dataclass(frozen=True)
+class AnnotatorStatus:
+    name: str
+    request: Path | None
+    """Their request.json in the open round, until they have reviewed all of it."""
+    waiting_frames: int
+    reviewed_frames: int
+    """Over all rounds: those on which their answer stands."""
     edits: Edits
 
 
@@ -34,13 +47,14 @@ class Status:
     frames: int
     reviewed_frames: int
     draft_frames: int
-    """Edited in the open round's request.json, and not handed in."""
+    """Edited in the open round's folder, and not handed in."""
     budget_frames: int
     classes: list[str]
     rounds: list[RoundStatus]
+    annotators: list[AnnotatorStatus]
     engine_running: bool
     problems: list[str]
-    """Files that were refused, and then the conflicts."""
+    """Files that were refused, then edits that were never handed in, then conflicts."""
     refused_files: int
     next: str
 
@@ -49,7 +63,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     """`name` is the session's path as the user gave it, for the commands that are suggested."""
     settings = workspace.settings()
     with workspace.reading() as tables:
-        ledger, refused = Ledger.read(tables), tables.problems()
+        ledger, problems, classes = Ledger.read(tables), tables.problems(), tables.classes()
     waiting = ledger.open_round if ledger.open_round and ledger.open_round.published else None
     state: State = "working"
     if waiting:
@@ -73,13 +87,17 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         request=workspace.folder(waiting.number).request if waiting else None,
         frames=frames,
         reviewed_frames=len(ledger.reviews),
-        draft_frames=_count_drafts(workspace, ledger, waiting) if waiting else 0,
+        draft_frames=len(find_drafts(workspace, ledger, waiting)) if waiting else 0,
         budget_frames=settings.budget_frames(frames),
-        classes=workspace.classes,
+        classes=classes.names,
         rounds=[_summarise(round_, ledger) for round_ in ledger.rounds],
+        annotators=_by_annotator(workspace, ledger, waiting),
         engine_running=engine_running,
-        problems=[*refused, *_conflicts(workspace, ledger, session)],
-        refused_files=len(refused),
+        problems=[
+            *(problem.message for problem in problems),
+            *_conflicts(workspace, ledger, session),
+        ],
+        refused_files=sum(problem.refused for problem in problems),
         next=advice,
     )
 
@@ -89,8 +107,8 @@ def _advise_on_round(
 ) -> str:
     folder, left = workspace.folder(round_.number), len(ledger.unreviewed(round_))
     advice = (
-        f"Correct {left} frame(s) in {folder.path}. Put your editor's COCO export in done/ "
-        f"there, or edit request.json and run isa submit {session}."
+        f"Correct {left} frame(s) in {folder.path}, as the README.txt there says. To hand in "
+        f"the folder as it stands: isa submit {session}."
     )
     if not engine_running:
         advice += f" Then run isa step {session}."
@@ -101,17 +119,36 @@ def _advise_on_round(
 
 def _summarise(round_: Round, ledger: Ledger) -> RoundStatus:
     reviews = [ledger.reviews[key] for key in round_.frames if key in ledger.reviews]
-    edits = sum((count_edits(review.proposed, review.boxes) for review in reviews), Edits())
-    return RoundStatus(round_.number, len(round_.frames), len(reviews), edits)
+    return RoundStatus(round_.number, len(round_.frames), len(reviews), _edits(reviews))
 
 
-def _count_drafts(workspace: Workspace, ledger: Ledger, round_: Round) -> int:
-    request = workspace.folder(round_.number).request
-    try:
-        frames = read_return(read_content(request), workspace, ledger.proposals)
-    except BadFile:  # a draft may be caught in mid-save, and is judged when it is handed in
-        return 0
-    return len(edited(frames, ledger.proposals).keys() & ledger.unreviewed(round_))
+def _by_annotator(
+    workspace: Workspace, ledger: Ledger, waiting: Round | None
+) -> list[AnnotatorStatus]:
+    asked = Counter(name for round_ in ledger.rounds for name in round_.frames.values())
+    left = Counter(waiting.frames[key] for key in ledger.unreviewed(waiting)) if waiting else {}
+    done: dict[str | None, list[Review]] = defaultdict(list)
+    for review in ledger.reviews.values():
+        done[review.answer.annotator].append(review)
+    return [
+        AnnotatorStatus(
+            name,
+            workspace.folder(waiting.number).share(name).request
+            if waiting and name in left
+            else None,
+            left.get(name, 0),
+            len(done[name]),
+            _edits(done[name]),
+        )
+        for name in dict.fromkeys([*asked, *done])
+        if name
+    ]
+
+
+def _edits(reviews: list[Review]) -> Edits:
+    """An imported frame took none."""
+    asked = (review for review in reviews if review.answer.file.role != "import")
+    return sum((count_edits(review.proposed, review.boxes) for review in asked), Edits())
 
 
 def _conflicts(workspace: Workspace, ledger: Ledger, session: str) -> list[str]:
@@ -119,11 +156,20 @@ def _conflicts(workspace: Workspace, ledger: Ledger, session: str) -> list[str]:
     disputed: dict[tuple, list[str]] = {}
     for key, review in sorted(ledger.reviews.items()):
         for rival in review.rivals:
-            disputed.setdefault((review.answer.file, rival.file), []).append(workspace.token(key))
-    return [
-        f"Conflict on {', '.join(tokens)}: {used.sent_as} and {other.sent_as} edit the boxes "
-        f"differently. The first is used for now. Both are kept, as {workspace.returns / used.copy}"
-        f" and {workspace.returns / other.copy}. Settle it by naming the right one: "
-        f"isa submit {session} FILE --overrule"
-        for (used, other), tokens in disputed.items()
-    ]
+            disputed.setdefault((review.answer[1:], rival[1:]), []).append(workspace.token(key))
+    messages = []
+    for sides, tokens in disputed.items():
+        used, other = (f"{file.sent_as} (by {who})" if who else file.sent_as for file, who in sides)
+        copies = dict.fromkeys(str(workspace.returns / file.copy) for file, _ in sides)
+        how = f"Settle it by naming the right one: isa submit {session} FILE --overrule"
+        if len(copies) == 1:
+            how = f"Delete the wrong one in the editor, and export again. {how}"
+        elif any(file.role == "import" for file, _ in sides):
+            how += f", or isa import {session} FILE --as reviewed --overrule"
+        more = f" and {len(tokens) - _FRAMES_NAMED} more" if len(tokens) > _FRAMES_NAMED else ""
+        messages.append(
+            f"Conflict on {', '.join(tokens[:_FRAMES_NAMED])}{more}: {used} and {other} edit the "
+            f"boxes differently. The first is used for now. Both are kept, in "
+            f"{' and '.join(copies)}. {how}"
+        )
+    return messages

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from isa_core import IsaError
-from isa_tui.commands import annotating, measuring
+from isa_tui.commands import annotating, classes, datasets, measuring
 from isa_tui.terminal import plain
 
 
@@ -48,8 +48,11 @@ for _command in (
     annotating.step,
     annotating.watch,
     annotating.submit,
+    annotating.pack,
     annotating.status,
-    annotating.export,
+    classes.classes,
+    datasets.import_labels,
+    datasets.export,
     annotating.auto,
     measuring.evaluate,
     measuring.simulate,

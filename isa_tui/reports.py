@@ -37,6 +37,13 @@ def print_status(status: Status) -> None:
         header = ("round", "frames", "reviewed", *asdict(status.rounds[0].edits))
         rows = [(r.number, r.frames, r.reviewed_frames, *astuple(r.edits)) for r in status.rounds]
         lines += ["", *_table([header, *rows]), ""]
+    if status.annotators:
+        header = ("annotator", "waiting", "reviewed", *asdict(status.annotators[0].edits))
+        people = [
+            (a.name, a.waiting_frames, a.reviewed_frames, *astuple(a.edits))
+            for a in status.annotators
+        ]
+        lines += [*_table([header, *people]), ""]
     lines += [f"Problem: {problem}" for problem in status.problems]
     click.echo(plain("\n".join([*lines, f"Next: {status.next}"])))
 

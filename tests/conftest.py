@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from isa_core import Session
 from isa_core.demo.aquarium import CLASSES, make_aquarium
 from isa_tui.cli import main
 from tests.helpers import answer_truthfully, set_setting
+from tests.staging import stage
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -103,6 +105,12 @@ def session(first_round, tmp_path):
 def later(second_round, tmp_path):
     """Waiting in round 2 for frames 15 and 44, which have proposals."""
     return Session(shutil.copytree(second_round, tmp_path / "later"))
+
+
+@pytest.fixture
+def staged(footage, tmp_path):
+    """Makes a session that waits for frames 0, 30 and 59 with `staging.PROPOSALS`."""
+    return partial(stage, tmp_path / "staged", footage / "tank.mp4")
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from pycocotools.cocoeval import COCOeval
 
 from benchmarks.interpolation import interpolate_clip
 from benchmarks.sets import TruthSet
-from exchange import coco
 from exchange.boxes import Boxes
 from exchange.document import Document, Picture
 from exchange.folder import RoundFolder
+from exchange.formats import coco
 from isa_core import IsaError, evaluate
 from isa_core.evaluation.counts import Counts, tally
 from isa_core.evaluation.regions import region_scores
@@ -103,7 +103,7 @@ def test_the_annotator_follows_the_protocol(tmp_path):
     annotator = Annotator(write(tmp_path / "truth.json", [truth]), request, 0.5)
     assert annotator.count(request).errors == 4  # two each for the misplaced and the mislabelled
     annotator.answer(folder)
-    (returned,) = folder.returns()
+    (returned,) = folder.inventory().returns
     assert coco.load(returned).pictures[0].boxes.xyxy.tolist() == [loose, B, C]
     assert "track_id" not in returned.read_text()
 

@@ -243,12 +243,12 @@ def test_clutter_in_done_is_passed_over(session):
 
 SPOILERS = {
     "cut off": lambda data: json.dumps(data)[:-40],
-    "Is it 'fish'": lambda data: json.dumps(data).replace('"fish"', '"fsh"'),
+    "nearest is 'fish'": lambda data: json.dumps(data).replace('"fish"', '"fsh"'),
     "no round of this session": lambda data: json.dumps(data).replace("f000030", "f000031"),
     "another session": lambda data: json.dumps(data | {"info": {"isa_session": "other"}}),
     "finite number": lambda data: json.dumps(data).replace("200.0", "NaN"),
     "twice": lambda data: json.dumps(data).replace("f000030", "f000000"),
-    "not a COCO file": lambda data: "<annotation/>",
+    "not a label file": lambda data: "<html/>",
 }
 
 

@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 
 from benchmarks.stock import StockDetector
-from exchange import coco
 from exchange.boxes import Boxes
+from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
 from isa_core.demo.aquarium import CLASSES, make_aquarium
 from isa_core.detection.checkpoint import locate

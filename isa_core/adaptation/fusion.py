@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from exchange.boxes import Array, Boxes
+from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.evaluation.counts import tally, truth_for
 from isa_core.geometry import iou, suppress
 from isa_core.matching import assign, others
@@ -31,6 +31,13 @@ def fuse(detected: Boxes, learnt: Boxes, trust: Array) -> Boxes:
     fused = Boxes.concat([both, *alone])
     fused = fused[fused.score >= _MIN_SCORE]
     return fused[suppress(fused, _DUPLICATE)]
+
+
+def join(fused: Boxes, suggested: Boxes, sure: float) -> Boxes:
+    """Imported proposals, as sure boxes that take the place of the engine's own for an object."""
+    suggested = suggested.objects.but(score=(1 + sure) / 2, track=NO_TRACK)
+    apart = iou(fused.xyxy, suggested.xyxy).max(axis=1, initial=0) < _TOLERANCE
+    return Boxes.concat([suggested, fused[apart]])
 
 
 def earned_trust(

@@ -16,6 +16,7 @@ from isa_core.detection.cache import Scan
 from isa_core.geometry import iou, suppress
 
 _WIDTH = 64
+_BACKGROUND = -4.0
 _MIN_HEAT = 0.04
 _MAX_CELLS = 3000
 _MAX_BOXES = 300
@@ -37,13 +38,25 @@ class Head(nn.Module):
         self.out = nn.Conv2d(_WIDTH, 4 + classes, 1)
         nn.init.normal_(self.out.weight, std=0.01)
         # Boxes start at five cells a side, and nearly everything starts as background.
-        self.out.bias = nn.Parameter(torch.tensor([0, 0, *[math.log(5)] * 2, *[-4.0] * classes]))
+        self.out.bias = nn.Parameter(
+            torch.tensor([0, 0, *[math.log(5)] * 2, *[_BACKGROUND] * classes])
+        )
         self.register_buffer("typical_heat", torch.zeros(classes))
 
     @property
     def knows(self) -> Array:
         """(classes,) true where it was trained on at least one box."""
         return self.typical_heat.cpu().numpy() > 0
+
+    def grown(self, classes: int) -> "Head":
+        """With outputs for classes that were added since, which start as background."""
+        if (added := classes - len(self.typical_heat)) == 0:
+            return self
+        state = self.state_dict()
+        for name, start in (("out.weight", 0.0), ("out.bias", _BACKGROUND), ("typical_heat", 0.0)):
+            old = state[name]
+            state[name] = torch.cat([old, old.new_full((added, *old.shape[1:]), start)])
+        return _from_state(state)
 
     def forward(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
         """From (batch, rows, columns, channels) maps, fine to coarse, for each cell of the
@@ -99,10 +112,13 @@ def save_head(head: Head, path: Path) -> None:
 def load_head(path: Path) -> Head | None:
     """None for a file that is missing or damaged: a head can always be trained again."""
     try:
-        state = load_file(path)
-        channels = [state[f"laterals.{level}.weight"].shape[1] for level in range(3)]
-        head = Head(channels, len(state["typical_heat"]))
-        head.load_state_dict(state)
+        return _from_state(load_file(path))
     except (OSError, SafetensorError, KeyError, RuntimeError):
         return None
+
+
+def _from_state(state: dict[str, Tensor]) -> Head:
+    channels = [state[f"laterals.{level}.weight"].shape[1] for level in range(3)]
+    head = Head(channels, len(state["typical_heat"]))
+    head.load_state_dict(state)
     return head.eval()

@@ -45,7 +45,8 @@ class Scorer:
 
     def candidates(self, scan: Scan) -> Boxes:
         fused = fusion.fuse(self.detected(scan), self._learnt(scan), self.trust)
-        return fusion.rescale(fused, self.thresholds, self.sure)
+        fused = fusion.rescale(fused, self.thresholds, self.sure)
+        return fusion.join(fused, scan.suggested, self.sure) if scan.suggested else fused
 
     def detected(self, scan: Scan) -> Boxes:
         """By the pretrained detector alone."""

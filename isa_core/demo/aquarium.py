@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from exchange import coco
 from exchange.boxes import Array, Boxes
 from exchange.document import Document, Picture
+from exchange.formats import coco
 from exchange.names import frame_token
 from isa_core.geometry import share_inside
 from isa_core.media.video import write_video

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from exchange.errors import IsaError
-from isa_core.demo.aquarium import CLASSES, FPS, make_aquarium
-from isa_core.demo.overlay import write_overlay
+from isa_core.demo.aquarium import CLASSES, make_aquarium
 from isa_core.progress import Progress
 from isa_core.session import Session
 
@@ -44,4 +43,5 @@ class Demo:
         return Session.create(session, [self.clip], CLASSES, progress=progress, **settings)
 
     def write_results(self, session: Session) -> None:
-        write_overlay(self.clip, session.export(self.labels), self.video, FPS)
+        session.export(self.labels)
+        session.export(self.video)

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from exchange.boxes import Array
+from exchange.boxes import Array, Boxes
 from exchange.errors import IsaError
 from exchange.files import write_whole
 from isa_core.detection.detector import STRIDES
@@ -35,6 +35,8 @@ class Scan:
     """Width and height of the source frame."""
     offset: Array = field(default_factory=lambda: np.zeros(4))
     """What was added to source corners, where trackers work in a steadied view."""
+    suggested: Boxes | None = None
+    """What was imported as proposals for this frame. It is not part of the cache."""
 
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""

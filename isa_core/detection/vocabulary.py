@@ -45,6 +45,14 @@ def counterparts(classes: Sequence[str], labels: Sequence[str]) -> list[list[int
     return found
 
 
+def best_names(spellings: Sequence[Sequence[str]], labels: Sequence[str]) -> list[str]:
+    """Of each class's names, the first that the detector knows, or else the first."""
+    return [
+        next((name for name in names if counterparts([name], labels)[0]), names[0])
+        for names in spellings
+    ]
+
+
 def to_classes(xyxy: Array, probabilities: Array, columns: list[list[int]]) -> Boxes:
     """The detector's boxes under the session's classes: a row for each likely class of each."""
     scores = np.stack([probabilities[:, c].sum(1, dtype=np.float64) for c in columns], axis=1)

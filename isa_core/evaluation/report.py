@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from statistics import fmean
 
-from exchange import coco
 from exchange.boxes import Boxes
 from exchange.errors import BadFile, IsaError
+from exchange.formats import coco
 from isa_core.evaluation.alignment import counterparts, with_classes
 from isa_core.evaluation.counts import Counts, tally, truth_for
 from isa_core.evaluation.precision import average_precision

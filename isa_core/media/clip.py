@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from exchange.errors import IsaError
 Kind = Literal["video", "frames", "images"]
 
 _SAMPLE_BYTES = 1 << 20
+_USUAL_RATE = Fraction(25)
 
 
 class Frame(NamedTuple):
@@ -46,6 +48,13 @@ class Clip:
     def tracked(self) -> bool:
         """False for a folder of unrelated pictures."""
         return self.kind != "images"
+
+    def frame_rate(self) -> Fraction:
+        """For playing back. A folder of frames has none of its own."""
+        from isa_core.media.video import frame_rate
+
+        known = self.kind == "video" and self.path.exists()
+        return (frame_rate(self.path) if known else None) or _USUAL_RATE
 
     def read(self, wanted: Collection[int] | None = None) -> Iterator[tuple[int, Array]]:
         """Streams (index, upright RGB picture) in order: every frame, or those `wanted`."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
@@ -34,6 +34,11 @@ def read_picture(path: Path) -> Array:
             f"{path}: cannot be read as a picture ({error}). "
             "Replace it with a good copy, or move it out of the folder."
         ) from error
+
+
+def is_upright(path: Path) -> bool:
+    with Image.open(path) as stored:
+        return stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
 
 
 def look_consecutive(paths: Sequence[Path]) -> bool:

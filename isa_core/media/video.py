@@ -47,7 +47,14 @@ def read_video(path: Path, wanted: Set[int]) -> Iterator[tuple[int, Array]]:
     raise _unreadable(path, f"it ends before frame {last}")
 
 
-def write_video(path: Path, pictures: Iterable[Array], fps: int) -> None:
+def frame_rate(path: Path) -> Fraction | None:
+    """The mean, by the header. For playing back only: no frame is ever found by time."""
+    with _open(path) as container:
+        rate = container.streams.video[0].average_rate
+    return Fraction(rate).limit_denominator(1001) if rate else None
+
+
+def write_video(path: Path, pictures: Iterable[Array], fps: Fraction | int) -> None:
     """Writes RGB pictures of one size, with even sides, as H.264."""
     rest = iter(pictures)
     first = next(rest)

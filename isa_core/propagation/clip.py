@@ -7,6 +7,7 @@ import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core.detection.cache import Scan
+from isa_core.propagation.goals import Hints
 from isa_core.propagation.interval import KeyFrame, explain, unexplained
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Sightings, sight
@@ -26,7 +27,8 @@ def propagate(
 ) -> Boxes:
     """Boxes with `frame` and `track` set. A reviewed frame keeps its own objects, and gains none.
 
-    A reviewed box's score says how far its corners can be trusted.
+    A reviewed box's score says how far its corners can be trusted. Its track, if it has one, is
+    a hint: see `Hints`.
     """
     anchors, found = _follow_objects(frames, reviewed, scan_of, settings.score_threshold)
     is_key = np.isin(np.arange(len(frames)), list(reviewed))
@@ -55,13 +57,15 @@ def _follow_objects(
     nothing = frames[0][np.zeros(0, int)]
     key = KeyFrame(nothing, np.zeros((0, 2)))
     anchors, found, numbered = [], [], 0
+    hints = Hints(reviewed)
     for start, stop in pairwise([-1, *sorted(reviewed), len(frames)]):
         last = nothing
         if stop in reviewed:
             objects = reviewed[stop].objects
             objects = objects.but(frame=stop, track=numbered + np.arange(len(objects)))
             last, numbered = sight(scan_of(stop), objects), numbered + len(objects)
-        key, boxes = explain(key, frames[start + 1 : stop], last, sure)
+        goals = hints.goals(key.objects.boxes, start, stop, len(last))
+        key, boxes = explain(key, frames[start + 1 : stop], last, goals, sure)
         anchors.append(key.objects.boxes)
         found.append(boxes.but(frame=boxes.frame + start + 1))
     return Boxes.concat(anchors), Boxes.concat(found)

@@ -8,6 +8,7 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, to_cxcywh
 from isa_core.matching import others
+from isa_core.propagation.goals import Goals
 from isa_core.propagation.pairing import pair
 from isa_core.propagation.paths import SKIPPED, Paths, Stretch, best_paths, pace
 from isa_core.tracking.appearance import Sightings
@@ -25,7 +26,7 @@ class KeyFrame(NamedTuple):
 
 
 def explain(
-    first: KeyFrame, between: Sequence[Sightings], last: Sightings, sure: float
+    first: KeyFrame, between: Sequence[Sightings], last: Sightings, goals: Goals, sure: float
 ) -> tuple[KeyFrame, Boxes]:
     """`last` with the identities that carry over from `first`, and the detections that belong
     to the objects of either. Their `frame` counts from the first frame between.
@@ -34,7 +35,7 @@ def explain(
     """
     start = first.objects
     stretch = Stretch(between, pace([start, *between, last], sure))
-    rows, columns, paths = pair(start, first.velocity, stretch, last)
+    rows, columns, paths = pair(start, first.velocity, stretch, last, goals)
     paired = _detections(paths, stretch, start.boxes.track[rows])
 
     # An object at one end only follows its detections for as long as they last.

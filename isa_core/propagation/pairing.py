@@ -5,6 +5,7 @@ import numpy as np
 from exchange.boxes import Array
 from isa_core.geometry import to_state
 from isa_core.matching import assign
+from isa_core.propagation.goals import Goals
 from isa_core.propagation.paths import Paths, Stretch, best_paths, unit
 from isa_core.tracking.appearance import Sightings, unlikeness
 
@@ -12,12 +13,14 @@ _LASTING = 18.0
 """Log odds that an object lasts, against it vanishing while another appears."""
 _LOOKS_WEIGHT = 5.0
 _MOMENTUM = 0.8
+_HINTED = 30.0
+"""Log odds for two boxes that a person gave one track id."""
 _RIVALS = 5
 """Paths are searched from each object to this many of the other frame's."""
 
 
 def pair(
-    first: Sightings, velocity: Array, between: Stretch, last: Sightings
+    first: Sightings, velocity: Array, between: Stretch, last: Sightings, goals: Goals
 ) -> tuple[Array, Array, Paths]:
     """Rows of `first`, rows of `last`, and the path that joins each pair.
 
@@ -26,7 +29,8 @@ def pair(
     the first box and one that later arrives at the second.
     """
     steps = len(between.frames) + 1
-    cost = _cost(first, _MOMENTUM * velocity * steps, between.pace * steps, last)
+    expected = np.where(np.isnan(goals.move), _MOMENTUM * velocity * steps, goals.move)
+    cost = _cost(first, expected, between.pace * steps, last) - _HINTED * goals.same
     likely = (_rank(cost, 0) < _RIVALS) | (_rank(cost, 1) < _RIVALS)
     rows, columns = np.nonzero(likely & np.isfinite(cost))
     paths = best_paths(first[rows], between, last[columns])

@@ -1,12 +1,14 @@
 """Opening a round, and writing its request."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 from exchange.boxes import Array, Boxes
 from exchange.document import Document
-from exchange.request import write_request
-from isa_core.export import describe
+from exchange.request import Request
+from isa_core.export.labels import describe
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
 from isa_core.rounds.ledger import Ledger
@@ -15,12 +17,23 @@ from isa_core.store.workspace import Workspace
 
 def open_round(workspace: Workspace, keys: list[FrameKey]) -> None:
     """Stores the engine's own copy of the proposals. The folder is made from that copy."""
+    keys, annotators = sorted(keys), workspace.settings().annotators
     with workspace.writing() as tables:
         proposals: dict[FrameKey, Boxes] = {}
-        for clip, group in groupby(sorted(keys), lambda key: key.clip):
+        for clip, group in groupby(keys, lambda key: key.clip):
             frames = tables.labels(clip).by_frame(len(workspace.clips[clip]))
             proposals |= {key: frames[key.position] for key in group}
-        tables.add_round(proposals)
+        before = [name for round_ in tables.rounds() for name in round_.frames.values()]
+        tables.add_round(proposals, share_out(keys, annotators, before))
+
+
+def share_out(
+    keys: Sequence[FrameKey], annotators: Sequence[str], before: list[str | None]
+) -> dict[FrameKey, str]:
+    """An equal stretch of the footage for each. Odd frames go to those who have had fewest."""
+    by_load = sorted(annotators, key=before.count)
+    turns = [by_load[turn % len(by_load)] for turn in range(len(keys))] if annotators else []
+    return dict(zip(keys, sorted(turns, key=annotators.index), strict=False))
 
 
 def publish(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
@@ -29,29 +42,43 @@ def publish(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     if round_ is None:
         return
     keys = {f"{workspace.token(key)}.jpg": key for key in round_.frames}
-    pictures = [
-        describe(workspace.clips[key.clip], key.position, ledger.proposals[key], name)
-        for name, key in keys.items()
-    ]
+    classes, shares = workspace.classes().names, dict[str | None, Document]()
+    for name, key in keys.items():
+        share = shares.setdefault(round_.frames[key], Document(classes, [], workspace.id))
+        clip = workspace.clips[key.clip]
+        share.pictures.append(describe(clip, key.position, ledger.proposals[key], name))
 
-    def pixels(names: set[str]) -> Iterator[tuple[str, Array]]:
+    def decode(names: set[str]) -> Iterator[tuple[str, Array]]:
         for clip, group in groupby(sorted(keys[name] for name in names), lambda key: key.clip):
             for position, picture in workspace.clips[clip].read([key.position for key in group]):
                 yield f"{workspace.token(FrameKey(clip, position))}.jpg", picture
 
-    folder = workspace.folder(round_.number)
-    wrote = write_request(
-        folder,
-        Document(workspace.classes, pictures, workspace.id),
-        lambda names: (
-            progress.track(pixels(names), "Writing the request", len(names)) if names else ()
-        ),
-    )
-    if not round_.published:
-        message = f"Round {round_.number} asks for {len(pictures)} frame(s)."
-        with workspace.writing() as tables:
-            tables.mark_round(round_.number, "published")
-            tables.log(message)
-        progress.say(message)
-    elif wrote:
-        progress.say(f"Put back the files that were missing from {folder.path}.")
+    def pixels(names: set[str]) -> Iterable[tuple[str, Array]]:
+        return progress.track(decode(names), "Writing the request", len(names)) if names else ()
+
+    request = Request(workspace.folder(round_.number), shares, workspace.settings().editor)
+    if round_.published:
+        # Someone may be deleting or moving the folder right now. The next scan mends it.
+        with contextlib.suppress(FileNotFoundError):
+            if request.write(pixels, _Sent(workspace)):
+                progress.say(f"Wrote the missing or outdated files in {request.folder.path}.")
+        return
+    request.write(pixels, _Sent(workspace))
+    message = f"Round {round_.number} asks for {len(keys)} frame(s)."
+    with workspace.writing() as tables:
+        tables.mark_round(round_.number, "published")
+        tables.log(message)
+    progress.say(message)
+
+
+@dataclass(frozen=True)
+class _Sent:
+    workspace: Workspace
+
+    def __contains__(self, digest: str) -> bool:
+        with self.workspace.reading() as tables:
+            return tables.was_sent(digest)
+
+    def add(self, digests: Iterable[str]) -> None:
+        with self.workspace.writing() as tables:
+            tables.add_sent(digests)

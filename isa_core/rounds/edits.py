@@ -1,13 +1,11 @@
 """What a person did to a frame's proposals. Ids are never trusted, so overlap tells."""
 
-from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from exchange.boxes import Array, Boxes
+from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.matching import assign, match, others
-from isa_core.media.clip import FrameKey
 
 ROUNDING = 1.5
 """Pixels. Editors round and clamp corners, so a shift of about one is not an edit."""
@@ -40,19 +38,26 @@ def same(a: Boxes, b: Boxes, slack: float = ROUNDING) -> bool:
     return len(rows) == len(a) and np.array_equal(_kinds(a)[rows], _kinds(b)[columns])
 
 
-def edited(
-    frames: Mapping[FrameKey, Boxes], proposals: Mapping[FrameKey, Boxes]
-) -> dict[FrameKey, Boxes]:
-    """The frames that differ from what was proposed for them."""
-    return {key: boxes for key, boxes in frames.items() if not same(boxes, proposals[key])}
+def unchanged(before: Boxes, after: Boxes, slack: float = ROUNDING) -> bool:
+    """The same boxes, and the same track ids too, as far as `after` has any."""
+    if not same(before, after, slack):
+        return False
+    rows, columns = unmoved(before, after, slack)
+    tracks = after.track[columns]
+    return bool(((tracks == NO_TRACK) | (tracks == before.track[rows])).all())
 
 
 def count_edits(before: Boxes, after: Boxes) -> Edits:
     rows, columns = unmoved(before, after)
     relabelled = (_kinds(before)[rows] != _kinds(after)[columns]).sum()
     gone, new = before[others(len(before), rows)], after[others(len(after), columns)]
-    moved = len(match(gone, new, _STILL_THE_SAME_BOX, same_class=False)[0])
+    moved = len(follow(gone, new)[0])
     return Edits(len(new) - moved, moved, int(relabelled), len(gone) - moved)
+
+
+def follow(before: Boxes, after: Boxes) -> tuple[Array, Array]:
+    """Rows of `before` and `after` that are one box, moved or not."""
+    return match(before, after, _STILL_THE_SAME_BOX, same_class=False)
 
 
 def _kinds(boxes: Boxes) -> Array:

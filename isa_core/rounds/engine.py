@@ -1,8 +1,8 @@
 """The round itself. Whoever makes an `Engine` holds the session's engine lock."""
 
+from isa_core.intake.scanning import Intake
 from isa_core.progress import Progress
 from isa_core.rounds.asking import open_round, publish
-from isa_core.rounds.intake import Intake
 from isa_core.rounds.ledger import Ledger
 from isa_core.store.workspace import Workspace
 

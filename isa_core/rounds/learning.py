@@ -1,7 +1,7 @@
 """Training and labelling: the paper's two recurrent annotation processes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from exchange.boxes import Boxes
+from exchange.boxes import NO_TRACK, Boxes
 from isa_core.adaptation.examples import make_example
 from isa_core.adaptation.head import Head
 from isa_core.adaptation.scoring import Scorer
@@ -19,6 +19,7 @@ from isa_core.evaluation.counts import Counts, tally
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
 from isa_core.rounds.labelling import label_clip, label_pictures
+from isa_core.rounds.reviews import ACCEPTED
 from isa_core.settings import Settings
 
 _MAX_TRAINING_FRAMES = 160
@@ -41,6 +42,8 @@ class Learner:
     cache: FeatureCache
     counterparts: list[list[int]]
     """For each class, the detector's labels that mean it."""
+    suggested: Reviews
+    """Boxes that were imported as proposals."""
     settings: Settings
     device: torch.device
     progress: Progress
@@ -81,6 +84,17 @@ class Learner:
         scorer = self._scorer(head).calibrated((self._scan(k), b) for k, b in lessons.items())
         return Outcome(head, self._label(scorer, reviews))
 
+    def learn_from_suggestions(self) -> Outcome:
+        """Until a frame is reviewed, imported proposals stand in for reviews."""
+        rough = {key: boxes.but(score=ACCEPTED) for key, boxes in self.suggested.items()}
+        head, labels = self.learn_from(rough, None)
+        for clip in (clip for clip in self.clips if not clip.tracked):
+            own = {k.position: b for k, b in self.suggested.items() if k.clip == clip.number}
+            found = labels[clip.number]
+            exact = (boxes.objects.but(frame=at, track=NO_TRACK) for at, boxes in own.items())
+            labels[clip.number] = Boxes.concat([found[~np.isin(found.frame, list(own))], *exact])
+        return Outcome(head, labels)
+
     def _label(self, scorer: Scorer, reviews: Reviews) -> list[Boxes]:
         keys = self._every_frame()
         scans = map(self._scan, self.progress.track(keys, "Labelling", len(keys)))
@@ -119,7 +133,8 @@ class Learner:
         return train_head(head, examples, steps, rng, self.device, self.progress)
 
     def _scan(self, key: FrameKey) -> Scan:
-        return self.cache.get(self.clips[key.clip], key.position)
+        scan = self.cache.get(self.clips[key.clip], key.position)
+        return replace(scan, suggested=self.suggested.get(key))
 
     def _agreement(self, before: list[Boxes], after: list[Boxes]) -> float:
         counts = Counts()

@@ -22,7 +22,11 @@ class Ledger:
     @classmethod
     def read(cls, tables: Tables) -> "Ledger":
         proposals = tables.proposals()
-        reviews = {key: settle(past, proposals[key]) for key, past in tables.answers().items()}
+        nothing = Boxes.of()  # was proposed for an imported frame
+        reviews = {
+            key: settle(history, proposals.get(key, nothing))
+            for key, history in tables.answers().items()
+        }
         return cls(
             tables.rounds(), proposals, reviews, tables.newest_answer(), tables.learnt_up_to()
         )
@@ -41,7 +45,15 @@ class Ledger:
         return [key for key in round_.frames if key not in self.reviews]
 
     def next_frames(self, clips: list[Clip], settings: Settings) -> list[FrameKey]:
-        """What the next round would ask for. None: the budget is used."""
+        """What the next round would ask for. None: the budget is used.
+
+        The strategy plans as if nothing had been imported, and imported frames are left out.
+        """
         lengths = [len(clip) for clip in clips]
         budget = settings.budget_frames(sum(lengths))
-        return STRATEGIES[settings.strategy].choose(lengths, self.proposals.keys(), budget)
+        passed = set(self.proposals)
+        while keys := STRATEGIES[settings.strategy].choose(lengths, passed, budget):
+            if due := [key for key in keys if key not in self.reviews]:
+                return due
+            passed.update(keys)
+        return []

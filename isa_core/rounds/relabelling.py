@@ -7,9 +7,10 @@ from isa_core.adaptation.head import load_head, save_head
 from isa_core.detection.cache import FeatureCache
 from isa_core.detection.detector import Detector
 from isa_core.detection.scan import scan
-from isa_core.detection.vocabulary import counterparts
+from isa_core.detection.vocabulary import best_names, counterparts
 from isa_core.devices import choose_device
 from isa_core.progress import Progress
+from isa_core.rounds.hints import imported_with_hints, lessons_with_hints
 from isa_core.rounds.learning import Learner
 from isa_core.rounds.ledger import Ledger
 from isa_core.settings import Settings
@@ -29,20 +30,22 @@ def load_detector(settings: Settings, progress: Progress) -> Detector:
 
 
 def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
-    """Self-trains while nothing is reviewed, and learns from the reviews once something is."""
+    """Learns from the reviews. Until there are any, from imported proposals or by itself."""
     settings, clips = workspace.settings(), workspace.clips
     device = choose_device(settings.device)
     cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
     scan(clips, cache, lambda: load_detector(settings, progress), settings.max_side, progress)
-    known = counterparts(workspace.classes, cache.labels())
-    learner = Learner(clips, cache, known, settings, device, progress)
+    with workspace.reading() as tables:
+        classes, last, imported = tables.classes(), tables.head(), tables.answers(proposals=True)
+    known = counterparts(best_names(classes.spellings(), cache.labels()), cache.labels())
+    suggested = imported_with_hints({key: history[-1] for key, history in imported.items()})
+    learner = Learner(clips, cache, known, suggested, settings, device, progress)
     if ledger.reviews:
-        with workspace.reading() as tables:
-            last = tables.head()
         # A head is of use only on the features that it was trained on.
         head = load_head(workspace.models / last) if last and cache.key in last else None
-        lessons = {key: review.as_lesson() for key, review in ledger.reviews.items()}
-        outcome = learner.learn_from(lessons, head)
+        outcome = learner.learn_from(lessons_with_hints(ledger), head and head.grown(len(known)))
+    elif suggested:
+        outcome = learner.learn_from_suggestions()
     else:
         outcome = learner.self_train()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from exchange.boxes import Boxes
-from isa_core.rounds.edits import EXACT, same, unmoved
+from isa_core.rounds.edits import EXACT, same, unchanged, unmoved
 from isa_core.store.records import Answer
 
 ACCEPTED = 0.4
@@ -16,6 +16,7 @@ class Review(NamedTuple):
     proposed: Boxes
     rivals: list[Answer]
     """Other files' different edits. Any at all are a conflict, which a person must settle."""
+    history: Sequence[Answer]
 
     @property
     def boxes(self) -> Boxes:
@@ -31,16 +32,21 @@ class Review(NamedTuple):
 def settle(history: Sequence[Answer], proposed: Boxes) -> Review:
     """A file's new version replaces its old one. Between files, an edit beats leaving the
     frame alone, and then the newer beats the older. A file that overrules wipes the slate."""
-    latest: dict[str, Answer] = {}
+    answers: list[Answer] = []
     for answer in history:
-        if answer.file.overrules:
-            latest.clear()
-        latest.pop(answer.file.sent_as, None)
-        latest[answer.file.sent_as] = answer
-    answers = list(latest.values())
+        answers = [*(old for old in answers if not _replaces(answer, old)), answer]
     if len(answers) == 1:
-        return Review(answers[0], proposed, [])
+        return Review(answers[0], proposed, [], history)
     edited = [a for a in answers if not same(a.boxes, proposed)]
-    nudged = [a for a in answers if not same(a.boxes, proposed, EXACT)]
+    nudged = [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
     standing = (edited or nudged or answers)[-1]
-    return Review(standing, proposed, [a for a in edited if not same(a.boxes, standing.boxes)])
+    rivals = [a for a in edited if not same(a.boxes, standing.boxes)]
+    return Review(standing, proposed, rivals, history)
+
+
+def _replaces(new: Answer, old: Answer) -> bool:
+    """One file may hold two people's answers, and one name may be used by two people."""
+    same_person = new.annotator == old.annotator
+    if new.file.overrules:
+        return same_person or new.file != old.file
+    return same_person and new.file.sent_as == old.file.sent_as

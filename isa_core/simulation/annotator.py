@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from exchange import coco
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, Picture
 from exchange.errors import BadFile, IsaError
 from exchange.folder import RoundFolder
+from exchange.formats import coco
 from isa_core.evaluation.alignment import counterparts, with_classes
 from isa_core.evaluation.counts import Counts, judge, tally
 
@@ -46,7 +46,7 @@ class Annotator:
             verdict = judge(picture.boxes, self._true(picture), self._tolerance)
             boxes = Boxes.concat([verdict.right, verdict.missed]).but(track=NO_TRACK, score=1)
             corrected.append(replace(picture, boxes=boxes))
-        coco.write(folder.done / "simulated.json", Document(request.classes, corrected))
+        coco.write(folder.done / "simulated.json", replace(request, pictures=corrected))
 
     def count(self, labels: Document) -> Counts:
         """For a request, the errors are the edits that it takes."""

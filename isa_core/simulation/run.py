@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from exchange import coco
 from exchange.errors import IsaError
 from exchange.folder import RoundFolder
+from exchange.formats import coco
 from isa_core.session import Session
 from isa_core.simulation.annotator import Annotator
 

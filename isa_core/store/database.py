@@ -8,7 +8,7 @@ from pathlib import Path
 
 from exchange.errors import IsaError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _BUSY_SECONDS = 60
 
@@ -49,6 +49,11 @@ def _check_version(path: Path, version: int) -> None:
         raise IsaError(
             f"{path}: has session format {version}, and this isa knows up to {FORMAT_VERSION}. "
             "Upgrade isa to open it."
+        )
+    if 0 < version < FORMAT_VERSION:
+        raise IsaError(
+            f"{path}: has session format {version}, which no release of isa used. Make a new "
+            "session, and bring the files in this one's returns/ into it with `isa import`."
         )
     if version < FORMAT_VERSION:
         raise IsaError(f"{path}: not an isa database, or emptied. Restore it from a backup.")

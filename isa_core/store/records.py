@@ -1,17 +1,72 @@
 """What the database holds, as Python values."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from exchange.boxes import Boxes
+from exchange.errors import IsaError
+from exchange.names import class_key
 from isa_core.media.clip import FrameKey
+
+Role = Literal["return", "part", "accepted", "import", "proposals"]
+"""How a file was taken: whole; only some of its frames; as a request whose untouched frames were
+accepted; imported as reviewed frames; imported as proposals, which are nobody's answer."""
+
+Empty = Literal["confirm", "skip"]
+"""A person's word on the frames that a file lists with no boxes: empty, or not looked at."""
+
+Statements = dict[tuple[FrameKey, str | None], Boxes]
+"""What a file says about each frame, and who says it where that is known."""
+
+
+class Alias(NamedTuple):
+    name: str
+    label: int
+    former: bool
+
+
+class Classes(NamedTuple):
+    names: list[str]
+    aliases: list[Alias]
+
+    def spellings(self) -> list[list[str]]:
+        """For each class, its name and then its aliases."""
+        return [
+            [name, *(alias.name for alias in self.aliases if alias.label == label)]
+            for label, name in enumerate(self.names)
+        ]
+
+    def labels(self) -> dict[str, int]:
+        """By the `class_key` of every name and alias."""
+        aliases = {class_key(alias.name): alias.label for alias in self.aliases}
+        return {class_key(name): label for label, name in enumerate(self.names)} | aliases
 
 
 class Round(NamedTuple):
     number: int
-    frames: list[FrameKey]
+    frames: dict[FrameKey, str | None]
+    """With the annotator of each, where the round is split."""
     published: bool
     handed_in: bool
     cut_short: bool
+
+    @property
+    def annotators(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.frames.values()) if name]
+
+    def check_share(self, annotator: str | None) -> None:
+        if annotator and annotator not in self.annotators:
+            names = ", ".join(self.annotators)
+            remedy = f"Name one of: {names}." if names else "It is not split, so name nobody."
+            raise IsaError(f"Round {self.number} has no folder for {annotator!r}. {remedy}")
+
+
+class Sender(NamedTuple):
+    """How a file was handed in."""
+
+    sent_as: str
+    annotator: str | None = None
+    overrules: bool = False
+    empty: Empty | None = None
 
 
 class Return(NamedTuple):
@@ -21,6 +76,7 @@ class Return(NamedTuple):
     digest: str
     copy: str
     overrules: bool
+    role: Role
 
 
 class Answer(NamedTuple):
@@ -28,3 +84,10 @@ class Answer(NamedTuple):
 
     boxes: Boxes
     file: Return
+    annotator: str | None
+
+
+class Problem(NamedTuple):
+    message: str
+    refused: bool
+    """False for edits that could be used, but were never handed in."""

@@ -1,4 +1,4 @@
--- Format 1. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
+-- Format 2. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
 
 CREATE TABLE session (
     id TEXT NOT NULL,
@@ -7,6 +7,11 @@ CREATE TABLE session (
     head TEXT  -- the head that made them, as a file name in models/
 );
 CREATE TABLE classes (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
+CREATE TABLE aliases (  -- other names under which files may give a class
+    name TEXT PRIMARY KEY,
+    label INTEGER NOT NULL REFERENCES classes,
+    former INTEGER NOT NULL  -- the class itself was once called so
+);
 CREATE TABLE clips (
     number INTEGER PRIMARY KEY,
     source TEXT NOT NULL UNIQUE,
@@ -28,13 +33,14 @@ CREATE TABLE frames (
 CREATE TABLE rounds (
     number INTEGER PRIMARY KEY,
     published INTEGER NOT NULL DEFAULT 0,  -- its folder is complete
-    handed_in INTEGER NOT NULL DEFAULT 0,  -- its request.json counts as a return
+    handed_in INTEGER NOT NULL DEFAULT 0,  -- edits in its folder count as returns
     cut_short INTEGER NOT NULL DEFAULT 0   -- it ended without some frames
 );
 CREATE TABLE asked (
     clip INTEGER NOT NULL,
     position INTEGER NOT NULL,
     round INTEGER NOT NULL REFERENCES rounds,
+    annotator TEXT,  -- whose folder it is in
     PRIMARY KEY (clip, position),
     FOREIGN KEY (clip, position) REFERENCES frames
 );
@@ -42,6 +48,7 @@ CREATE TABLE proposals (
     clip INTEGER NOT NULL,
     x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
 );
+CREATE TABLE sent (digest TEXT PRIMARY KEY) WITHOUT ROWID;  -- of each file written to a request
 
 CREATE TABLE returns (
     id INTEGER PRIMARY KEY,
@@ -49,18 +56,32 @@ CREATE TABLE returns (
     digest TEXT NOT NULL,
     copy TEXT NOT NULL,     -- a file name in returns/
     overrules INTEGER NOT NULL,
+    role TEXT NOT NULL,     -- see `Role` in records.py
     received TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
+CREATE INDEX returns_by_name ON returns (sent_as);
+CREATE INDEX returns_by_digest ON returns (digest);
 CREATE TABLE answers (  -- one return's word on one frame
     id INTEGER PRIMARY KEY,
     return_id INTEGER NOT NULL REFERENCES returns,
     clip INTEGER NOT NULL,
     position INTEGER NOT NULL,
-    FOREIGN KEY (clip, position) REFERENCES asked
+    annotator TEXT,
+    FOREIGN KEY (clip, position) REFERENCES frames
 );
+CREATE INDEX answers_by_return ON answers (return_id);
 CREATE TABLE human_boxes (
     answer INTEGER NOT NULL REFERENCES answers,
-    x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, is_ignore INTEGER
+    x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, is_ignore INTEGER,
+    track INTEGER  -- as it came back, and unchecked
+);
+CREATE INDEX human_boxes_by_answer ON human_boxes (answer);
+CREATE TABLE held (  -- submitted files that wait for a class
+    copy TEXT PRIMARY KEY,  -- a file name in held/
+    sent_as TEXT NOT NULL,
+    annotator TEXT,
+    overrules INTEGER NOT NULL,
+    empty TEXT
 );
 
 CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
@@ -69,7 +90,7 @@ CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
 );
 CREATE INDEX model_boxes_by_clip ON model_boxes (clip);
 
-CREATE TABLE problems (message TEXT NOT NULL);
+CREATE TABLE problems (message TEXT NOT NULL, refused INTEGER NOT NULL);
 CREATE TABLE events (at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, message TEXT NOT NULL);
 
 -- People's work is append-only.

@@ -11,9 +11,19 @@ import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core.media.clip import Clip, Frame, FrameKey
-from isa_core.store.records import Answer, Return, Round
+from isa_core.store.records import (
+    Alias,
+    Answer,
+    Classes,
+    Problem,
+    Return,
+    Round,
+    Sender,
+    Statements,
+)
 
 _BOX = "x1, y1, x2, y2, label, score, track, position"
+_RETURN = "sent_as, digest, copy, overrules, role"
 
 
 class Tables:
@@ -36,8 +46,16 @@ class Tables:
     def session_id(self) -> str:
         return self._value("SELECT id FROM session")
 
-    def classes(self) -> list[str]:
-        return self._column("SELECT name FROM classes ORDER BY number")
+    def classes(self) -> Classes:
+        aliases = self._db.execute("SELECT name, label, former FROM aliases ORDER BY rowid")
+        names = self._column("SELECT name FROM classes ORDER BY number")
+        return Classes(names, list(map(Alias._make, aliases)))
+
+    def replace_classes(self, classes: Classes) -> None:
+        """A class keeps its number for ever, so the names may only change or grow."""
+        self._db.execute("DELETE FROM aliases")
+        self._db.executemany("REPLACE INTO classes VALUES (?, ?)", enumerate(classes.names))
+        self._db.executemany("INSERT INTO aliases VALUES (?, ?, ?)", classes.aliases)
 
     def clips(self) -> list[Clip]:
         clips = []
@@ -54,18 +72,21 @@ class Tables:
     # Rounds
 
     def rounds(self) -> list[Round]:
-        frames: dict[int, list[FrameKey]] = {}
-        for number, *key in self._db.execute(
-            "SELECT round, clip, position FROM asked ORDER BY 2, 3"
+        frames: dict[int, dict[FrameKey, str | None]] = {}
+        for number, annotator, *key in self._db.execute(
+            "SELECT round, annotator, clip, position FROM asked ORDER BY clip, position"
         ):
-            frames.setdefault(number, []).append(FrameKey(*key))
+            frames.setdefault(number, {})[FrameKey(*key)] = annotator
         query = "SELECT number, published, handed_in, cut_short FROM rounds ORDER BY number"
         return [Round(n, frames[n], *map(bool, flags)) for n, *flags in self._db.execute(query)]
 
-    def add_round(self, proposals: Mapping[FrameKey, Boxes]) -> None:
+    def add_round(
+        self, proposals: Mapping[FrameKey, Boxes], annotators: Mapping[FrameKey, str]
+    ) -> None:
         number = self._db.execute("INSERT INTO rounds DEFAULT VALUES").lastrowid
         for key, boxes in proposals.items():
-            self._db.execute("INSERT INTO asked VALUES (?, ?, ?)", (*key, number))
+            row = *key, number, annotators.get(key)
+            self._db.execute("INSERT INTO asked VALUES (?, ?, ?, ?)", row)
             self._add_boxes("proposals", key.clip, boxes.but(frame=key.position))
 
     def mark_round(self, number: int, flag: Literal["published", "handed_in", "cut_short"]) -> None:
@@ -82,41 +103,80 @@ class Tables:
             found[key] = _boxes(row[1:] for row in group)
         return found
 
+    def add_sent(self, digests: Iterable[str]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO sent VALUES (?)", zip(digests))
+
+    def was_sent(self, digest: str) -> bool:
+        return bool(self._column("SELECT 1 FROM sent WHERE digest = ?", digest))
+
     # People's answers
 
-    def returns(self) -> list[Return]:
-        query = "SELECT sent_as, digest, copy, overrules FROM returns ORDER BY id"
-        return [Return(*row) for row in self._db.execute(query)]
+    def versions(self, sent_as: str) -> list[Return]:
+        """Oldest first."""
+        return self._returns("sent_as", sent_as)
 
-    def add_return(self, file: Return, frames: Mapping[FrameKey, Boxes]) -> None:
-        insert = "INSERT INTO returns (sent_as, digest, copy, overrules) VALUES (?, ?, ?, ?)"
+    def copies(self, digest: str) -> list[Return]:
+        return self._returns("digest", digest)
+
+    def add_return(self, file: Return, statements: Statements) -> None:
+        insert = f"INSERT INTO returns ({_RETURN}) VALUES (?, ?, ?, ?, ?)"
         return_id = self._db.execute(insert, file).lastrowid
-        for key, boxes in frames.items():
+        for (key, annotator), boxes in statements.items():
             answer = self._db.execute(
-                "INSERT INTO answers (return_id, clip, position) VALUES (?, ?, ?)",
-                (return_id, *key),
+                "INSERT INTO answers (return_id, clip, position, annotator) VALUES (?, ?, ?, ?)",
+                (return_id, *key, annotator),
             ).lastrowid
-            columns = *boxes.xyxy.T.tolist(), boxes.label.tolist(), boxes.ignore.tolist()
+            columns = *boxes.xyxy.T, boxes.label, boxes.ignore, boxes.track
             self._db.executemany(
-                "INSERT INTO human_boxes VALUES (?, ?, ?, ?, ?, ?, ?)",
-                ((answer, *row) for row in zip(*columns, strict=True)),
+                "INSERT INTO human_boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                ((answer, *row) for row in zip(*(c.tolist() for c in columns), strict=True)),
             )
 
-    def answers(self) -> dict[FrameKey, list[Answer]]:
-        """Each frame's whole history, oldest first."""
+    def answers(
+        self, sent_as: str | None = None, proposals: bool = False
+    ) -> dict[FrameKey, list[Answer]]:
+        """Each frame's history, oldest first: of one file or of all, and either people's
+        answers or the boxes that were imported as `proposals`."""
+        chosen = f"role {'=' if proposals else '!='} 'proposals'"
+        chosen += " AND sent_as = :name" if sent_as is not None else ""
+        joined = "answers JOIN returns ON returns.id = return_id"
         boxes = {}
-        rows = self._db.execute("SELECT * FROM human_boxes ORDER BY answer, rowid")
+        rows = self._db.execute(
+            f"SELECT human_boxes.* FROM {joined} JOIN human_boxes ON answer = answers.id "
+            f"WHERE {chosen} ORDER BY answer, human_boxes.rowid",
+            {"name": sent_as},
+        )
         for answer, group in groupby(rows, lambda row: row[0]):
             table = np.array(list(group))
-            boxes[answer] = Boxes.of(table[:, 1:5], table[:, 5], ignore=table[:, 6])
+            boxes[answer] = Boxes.of(table[:, 1:5], table[:, 5], 1, table[:, 7], 0, table[:, 6])
         history: dict[FrameKey, list[Answer]] = {}
-        for answer, clip, position, *file in self._db.execute(
-            "SELECT answers.id, clip, position, sent_as, digest, copy, overrules "
-            "FROM answers JOIN returns ON returns.id = return_id ORDER BY answers.id"
+        for answer, clip, position, annotator, *file in self._db.execute(
+            f"SELECT answers.id, clip, position, annotator, {_RETURN} FROM {joined} "
+            f"WHERE {chosen} ORDER BY answers.id",
+            {"name": sent_as},
         ):
-            entry = Answer(boxes[answer] if answer in boxes else Boxes.of(), Return(*file))
+            drawn = boxes[answer] if answer in boxes else Boxes.of()
+            entry = Answer(drawn, Return(*file), annotator)
             history.setdefault(FrameKey(clip, position), []).append(entry)
         return history
+
+    def answered(self) -> set[FrameKey]:
+        query = (
+            "SELECT clip, position FROM answers JOIN returns ON returns.id = return_id "
+            "WHERE role != 'proposals'"
+        )
+        return set(map(FrameKey._make, self._db.execute(query)))
+
+    def held(self) -> dict[str, Sender]:
+        """By the name of the copy, oldest first."""
+        rows = self._db.execute("SELECT * FROM held ORDER BY rowid")
+        return {copy: Sender(*sender) for copy, *sender in rows}
+
+    def hold(self, copy: str, sender: Sender) -> None:
+        self._db.execute("INSERT OR REPLACE INTO held VALUES (?, ?, ?, ?, ?)", (copy, *sender))
+
+    def release(self, copy: str) -> None:
+        self._db.execute("DELETE FROM held WHERE copy = ?", [copy])
 
     def newest_answer(self) -> int:
         return self._value("SELECT coalesce(max(id), 0) FROM answers")
@@ -141,12 +201,12 @@ class Tables:
 
     # Messages
 
-    def problems(self) -> list[str]:
-        return self._column("SELECT message FROM problems ORDER BY rowid")
+    def problems(self) -> list[Problem]:
+        return list(map(Problem._make, self._db.execute("SELECT * FROM problems ORDER BY rowid")))
 
-    def replace_problems(self, messages: list[str]) -> None:
+    def replace_problems(self, problems: list[Problem]) -> None:
         self._db.execute("DELETE FROM problems")
-        self._db.executemany("INSERT INTO problems VALUES (?)", zip(messages))
+        self._db.executemany("INSERT INTO problems VALUES (?, ?)", problems)
 
     def log(self, message: str) -> None:
         self._db.execute("INSERT INTO events (message) VALUES (?)", [message])
@@ -154,8 +214,12 @@ class Tables:
     def _value(self, query: str) -> Any:
         return self._db.execute(query).fetchone()[0]
 
-    def _column(self, query: str) -> list[Any]:
-        return [value for (value,) in self._db.execute(query)]
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [value for (value,) in self._db.execute(query, values)]
+
+    def _returns(self, column: Literal["sent_as", "digest"], value: str) -> list[Return]:
+        query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"
+        return list(map(Return._make, self._db.execute(query, [value])))
 
     def _add_boxes(
         self, table: Literal["proposals", "model_boxes"], clip: int, boxes: Boxes

@@ -10,9 +10,10 @@ from filelock import FileLock, Timeout
 from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.names import frame_token
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.settings import Settings, read_settings, write_settings
 from isa_core.store import database
+from isa_core.store.records import Classes
 from isa_core.store.tables import Tables
 
 _LOCK_PATIENCE_SECONDS = 1.0
@@ -24,6 +25,7 @@ class Workspace:
         self.root = root.resolve()
         self.exchange = self.root / "exchange"
         self.returns = self.root / "returns"
+        self.held = self.root / "held"
         self.models = self.root / "models"
         self.cache = self.root / "cache"
         self._database = self.root / "session.db"
@@ -35,11 +37,7 @@ class Workspace:
                 "with `isa init`."
             )
         with self.reading() as tables:
-            self.id, self.classes, self.clips = (
-                tables.session_id(),
-                tables.classes(),
-                tables.clips(),
-            )
+            self.id, self.clips = tables.session_id(), tables.clips()
 
     @classmethod
     def create(
@@ -63,13 +61,21 @@ class Workspace:
     def settings(self) -> Settings:
         return read_settings(self._settings)
 
+    def classes(self) -> Classes:
+        """Read anew each time, as `isa classes` may change them beside a running engine."""
+        with self.reading() as tables:
+            return tables.classes()
+
     def owns(self, path: Path) -> bool:
         """Whether a resolved path is, or lies in, something that the session keeps."""
-        kept = (self.exchange, self.returns, self._database, self._settings, self._lock)
+        kept = (self.exchange, self.returns, self.held, self._database, self._settings, self._lock)
         return any(path.is_relative_to(own.resolve()) for own in kept)
 
     def folder(self, round_number: int) -> RoundFolder:
         return RoundFolder.of(self.exchange, round_number)
+
+    def frame(self, key: FrameKey) -> Frame:
+        return self.clips[key.clip].frames[key.position]
 
     def token(self, key: FrameKey) -> str:
         return frame_token(self.clips[key.clip].slug, key.position)

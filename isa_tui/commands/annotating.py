@@ -7,19 +7,13 @@ from typing import Any
 
 import click
 
+from exchange.editors import EDITORS, check_editor
 from isa_core import Session
 from isa_core.selection import STRATEGIES
-from isa_core.settings import check_budget
+from isa_core.settings import check_annotators, check_budget
 from isa_tui import reports
 from isa_tui.commands import options
-from isa_tui.terminal import reporter, say
-
-
-def _budget(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
-    try:
-        return None if value is None else check_budget(value)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from error
+from isa_tui.terminal import plain, reporter, say
 
 
 @click.command()
@@ -29,13 +23,26 @@ def _budget(_context: click.Context, _option: click.Parameter, value: str | None
 @click.option(
     "--budget",
     metavar="15%|200",
-    callback=_budget,
+    callback=options.checked(check_budget),
     help="The most frames ever asked for.  [default: 15%; hierarchical: 100%]",
 )
 @click.option(
     "--strategy",
     type=click.Choice(list(STRATEGIES)),
     help="How key frames are chosen.  [default: even]",
+)
+@click.option(
+    "--editor",
+    metavar="NAME",
+    callback=options.checked(check_editor),
+    help=f"Whose files and steps a round has: {', '.join(EDITORS)}.  [default: any, which suits "
+    "the first five]",
+)
+@click.option(
+    "--annotators",
+    metavar="NAME,NAME",
+    callback=options.checked(check_annotators),
+    help="Split each round into a folder for each of them.",
 )
 @options.model
 @options.device
@@ -77,16 +84,31 @@ def watch(session: Path) -> None:
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=options.PATH)
 @click.option("--partial", is_flag=True, help="End the round without its unreviewed frames.")
 @click.option("--overrule", is_flag=True, help="Settle a conflict in favour of FILE.")
-def submit(session: Path, files: tuple[Path, ...], partial: bool, overrule: bool) -> None:
-    """Hand in COCO files, or the open round's folder as it stands.
+@click.option(
+    "--annotator", metavar="NAME", help="Who made FILE. With no FILE, hand in only their folder."
+)
+@options.empty
+def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
+    """Hand in an editor's files, or the open round's folder as it stands.
 
-    With no FILE, edits in request.json count, and untouched frames are accepted as proposed.
-    With --partial, untouched frames stay unreviewed.
+    A FILE may be a zip or a folder. With no FILE, edits made in the round's folder count, and
+    untouched frames are accepted as proposed. With --partial, untouched frames stay unreviewed.
     """
-    if overrule and not files:
-        raise click.UsageError("--overrule needs the FILE whose boxes are to stand.")
-    status = Session(session, reporter()).submit(files, partial=partial, overrule=overrule)
-    reports.say_what_next(status)
+    if not files and (how["overrule"] or how["empty"]):
+        raise click.UsageError("--overrule and --empty need the FILE that they are about.")
+    reports.say_what_next(Session(session, reporter()).submit(files, **how))
+
+
+@click.command()
+@options.session
+@click.option(
+    "-o", "--output", type=options.PATH, help="The zip to write.  [default: SESSION-round-N.zip]"
+)
+@click.option("--annotator", metavar="NAME", help="Pack only this person's folder.")
+def pack(session: Path, output: Path | None, annotator: str | None) -> None:
+    """Zip the open round for someone without access to the server."""
+    click.echo(plain(str(Session(session, reporter()).pack(output, annotator=annotator))))
+    say(f"Next: send it. When a file comes back: isa submit {shlex.quote(str(session))} FILE")
 
 
 @click.command()
@@ -99,30 +121,6 @@ def status(session: Path, as_json: bool) -> None:
         reports.print_json(asdict(found))
     else:
         reports.print_status(found)
-
-
-@click.command()
-@options.session
-@click.option(
-    "--format",
-    type=click.Choice(["coco"]),
-    default="coco",
-    expose_value=False,
-    help="The file format.",
-)
-@click.option("-o", "--output", type=options.PATH, required=True, help="The file to write.")
-def export(session: Path, output: Path) -> None:
-    """Write the best labels so far, for every frame."""
-    opened = Session(session)
-    pictures = opened.export(output).pictures
-    reviewed = sum(picture.origin == "human" for picture in pictures)
-    boxes = sum(len(picture.boxes) for picture in pictures)
-    say(f"Wrote {boxes} boxes on {len(pictures)} frames ({reviewed} reviewed) to {output}.")
-    found = opened.status()
-    if found.state == "done" and not found.problems:
-        say("Next: use the file. To improve it, raise `budget` in isa.toml and run isa step.")
-    else:
-        reports.say_what_next(found)
 
 
 @click.command()

@@ -52,7 +52,7 @@ def simulate(session: Path, truth: Path, tolerance: float, as_json: bool) -> Non
 
 @click.command()
 @click.argument("folder", required=False, type=options.PATH)
-@click.option("--manual", is_flag=True, help="Correct the frames yourself, in any COCO editor.")
+@click.option("--manual", is_flag=True, help="Correct the frames yourself, in your own editor.")
 @options.model
 @options.device
 def demo(folder: Path | None, manual: bool, **settings: Any) -> None:

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,23 @@ tolerance = click.option(
     show_default=True,
     help="The IoU at which a box counts as right.",
 )
+empty = click.option(
+    "--empty",
+    type=click.Choice(["confirm", "skip"]),
+    help="Frames that FILE lists with no boxes: confirm that they are empty, or skip them.",
+)
+
+
+def checked(check: Callable[[str], Any]) -> Callable[..., Any]:
+    """A callback that reports the `ValueError` of `check` as wrong usage."""
+
+    def callback(_context: click.Context, _option: click.Parameter, value: str | None) -> Any:
+        try:
+            return None if value is None else check(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return callback
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 
-from exchange.boxes import Boxes
+from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, Picture
-from exchange.errors import IsaError
 from exchange.names import frame_token
 from isa_core.matching import match, others
 from isa_core.media.clip import Clip, FrameKey
@@ -27,7 +25,7 @@ def describe(clip: Clip, position: int, boxes: Boxes, file_name: str) -> Picture
 def best_labels(workspace: Workspace) -> Document:
     """Lists every frame, empty ones too."""
     with workspace.reading() as tables:
-        reviews = Ledger.read(tables).reviews
+        reviews, classes = Ledger.read(tables).reviews, tables.classes().names
         labels = [tables.labels(clip.number) for clip in workspace.clips]
     new_tracks = count(1 + max(int(boxes.track.max(initial=0)) for boxes in labels))
     folders = sum(clip.kind != "video" for clip in workspace.clips)
@@ -38,23 +36,15 @@ def best_labels(workspace: Workspace) -> Document:
             if name is None:
                 name = f"{frame_token(clip.slug, position)}.jpg"
             elif folders > 1:  # they may all have a 000001.jpg
-                name = f"{clip.source}/{name}"
+                name = f"{clip.source.lstrip('/')}/{name}"
             review = reviews.get(FrameKey(clip.number, position))
+            picture = replace(describe(clip, position, boxes, name), origin="model")
             if review:
-                boxes = _identify(review.boxes, boxes, new_tracks) if clip.tracked else review.boxes
-            picture = describe(clip, position, boxes, name)
-            pictures.append(replace(picture, origin="human" if review else "model"))
-    return Document(workspace.classes, pictures)
-
-
-def check_target(workspace: Workspace, path: Path) -> None:
-    """An export must not replace people's work or the footage, nor be taken for a return."""
-    target = path.resolve()
-    if target.is_dir():
-        raise IsaError(f"{path}: this is a folder. Name a file, such as {path / 'labels.json'}.")
-    footage = (clip.path / (f.file or "") for clip in workspace.clips for f in set(clip.frames))
-    if workspace.owns(target) or (target.exists() and target in map(Path.resolve, footage)):
-        raise IsaError(f"{path}: the session itself uses this path. Export to another one.")
+                drawn, who = review.boxes.but(track=NO_TRACK), review.answer.annotator
+                drawn = _identify(drawn, boxes, new_tracks) if clip.tracked else drawn
+                picture = replace(picture, boxes=drawn, origin="human", annotator=who)
+            pictures.append(picture)
+    return Document(classes, pictures)
 
 
 def _identify(human: Boxes, model: Boxes, new_tracks: Iterator[int]) -> Boxes:

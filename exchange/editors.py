@@ -1,0 +1,140 @@
+"""What each editor needs in a round's folder, and the steps that an annotator takes in it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Extra = Literal["labelme", "voc", "label-studio", "cvat", "polygons"]
+
+
+@dataclass(frozen=True)
+class Editor:
+    title: str
+    opening: str
+    """How to get the pictures and the proposals on the screen."""
+    handing_in: str
+    extra: Extra | None = None
+    """What it needs besides the pictures and a plain request.json."""
+
+
+_EXPORT_ALL = (
+    "Every picture in the export counts as checked, opened or not, so export only when you "
+    "have seen them all."
+)
+_LEFT_OUT = (
+    "It leaves a picture with no boxes out of its export. For each one that has no objects, put "
+    "an empty file with the picture's name and the ending .txt (such as {stem}.txt) into done."
+)
+_TICKED = (
+    "Do so on pictures that needed no change too. Your changes are saved as you go, and a "
+    "picture is handed in as soon as it is {}."
+)
+
+EDITORS = {
+    "labelme": Editor(
+        "labelme",
+        "In this folder, run `labelme . --labels classes.txt`.",
+        'Tick "reviewed" under Flags on each picture. ' + _TICKED.format("ticked"),
+        "labelme",
+    ),
+    "x-anylabeling": Editor(
+        "X-AnyLabeling",
+        "In this folder, run `xanylabeling --filename . --labels classes.txt`. Do not import "
+        "request.json.",
+        "Mark each picture as checked (Ctrl+Alt+K). "
+        + _TICKED.format("marked")
+        + " It saves files that only you can read: if isa runs under another account, run "
+        "`chmod g+r *.json` here.",
+        "labelme",
+    ),
+    "cvat": Editor(
+        "CVAT",
+        "Make a project with no labels. Under its Actions, choose Import dataset, the format "
+        "COCO 1.0, and cvat-upload.zip. Do not group boxes: CVAT merges a group into one box.",
+        "Save, then export the job as COCO 1.0 or CVAT for images 1.1, without images, and put "
+        "the zip into the folder done. " + _EXPORT_ALL,
+        "cvat",
+    ),
+    "makesense": Editor(
+        "makesense.ai",
+        "Drop the pictures in and choose Object Detection. Choose Actions > Import Annotations, "
+        "COCO, and request.json.",
+        "Choose Actions > Export Annotations, a single CSV file, and put it into the folder "
+        "done. Every picture that you have opened counts as checked. " + _LEFT_OUT,
+    ),
+    "fiftyone": Editor(
+        "FiftyOne",
+        "Load this folder with fo.Dataset.from_dir(dataset_type=fo.types.COCODetectionDataset, "
+        'data_path=".", labels_path="request.json", label_types="detections").',
+        "Run dataset.export(dataset_type=fo.types.COCODetectionDataset, "
+        'labels_path="done/labels.json"). ' + _EXPORT_ALL,
+    ),
+    "labelimg": Editor(
+        "labelImg",
+        "In this folder, run `labelImg . classes.txt .` and keep the format at PascalVOC.",
+        "Save each picture (Ctrl+S) and verify it (Space), also if it needed no change. "
+        "A picture is handed in as soon as it is verified.",
+        "voc",
+    ),
+    "label-studio": Editor(
+        "Label Studio",
+        "Start it with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true, and with "
+        "LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT set to the folder that holds {round}. Make a "
+        "project, and paste label-config.xml as its labeling setup (Custom template). Under "
+        "Settings > Cloud Storage, add {round} as a Local files source, and do not sync it. "
+        "Then import tasks.json.",
+        "Submit each task, also if it needed no change. Export as JSON (not COCO, which cannot "
+        "say which tasks were opened), and put the file into the folder done. Only submitted "
+        "tasks count.",
+        "label-studio",
+    ),
+    "via": Editor(
+        "VIA 2",
+        "Add the pictures with Project > Add local files. Choose Annotation > Import "
+        "Annotations (COCO format), and request.json. The boxes appear as polygons. Give every "
+        "new box a class: VIA leaves out a box that has none.",
+        "Choose Annotation > Export Annotations (COCO format), and put the file into the folder "
+        "done. " + _EXPORT_ALL,
+        "polygons",
+    ),
+    "coco-annotator": Editor(
+        "COCO Annotator",
+        "Make a dataset with the classes above, copy the pictures into its folder and scan it. "
+        "Then choose Import COCO, once, and request.json.",
+        "Choose Export COCO, download the export and put it into the folder done. " + _LEFT_OUT,
+        "polygons",
+    ),
+    "roboflow": Editor(
+        "Roboflow",
+        "Upload the pictures together with request.json.",
+        "Make a version with no resizing, cropping or augmentation. Download it as COCO, and put "
+        "the zip into the folder done. " + _EXPORT_ALL,
+    ),
+}
+
+ANY = "any"
+"""The default: a folder that several editors open as it is."""
+
+_CVAT_BY_HAND = Editor(
+    "CVAT",
+    "Make a task from the pictures, with the classes above as its labels. Under its Actions, "
+    "choose Upload annotations, the format COCO 1.0, and request.json. Do not group boxes.",
+    EDITORS["cvat"].handing_in,
+)
+
+
+def editors_for(name: str) -> list[Editor]:
+    if name != ANY:
+        return [EDITORS[name]]
+    labelme, anylabeling, makesense, fiftyone = (
+        EDITORS[key] for key in ("labelme", "x-anylabeling", "makesense", "fiftyone")
+    )
+    return [labelme, anylabeling, _CVAT_BY_HAND, makesense, fiftyone]
+
+
+def check_editor(value: object) -> str:
+    """The editor's name as isa spells it, from `labelImg` or `Label Studio` too."""
+    names = {re.sub("[^a-z]", "", name): name for name in (ANY, *EDITORS)}
+    if name := names.get(re.sub("[^a-z]", "", str(value).lower())):
+        return name
+    raise ValueError(f"{value!r} is none of {', '.join(names.values())}")

@@ -1,0 +1,227 @@
+"""The COCO detection format, in the dialects that editors write."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from exchange.boxes import NO_TRACK, Boxes
+from exchange.document import Document, Picture
+from exchange.errors import BadFile, IsaError
+from exchange.files import write_lines
+from exchange.formats.label_file import LabelFile
+from exchange.formats.shapes import Collector, Corners, around, shapes_of, turned
+from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
+
+# 7, 7.0 and "7" are one id.
+_Id = Annotated[str, BeforeValidator(lambda v: str(v).removesuffix(".0"))]
+_Text = Annotated[str | None, BeforeValidator(lambda v: v if isinstance(v, str) else None)]
+
+
+class _Image(Entry):
+    id: _Id
+    file_name: str
+    width: Count | None = None
+    height: Count | None = None
+    frame_index: Count | None = None
+    source: _Text = None  # other tools have their own uses for these keys
+    origin: _Text = None
+    annotator: _Text = None
+
+
+class _Category(Entry):
+    id: _Id
+    name: str
+
+
+class _Outline(Entry):
+    segmentation: list[Pixels] = Field(fail_fast=True)
+
+
+class _Attributes(Entry):
+    """CVAT keeps these under `attributes`, and FiftyOne moves them up."""
+
+    rotation: Pixels | None = None
+    track_id: Track = NO_TRACK
+
+
+class _Annotation(_Attributes):
+    image_id: _Id
+    category_id: _Id
+    bbox: Annotated[
+        tuple[Pixels, Pixels, Pixels, Pixels] | None, BeforeValidator(lambda v: v or None)
+    ] = None
+    segmentation: Any = None
+    keypoints: Any = None
+    iscrowd: bool | None = None
+    ignore: Any = None
+    score: Score = 1.0
+    attributes: Annotated[
+        _Attributes | None, BeforeValidator(lambda v: v if isinstance(v, dict) else None)
+    ] = None
+
+    def corners(self) -> Corners | None:
+        """CVAT gives a turned box unturned, with its angle in degrees."""
+        if self.bbox and any(self.bbox):
+            x, y, width, height = self.bbox
+            angle = (self.attributes and self.attributes.rotation) or self.rotation
+            return turned(around([x, y, x + width, y + height]), angle or 0)
+        parts = self.segmentation if isinstance(self.segmentation, list) else []
+        # Older VIA writes one flat list, and COCO a list of them.
+        flat = [v for part in parts for v in (part if isinstance(part, list) else [part])]
+        points = validated(_Outline, {"segmentation": flat}, "COCO").segmentation
+        return around(points) if len(points) >= 4 and len(points) % 2 == 0 else self.bbox
+
+    def track(self) -> int:
+        return max(self.track_id, self.attributes.track_id if self.attributes else NO_TRACK)
+
+
+class _File(Entry):
+    images: list[_Image] = Field(fail_fast=True)
+    categories: list[_Category] = Field(default=[], fail_fast=True)
+    annotations: list[_Annotation] = Field(default=[], fail_fast=True)
+    info: Any = None
+
+
+def recognises(file: LabelFile) -> bool:
+    return isinstance(file.json, dict) and bool({"images", "annotations"} & file.json.keys())
+
+
+def read(file: LabelFile) -> Document:
+    data = validated(_File, file.json, "COCO")
+    if "annotations" not in file.json:  # as FiftyOne leaves it when there is no box at all
+        _check_no_boxes_elsewhere(file.json)
+    images, categories = _by_id(data.images, "images"), _by_id(data.categories, "categories")
+    labels = {category: label for label, category in enumerate(categories)}
+    found: dict[str, list[tuple[_Annotation, Corners]]] = {image: [] for image in images}
+    collector = Collector()
+    for number, box in enumerate(data.annotations):
+        for key, known in (("image_id", found), ("category_id", labels)):
+            if getattr(box, key) not in known:
+                raise BadFile(
+                    f"annotations[{number}] has {key} {getattr(box, key)[:40]}, "
+                    f"which the file does not list. {MEND}"
+                )
+        if corners := box.corners():
+            found[box.image_id].append((box, corners))
+        elif box.keypoints:
+            collector.pass_over("keypoints", images[box.image_id].file_name)
+        else:
+            raise BadFile(f"annotations[{number}] has neither a bbox nor a polygon. {MEND}")
+    info = data.info if isinstance(data.info, dict) else {}
+    session = info.get("isa_session")
+    return Document(
+        [category.name for category in categories.values()],
+        [_picture(image, found[key], labels) for key, image in images.items()],
+        session if isinstance(session, str) else None,
+        lists_unopened=info.get("contributor") == "Label Studio" or "annotations" not in file.json,
+        other_shapes=collector.other_shapes,
+    )
+
+
+def load(path: Path) -> Document:
+    try:
+        file = LabelFile(PurePosixPath(path.name), path.read_bytes())
+        if not recognises(file):
+            raise BadFile("not a COCO file. Name a JSON file with `images` and `annotations`.")
+        return read(file)
+    except BadFile as error:
+        raise IsaError(f"{path}: {error}") from error
+    except OSError as error:
+        raise IsaError(f"{path}: {error.strerror}. Name a COCO file that you can read.") from error
+
+
+def write(path: Path, document: Document) -> None:
+    write_lines(path, lines(document))
+
+
+def lines(document: Document, polygons: bool = False) -> Iterator[str]:
+    """Ids count from 1 and `segmentation` is an empty list, because CVAT accepts nothing else.
+
+    VIA and COCO Annotator see only `polygons`.
+    """
+    info = {"description": "Boxes from isa"}
+    if document.session:
+        info["isa_session"] = document.session
+    categories = (
+        {"id": number, "name": name, "supercategory": "object"}
+        for number, name in enumerate(document.classes, 1)
+    )
+    yield f'{{"info": {json.dumps(info)}, "licenses": []'
+    yield from _list("categories", categories)
+    yield from _list("images", _images(document.pictures))
+    yield from _list("annotations", _annotations(document, polygons))
+    yield "}\n"
+
+
+def _check_no_boxes_elsewhere(data: dict[str, Any]) -> None:
+    """Boxes under a key of another name must not be read as empty pictures."""
+    if '"bbox"' in json.dumps(data):
+        raise BadFile(f"not a valid COCO file (its boxes are not under `annotations`). {MEND}")
+
+
+def _by_id(entries: list[Any], kind: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for entry in entries:
+        if found.setdefault(entry.id, entry) != entry:
+            raise BadFile(f"two different {kind} have the id {entry.id[:40]}. {MEND}")
+    return found
+
+
+def _picture(
+    image: _Image, found: list[tuple[_Annotation, Corners]], labels: dict[str, int]
+) -> Picture:
+    boxes = Boxes.of(
+        [corners for _, corners in found],
+        label=[labels[box.category_id] for box, _ in found],
+        score=[box.score for box, _ in found],
+        track=[box.track() for box, _ in found],
+        ignore=[box.iscrowd or is_yes(box.ignore) for box, _ in found],
+    )
+    return Picture(
+        *(image.file_name, boxes, image.width, image.height, image.source, image.frame_index),
+        origin="model" if image.origin == "model" else "human" if image.origin == "human" else None,
+        annotator=image.annotator,
+    )
+
+
+def _list(key: str, entries: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """One entry to a line, so that people can read, edit and diff the file."""
+    yield f',\n"{key}": ['
+    for number, entry in enumerate(entries):
+        yield ("," if number else "") + "\n" + json.dumps(entry)
+    yield "\n]"
+
+
+def _images(pictures: list[Picture]) -> Iterator[dict[str, Any]]:
+    keys = ("file_name", "width", "height", "source", "frame_index", "origin", "annotator")
+    for number, picture in enumerate(pictures, 1):
+        yield {"id": number} | {k: v for k in keys if (v := getattr(picture, k)) is not None}
+
+
+def _annotations(document: Document, polygons: bool) -> Iterator[dict[str, Any]]:
+    number = 0
+    for image_id, picture in enumerate(document.pictures, 1):
+        shapes = shapes_of(picture, document.classes)
+        for label, shape in zip(picture.boxes.label.tolist(), shapes, strict=True):
+            number += 1
+            x1, y1, x2, y2 = shape.corners
+            entry = {
+                "id": number,
+                "image_id": image_id,
+                "category_id": label + 1,
+                "bbox": [round(value, 9) for value in (x1, y1, x2 - x1, y2 - y1)],
+                "area": round((x2 - x1) * (y2 - y1), 2),
+                "iscrowd": int(shape.ignore),
+                "segmentation": [],
+                "score": round(shape.score, 4),
+            }
+            if polygons:
+                entry |= {"segmentation": [[x1, y1, x2, y1, x2, y2, x1, y2]], "isbbox": True}
+            if shape.track != NO_TRACK:
+                entry["track_id"] = shape.track
+            if picture.origin:
+                entry["origin"] = picture.origin
+            yield entry

@@ -1,0 +1,171 @@
+"""Label Studio's own JSON: tasks, whose regions are in percent of the picture."""
+
+import json
+from typing import Any
+from urllib.parse import quote, unquote
+from xml.sax.saxutils import quoteattr
+
+from pydantic import AliasChoices, Field, RootModel
+
+from exchange.document import Document, Picture
+from exchange.errors import BadFile
+from exchange.formats.label_file import LabelFile
+from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of, turned
+from exchange.formats.values import MEND, Count, Entry, Pixels, validated
+from exchange.names import names_a_frame
+
+_LOCAL_FILES = "/data/local-files/?d="
+_WITHOUT_BOX = ("keypoint", "brush", "bitmask", "vector", "videorectangle")
+
+
+class _Value(Entry):
+    x: Pixels | None = None
+    y: Pixels | None = None
+    width: Pixels | None = Field(default=None, validation_alias=AliasChoices("width", "radiusX"))
+    height: Pixels | None = Field(default=None, validation_alias=AliasChoices("height", "radiusY"))
+    rotation: Pixels | None = None
+    points: list[tuple[Pixels, Pixels]] = Field(default=[], fail_fast=True)
+    labels: list[str] = Field(
+        default=[],
+        validation_alias=AliasChoices(
+            "rectanglelabels", "polygonlabels", "ellipselabels", "labels"
+        ),
+    )
+
+
+class _Region(Entry):
+    id: str | None = None
+    type: str = "rectanglelabels"
+    value: _Value = _Value()
+    original_width: Count | None = None
+    original_height: Count | None = None
+
+    def percent(self, name: str) -> Corners:
+        """Turning is done in pixels: a percent is not as wide as it is high."""
+        value = self.value
+        if len(value.points) >= 2:
+            return around([part for point in value.points for part in point])
+        if value.x is None or value.y is None or value.width is None or value.height is None:
+            raise BadFile(f"a region on {name} lacks its place or its size. {MEND}")
+        if value.rotation and not (self.original_width and self.original_height):
+            raise BadFile(f"a turned region on {name} lacks the picture's size. {MEND}")
+        wide, high = self.original_width or 1, self.original_height or 1
+        x, y, width, height = (
+            value.x * wide,
+            value.y * high,
+            value.width * wide,
+            value.height * high,
+        )
+        if self.type.startswith("ellipse"):
+            x1, y1, x2, y2 = ellipse(x, y, width, height, value.rotation or 0)
+        else:
+            box = around([x, y, x + width, y + height])
+            x1, y1, x2, y2 = turned(box, value.rotation or 0, about=(x, y))
+        return x1 / wide, y1 / high, x2 / wide, y2 / high
+
+
+class _Annotation(Entry):
+    result: list[_Region] | None = Field(fail_fast=True)
+    was_cancelled: bool | None = Field(
+        None, validation_alias=AliasChoices("was_cancelled", "skipped")
+    )
+    completed_by: Any = None
+
+    def annotator(self) -> str | None:
+        who = self.completed_by
+        if isinstance(who, dict):
+            who = who.get("email") or who.get("id")
+        return f"user {who}" if isinstance(who, int) else who if isinstance(who, str) else None
+
+
+class _Task(Entry):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = Field(
+        default=[], fail_fast=True, validation_alias=AliasChoices("annotations", "completions")
+    )
+
+    def picture(self) -> str:
+        """The labeling config decides under which key the picture's address is."""
+        texts = [v for v in (self.data.get("image"), *self.data.values()) if isinstance(v, str)]
+        address = next(filter(names_a_frame, texts), texts[0] if texts else "")
+        return unquote(address.split("?d=")[-1].split("?")[0])
+
+
+class _File(RootModel):
+    root: list[_Task] = Field(fail_fast=True)
+
+
+def recognises(file: LabelFile) -> bool:
+    first = next(iter(_tasks(file.json)), None)
+    return isinstance(first, dict) and "data" in first and "images" not in first
+
+
+def read(file: LabelFile) -> Document:
+    """Only what was submitted. Predictions, drafts, and skipped or unopened tasks are absent."""
+    tasks = validated(_File, _tasks(file.json), "Label Studio").root
+    collector, pictures = Collector(), []
+    for task in tasks:
+        name = task.picture()
+        for answer in task.annotations:
+            if not answer.was_cancelled:
+                boxes = collector.boxes(_shapes(answer.result or [], name, collector), name)
+                who = answer.annotator()
+                pictures.append(Picture(name, boxes, 100, 100, annotator=who, marked=True))
+    sessions = {str(task.data["isa_session"]) for task in tasks if "isa_session" in task.data}
+    session = "+".join(sorted(sessions)) or None
+    return Document(collector.classes, pictures, session, other_shapes=collector.other_shapes)
+
+
+def tasks_text(document: Document, folder: str) -> str:
+    """As predictions, which nobody can take for finished work. `folder` holds the pictures, and
+    is relative to Label Studio's document root."""
+    tasks = []
+    for picture in document.pictures:
+        wide, high = (picture.width or 100) / 100, (picture.height or 100) / 100
+        regions = []
+        for number, shape in enumerate(shapes_of(picture, document.classes), 1):
+            x1, y1, x2, y2 = shape.corners
+            place = {"x": x1 / wide, "y": y1 / high}
+            size = {"width": (x2 - x1) / wide, "height": (y2 - y1) / high}
+            regions.append(
+                {"id": f"box{number}", "from_name": "label", "to_name": "image"}
+                | {"original_width": picture.width, "original_height": picture.height}
+                | {"type": "rectanglelabels", "image_rotation": 0}
+                | {"value": place | size | {"rotation": 0, "rectanglelabels": [shape.label]}}
+            )
+        address = _LOCAL_FILES + quote(f"{folder}/{picture.file_name}")
+        data = {"image": address, "isa_session": document.session}
+        tasks.append({"data": data, "predictions": [{"model_version": "isa", "result": regions}]})
+    return "[\n" + ",\n".join(map(json.dumps, tasks)) + "\n]\n"
+
+
+def config_text(classes: list[str]) -> str:
+    """Turning is off, because Label Studio's COCO export gets a turned box wrong."""
+    labels = "".join(f"    <Label value={quoteattr(name)}/>\n" for name in classes)
+    return (
+        '<View>\n  <Image name="image" value="$image" zoom="true" zoomControl="true"/>\n'
+        '  <RectangleLabels name="label" toName="image" canRotate="false">\n'
+        f"{labels}  </RectangleLabels>\n</View>\n"
+    )
+
+
+def _tasks(data: Any) -> list[Any]:
+    """An export is a list. Target storage writes a file for each annotation, with its task."""
+    if isinstance(data, dict) and isinstance(data.get("task"), dict):
+        return [data["task"] | {"annotations": [data]}]
+    return data if isinstance(data, list) else [data]
+
+
+def _shapes(regions: list[_Region], name: str, collector: Collector) -> list[Shape]:
+    # A config with separate tools and labels gives one region as two entries with one id.
+    labels = {r.id: r.value.labels for r in regions if r.type == "labels" and r.id}
+    shapes = []
+    for region in regions:
+        if region.type.startswith(_WITHOUT_BOX):
+            collector.pass_over(region.type.removesuffix("labels"), name)
+        elif region.type.startswith(("rectangle", "polygon", "ellipse")):
+            chosen = region.value.labels or labels.get(region.id or "") or [""]
+            if len(chosen) > 1:
+                raise BadFile(f"a box on {name} has several classes. Give it one.")
+            shapes.append(Shape(chosen[0], region.percent(name)))
+    return shapes

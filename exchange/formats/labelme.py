@@ -1,0 +1,92 @@
+"""The JSON that labelme and X-AnyLabeling keep beside each picture."""
+
+import json
+import math
+from typing import Any
+
+from pydantic import Field
+
+from exchange.boxes import NO_TRACK
+from exchange.document import Document, Picture
+from exchange.errors import BadFile
+from exchange.formats.label_file import LabelFile
+from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of
+from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
+
+_VERSION = "5.0.1"
+"""Of the layout that is written: rectangles by two corners, which both editors open."""
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+
+
+class _Shape(Entry):
+    label: str | None = None
+    points: list[tuple[Pixels, Pixels]] = Field(fail_fast=True)
+    shape_type: str | None = None
+    group_id: Track = NO_TRACK
+    difficult: Any = None
+    score: Score = 1.0
+
+    def corners(self) -> Corners:
+        if self.shape_type == "circle":  # its centre, and a point on it
+            radius = math.dist(*self.points[:2])
+            return ellipse(*self.points[0], radius, radius)
+        return around([value for point in self.points for value in point])
+
+
+class _File(Entry):
+    shapes: list[_Shape] = Field(fail_fast=True)
+    imagePath: str | None = None
+    imageWidth: Count | None = None
+    imageHeight: Count | None = None
+    flags: dict[str, Any] | None = None
+    checked: Any = None
+    isa_session: str | None = None
+
+
+def recognises(file: LabelFile) -> bool:
+    return isinstance(file.json, dict) and bool({"shapes", "imagePath"} & file.json.keys())
+
+
+def read(file: LabelFile) -> Document:
+    data, collector, shapes = validated(_File, file.json, "labelme"), Collector(), []
+    name = data.imagePath or file.path.name
+    for number, shape in enumerate(data.shapes):
+        if shape.shape_type in _WITHOUT_AREA:
+            collector.pass_over(str(shape.shape_type), name)
+        elif len(shape.points) < 2:
+            raise BadFile(f"shapes[{number}] has fewer than two points. {MEND}")
+        else:
+            details = shape.group_id, is_yes(shape.difficult), shape.score
+            shapes.append(Shape(shape.label or "", shape.corners(), *details))
+    marked = is_yes(data.checked) or is_yes((data.flags or {}).get("reviewed"))
+    boxes = collector.boxes(shapes, name)
+    picture = Picture(name, boxes, data.imageWidth, data.imageHeight, marked=marked)
+    return Document(
+        collector.classes, [picture], data.isa_session, other_shapes=collector.other_shapes
+    )
+
+
+def text(picture: Picture, document: Document) -> str:
+    """labelme shows each flag as a checkbox, and both editors keep keys that they do not know."""
+    shapes: list[dict[str, Any]] = [
+        {
+            "label": shape.label,
+            "points": [shape.corners[:2], shape.corners[2:]],
+            "group_id": None if shape.track == NO_TRACK else shape.track,
+            "shape_type": "rectangle",
+            "flags": {},
+        }
+        | ({"difficult": True} if shape.ignore else {})
+        for shape in shapes_of(picture, document.classes)
+    ]
+    sidecar = {
+        "version": _VERSION,
+        "flags": {"reviewed": bool(picture.marked)},
+        "shapes": shapes,
+        "imagePath": picture.file_name,
+        "imageData": None,
+        "imageHeight": picture.height,
+        "imageWidth": picture.width,
+        "isa_session": document.session,
+    }
+    return json.dumps(sidecar, indent=2) + "\n"

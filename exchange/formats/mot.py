@@ -1,0 +1,81 @@
+"""MOTChallenge's text file: one to a clip, with frames and classes counted from 1.
+
+Corners are taken as they stand, as CVAT and Datumaro take them.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+from exchange.document import Document, Picture
+from exchange.errors import BadFile
+from exchange.formats.label_file import LabelFile
+from exchange.formats.shapes import Collector, Shape, around, shapes_of
+from exchange.formats.values import MEND, as_text, count, number, track
+from exchange.formats.yolo import class_names
+from exchange.limits import MAX_FRAMES
+
+
+def recognises(file: LabelFile) -> bool:
+    if not file.first_line:
+        return file.path.name == "gt.txt"
+    return bool(re.fullmatch(r"[\d.]+(\s*,\s*[-+.\de]+){5,9}\s*,?", file.first_line.strip()))
+
+
+def read(file: LabelFile) -> Document:
+    """`frames.txt`, which `isa export` adds, names the frames. Without it they are numbered."""
+    listing, named = file.companion("labels.txt"), file.companion("frames.txt")
+    names = class_names(listing.path.name, listing.content) if listing else {"0": "pedestrian"}
+    shapes: dict[int, list[Shape]] = defaultdict(list)
+    for row, line in enumerate(file.lines, 1):
+        if line:
+            cells = line.rstrip(",").split(",")
+            frame = count(cells[0], f"the frame on line {row}") - 1
+            shapes[frame].append(_shape(cells, names, f"line {row}"))
+    info = file.companion("seqinfo.ini")
+    stated = re.search(r"(?im)^seqLength\s*=\s*(\d{1,9})", info.text) if info else None
+    length = int(stated[1]) if stated else max(shapes, default=-1) + 1
+    if named:
+        length = len(named.lines)
+    if length > MAX_FRAMES or not all(0 <= frame < length for frame in shapes):
+        most = min(length, MAX_FRAMES)
+        raise BadFile(f"its frames must be numbered from 1 to {most}, and are not. {MEND}")
+    collector, pictures = Collector(), []
+    for frame in range(length):
+        name = named.lines[frame] if named else f"frame {frame + 1}"
+        picture = Picture(name, collector.boxes(shapes.get(frame, []), name))
+        pictures.append(picture if named else replace(picture, frame_index=frame))
+    return Document(collector.classes, pictures)
+
+
+def lines(document: Document) -> Iterator[str]:
+    """Numbers the pictures in their order. An ignore region has 0 in the seventh column."""
+    for frame, picture in enumerate(document.pictures, 1):
+        shapes = shapes_of(picture, document.classes)
+        for label, shape in zip(picture.boxes.label, shapes, strict=True):
+            x1, y1, x2, y2 = shape.corners
+            place = ",".join(map(as_text, (x1, y1, x2 - x1, y2 - y1)))
+            yield f"{frame},{shape.track},{place},{int(not shape.ignore)},{label + 1},1\n"
+
+
+def seqinfo_text(name: str, document: Document, fps: Fraction) -> str:
+    first = document.pictures[0]
+    return (
+        f"[Sequence]\nname={name}\nimDir=img1\nframeRate={max(1, round(fps))}\n"
+        f"seqLength={len(document.pictures)}\n"
+        f"imWidth={first.width}\nimHeight={first.height}\nimExt=.jpg\n"
+    )
+
+
+def _shape(cells: list[str], names: dict[str, str], where: str) -> Shape:
+    if not 6 <= len(cells) <= 10:
+        raise BadFile(f"{where} has {len(cells)} values, so it is cut off or no MOT row. {MEND}")
+    x, y, width, height, *rest = (number(cell, f"a value on {where}") for cell in cells[2:])
+    # With ten columns, the last three are a place in the world, and there is no class.
+    label = max(1, int(rest[1])) if len(rest) in (2, 3) else 1
+    name = names.get(str(label - 1), f"MOT class {label}")
+    score = rest[0] if rest and 0 < rest[0] < 1 else 1.0
+    corners = around([x, y, x + width, y + height])
+    return Shape(name, corners, track(cells[1]), rest[:1] == [0], score)

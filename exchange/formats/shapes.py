@@ -1,0 +1,78 @@
+"""From what editors draw to the boxes that enclose it, and back."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from exchange.boxes import NO_TRACK, Boxes
+from exchange.document import Picture
+from exchange.errors import BadFile
+
+Corners = tuple[float, float, float, float]
+
+
+class Shape(NamedTuple):
+    label: str
+    corners: Corners
+    track: int = NO_TRACK
+    ignore: bool = False
+    score: float = 1.0
+
+
+class Collector:
+    """Numbers class names as they are met, across the pictures of one file."""
+
+    def __init__(self) -> None:
+        self._labels: dict[str, int] = {}
+        self.other_shapes: list[str] = []
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._labels)
+
+    def boxes(self, shapes: Sequence[Shape], picture: str) -> Boxes:
+        if not shapes:
+            return _NOTHING
+        names, corners, tracks, ignore, scores = zip(*shapes, strict=True)
+        if not all(map(str.strip, names)):
+            raise BadFile(f"a box on {picture} has no class. Give it one, or delete it.")
+        labels = [self._labels.setdefault(name, len(self._labels)) for name in names]
+        return Boxes.of(corners, labels, scores, tracks, ignore=ignore)
+
+    def pass_over(self, kind: str, picture: str) -> None:
+        self.other_shapes.append(f"a shape of the kind {kind[:40]!r} on {picture}")
+
+
+_NOTHING = Boxes.of()
+
+
+def shapes_of(picture: Picture, classes: Sequence[str]) -> Iterator[Shape]:
+    boxes = picture.boxes
+    columns = (boxes.label, boxes.xyxy, boxes.track, boxes.ignore, boxes.score)
+    for label, corners, *rest in zip(*(column.tolist() for column in columns), strict=True):
+        yield Shape(classes[label], tuple(corners), *rest)
+
+
+def around(flat: Sequence[float]) -> Corners:
+    """Encloses the points x, y, x, y and so on, which may come in any order."""
+    return min(flat[::2]), min(flat[1::2]), max(flat[::2]), max(flat[1::2])
+
+
+def centred(x: float, y: float, width: float, height: float) -> Corners:
+    return around([x - width / 2, y - height / 2, x + width / 2, y + height / 2])
+
+
+def turned(corners: Corners, degrees: float, about: Sequence[float] | None = None) -> Corners:
+    """Encloses a box that is turned clockwise on the screen, about its centre unless given."""
+    if not degrees:
+        return corners
+    x1, y1, x2, y2 = corners
+    cx, cy = about or ((x1 + x2) / 2, (y1 + y2) / 2)
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    arms = [(x - cx, y - cy) for x in (x1, x2) for y in (y1, y2)]
+    return around([v for x, y in arms for v in (cx + x * cos - y * sin, cy + x * sin + y * cos)])
+
+
+def ellipse(x: float, y: float, rx: float, ry: float, degrees: float = 0) -> Corners:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return centred(x, y, 2 * math.hypot(rx * cos, ry * sin), 2 * math.hypot(rx * sin, ry * cos))

@@ -1,0 +1,64 @@
+"""Pascal VOC's XML, one file to a picture.
+
+Corners are taken as they stand: no editor shifts them by the one pixel of the original set.
+A `difficult` object, which VOC's own evaluation leaves out, is an ignore region.
+"""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from exchange.document import Document, Picture
+from exchange.errors import BadFile
+from exchange.formats.label_file import LabelFile
+from exchange.formats.shapes import Collector, Shape, around, shapes_of, turned
+from exchange.formats.values import MEND, as_text, is_yes, number, size, track
+from exchange.names import base_name
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def recognises(file: LabelFile) -> bool:
+    return file.xml is not None and file.xml.tag == "annotation"
+
+
+def read(file: LabelFile) -> Document:
+    root, collector = file.xml, Collector()
+    assert root is not None
+    name = (root.findtext("filename") or root.findtext("path") or "").strip() or file.path.name
+    shapes = [_shape(entry, count) for count, entry in enumerate(root.iter("object"), 1)]
+    width, height = (size(root.findtext(f"size/{s}"), f"the {s}") for s in ("width", "height"))
+    marked = is_yes(root.get("verified"))
+    picture = Picture(name, collector.boxes(shapes, name), width, height, marked=marked)
+    return Document(collector.classes, [picture])
+
+
+def text(picture: Picture, document: Document) -> str:
+    root = Element("annotation", {"verified": "yes"} if picture.marked else {})
+    _add(root, filename=base_name(picture.file_name))
+    _add(SubElement(root, "size"), width=picture.width, height=picture.height, depth=3)
+    for shape in shapes_of(picture, document.classes):
+        entry = SubElement(root, "object")
+        _add(entry, name=shape.label, pose="Unspecified", truncated=0, difficult=int(shape.ignore))
+        corners = dict(zip(_CORNERS, map(as_text, shape.corners), strict=True))
+        _add(SubElement(entry, "bndbox"), **corners)
+    indent(root)
+    return tostring(root, encoding="unicode") + "\n"
+
+
+def _shape(entry: Element, count: int) -> Shape:
+    if entry.find("bndbox") is None:
+        raise BadFile(f"object {count} has no bndbox. {MEND}")
+    corners = [number(entry.findtext(f"bndbox/{c}"), f"{c} of object {count}") for c in _CORNERS]
+    # CVAT puts a box's angle and its track here.
+    extra = {a.findtext("name"): a.findtext("value") for a in entry.iterfind("attributes/*")}
+    angle = number(extra.get("rotation") or "0", f"the rotation of object {count}")
+    return Shape(
+        entry.findtext("name") or "",
+        turned(around(corners), angle),
+        track(extra.get("track_id")),
+        is_yes(entry.findtext("difficult")),
+    )
+
+
+def _add(parent: Element, **children: object) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = str(value)

@@ -1,0 +1,61 @@
+"""The text of `README.txt`, for an annotator who has seen nothing else."""
+
+import textwrap
+from collections.abc import Sequence
+
+from exchange.document import Document
+from exchange.editors import Editor
+from exchange.names import stem
+
+_TASK = (
+    "On every picture, delete wrong boxes, fix loose ones and wrong classes, and draw every "
+    "object that has no box. Use the classes above. Track numbers may be left as they are."
+)
+_CLOSING = (
+    "Saving alone hands in nothing, so you can stop and come back later.",
+    "If you edited the files in this folder and have seen every picture, you can also hand in "
+    "all at once: make an empty file named DONE (or DONE.txt) here. Pictures that you did not "
+    "change then count as correct.",
+    "If you got this folder as a zip, zip it again when you have finished, and send it back.",
+    "If a file cannot be used, a note ending in .PROBLEM.txt appears beside it and says what to "
+    "do. To fix a mistake later, hand in the file again under the same name. When every picture "
+    "is checked, the next round's folder appears, unless this round was the last.",
+)
+
+
+def for_annotator(request: Document, editors: Sequence[Editor], round_name: str) -> str:
+    count, example = len(request.pictures), stem(request.pictures[0].file_name)
+    parts = [
+        _wrap(f"Please correct the boxes on the {count} picture(s) in this folder."),
+        f"Classes: {', '.join(request.classes)}",
+        _wrap(_TASK),
+    ]
+    if len(editors) > 1:
+        parts.append("Use any one of these editors.")
+    for editor in editors:
+        steps = (editor.opening, "Correct the boxes.", editor.handing_in)
+        numbered = (
+            _wrap(f"{number}. " + step.format(round=round_name, stem=example), "   ")
+            for number, step in enumerate(steps, 1)
+        )
+        parts.append("\n".join([editor.title, "-" * len(editor.title), *numbered]))
+    return "\n\n".join([*parts, "Good to know\n------------\n" + _closing()]) + "\n"
+
+
+def for_team(annotators: Sequence[str]) -> str:
+    text = (
+        f"This round is shared by {', '.join(annotators)}. Open the folder with your name, and "
+        "read the README.txt in it. The request.json here lists the whole round, for scripts. "
+        "A file named DONE here would hand in everybody's pictures."
+    )
+    return _wrap(text) + "\n"
+
+
+def _closing() -> str:
+    return "\n".join(_wrap(f"- {text}", "  ") for text in _CLOSING)
+
+
+def _wrap(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, 78, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )

@@ -1,0 +1,17 @@
+"""How much a file from outside may hold. Past these, it is refused."""
+
+MAX_FILE_BYTES = 1024 * 2**20
+"""A zip may carry the pictures too. Its label files, unpacked, may not hold more either."""
+MAX_LABEL_BYTES = 64 * 2**20
+"""One label file in a return. A data set that is imported may use all of `MAX_FILE_BYTES`."""
+MAX_CLASS_LIST_BYTES = 2**20
+MAX_MEMBERS = 500_000
+MAX_ZIP_DEPTH = 2
+"""A zipped round folder may hold an editor's zip."""
+MAX_NESTING = 200
+"""Of XML elements. pydantic's JSON parser has the same limit built in."""
+MAX_FRAMES = 1_000_000
+"""That a file may claim by a range or a count."""
+MAX_BOXES_PER_FRAME = 2000
+MAX_PIXELS = 1e7
+"""Of any coordinate."""

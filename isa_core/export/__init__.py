@@ -1,0 +1,1 @@
+"""The labels so far, as data sets in the usual formats."""

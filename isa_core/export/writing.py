@@ -1,0 +1,142 @@
+"""`export`: choosing the frames, and writing them as one file or as a data set."""
+
+import shutil
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from exchange.document import Document
+from exchange.errors import IsaError
+from exchange.files import write_lines
+from exchange.formats import coco
+from exchange.request import save_picture
+from isa_core.export.labels import best_labels
+from isa_core.export.layouts import LAYOUTS, UNSPLIT, DataSet, Frames, cvat_lines
+from isa_core.export.split import split
+from isa_core.export.target import check_file, export_folder
+from isa_core.media.clip import FrameKey
+from isa_core.progress import Progress
+from isa_core.store.workspace import Workspace
+
+FORMATS = (*LAYOUTS, "mp4")
+_SUFFIXES = {".json": "coco", ".xml": "cvat", ".mp4": "mp4"}
+"""Of the formats that can be one file."""
+
+
+@dataclass(frozen=True)
+class Exporter:
+    workspace: Workspace
+    progress: Progress
+    images: bool
+    reviewed_only: bool
+    val: float
+
+    def write(self, path: Path, format: str | None) -> Document:
+        """Returns what was written."""
+        implied = _SUFFIXES.get(path.suffix.lower())
+        format = format or implied or "coco"
+        self._check(path, format, implied)
+        labels = best_labels(self.workspace)
+        subsets = self._subsets(labels, needs_tracks=format in ("mot", "mp4"))
+        chosen = sorted(item for frames in subsets.values() for item in frames.items())
+        written = Document(labels.classes, [picture for _, picture in chosen])
+        plain = not (self.images or self.val or path.suffix.lower() == ".zip")
+        if implied or (format == "coco" and plain):
+            self._write_file(path, format, written, {key.clip for key, _ in chosen})
+        else:
+            with export_folder(self.workspace, path) as folder:
+                self._fill(DataSet(folder, labels.classes, self.workspace.clips, subsets), format)
+        if format == "yolo" and (lost := sum(p.boxes.ignore.sum() for p in written.pictures)):
+            self.progress.say(f"YOLO has no ignore regions, so {lost} were left out.")
+        return written
+
+    def _check(self, path: Path, format: str, implied: str | None) -> None:
+        if format not in FORMATS:
+            raise IsaError(f"{format!r} is not a format. Name one of: {', '.join(FORMATS)}.")
+        if not 0 <= self.val < 1:
+            raise IsaError(f"{self.val!r} is no share for validation. Give one such as 0.2.")
+        if format == "mp4" and self.images:
+            raise IsaError("A video has the pictures in it already. Leave out --images.")
+        if implied and (implied != format or self.images or self.val):
+            raise IsaError(
+                f"{path}: this is the name of one {implied} file, and the export is "
+                f"{'a data set' if implied == format else format}. Name a folder or a .zip, "
+                f"such as {path.with_suffix('')}."
+            )
+
+    def _subsets(self, labels: Document, needs_tracks: bool) -> dict[str, Frames]:
+        clips = self.workspace.clips
+        keys = (FrameKey(clip.number, index) for clip in clips for index in range(len(clip)))
+        frames = dict(zip(keys, labels.pictures, strict=True))
+        if needs_tracks and (untracked := [clip.source for clip in clips if not clip.tracked]):
+            if len(untracked) == len(clips):
+                raise IsaError("Unrelated pictures have no tracks. Export as coco, yolo or voc.")
+            self.progress.say(f"Left out, as they have no tracks: {', '.join(untracked)}.")
+            frames = {key: picture for key, picture in frames.items() if clips[key.clip].tracked}
+        if self.reviewed_only:
+            frames = {key: picture for key, picture in frames.items() if picture.origin == "human"}
+            if not frames:
+                raise IsaError("No frame is reviewed yet. Leave out --reviewed-only.")
+        if not self.val:
+            return {UNSPLIT: frames}
+        sides = split(clips, self.val)
+        subsets: dict[str, Frames] = {
+            side: {key: picture for key, picture in frames.items() if sides.get(key) == side}
+            for side in ("train", "val")
+        }
+        train, val = map(len, subsets.values())
+        if not train or not val:
+            raise IsaError(
+                f"The split leaves {train} frame(s) for training and {val} for validation. "
+                "Choose another share, or export without a split."
+            )
+        self.progress.say(
+            f"Split: {train} frames for training and {val} for validation. "
+            f"{len(frames) - train - val} between them are left out."
+        )
+        return subsets
+
+    def _write_file(self, path: Path, format: str, labels: Document, clips: set[int]) -> None:
+        if format != "coco" and len(clips) > 1:
+            raise IsaError(
+                f"{path}: one {format} file holds one clip, and there are {len(clips)}. Name a "
+                f"folder, such as {path.with_suffix('')}, with --format {format}."
+            )
+        check_file(self.workspace, path, "labels.json")
+        clip = self.workspace.clips[min(clips)]
+        if format == "mp4":
+            from isa_core.export.overlay import write_overlay  # OpenCV is slow to import
+
+            write_overlay(path, clip, labels, self.progress)
+        else:
+            write_lines(path, coco.lines(labels) if format == "coco" else cvat_lines(clip, labels))
+
+    def _fill(self, data: DataSet, format: str) -> None:
+        if format == "mp4":
+            from isa_core.export.overlay import write_overlay
+
+            for within, clip, frames in data.by_clip():
+                (data.folder / within).mkdir(exist_ok=True)
+                video = data.folder / within / f"{clip.slug}.mp4"
+                write_overlay(video, clip, data.document(frames), self.progress)
+            return
+        LAYOUTS[format](data)
+        if self.images:
+            for number, keys in groupby(sorted(data.pictures), lambda key: key.clip):
+                self._save_pictures(
+                    number, {k.position: data.folder / data.pictures[k] for k in keys}
+                )
+
+    def _save_pictures(self, number: int, paths: dict[int, Path]) -> None:
+        """A source picture is copied as it is, unless a loader could see it turned."""
+        from isa_core.media.pictures import is_upright
+
+        clip = self.workspace.clips[number]
+        stage = f"Saving the pictures of {clip.source}"
+        for index, pixels in self.progress.track(clip.read(paths), stage, len(paths)):
+            path, own = paths[index], clip.frames[index].file
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if own and Path(own).suffix == path.suffix and is_upright(clip.path / own):
+                shutil.copyfile(clip.path / own, path)
+            else:
+                save_picture(path, pixels)

@@ -1,0 +1,164 @@
+"""From a file's pictures to boxes on the session's own frames, under its own classes."""
+
+import shlex
+from collections.abc import Callable, Collection
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from exchange.document import Document, Picture
+from exchange.errors import BadFile
+from exchange.names import class_key, find_token
+from exchange.returns import Member
+from isa_core.media.clip import Frame, FrameKey
+from isa_core.store.records import Classes
+from isa_core.store.workspace import Workspace
+
+_MOST_STRETCH = 5.0
+"""Of one side against the other. A panorama made square is stretched by about 3.5."""
+_CLASSES_NAMED = 5
+
+Locate = Callable[[Picture, Member], FrameKey | None]
+"""The frame that a picture is, or None to pass over it."""
+
+
+class UnknownClass(BadFile):
+    """The file may be right, and the session's classes incomplete."""
+
+
+class Listing(NamedTuple):
+    """One picture of one label file."""
+
+    key: FrameKey
+    boxes: Boxes
+    picture: Picture
+    member: Member
+
+
+def by_token(workspace: Workspace, asked: Collection[FrameKey]) -> Locate:
+    """For returns, which name frames as a request did."""
+    keys = {workspace.token(key): key for key in asked}
+
+    def locate(picture: Picture, member: Member) -> FrameKey:
+        if member.document.session not in (None, workspace.id):
+            raise BadFile("it was made for another session. Hand it in to that one.")
+        token = find_token(picture.file_name, keys)
+        if token is None and picture.file_name.startswith("frame"):
+            raise BadFile(
+                "its frames are numbered, as in a video, and not named as the pictures were. "
+                "Export it as COCO or as CVAT for images. Labels of a whole video go in by "
+                "`isa import`."
+            )
+        if token is None:
+            raise BadFile(
+                f"it lists {picture.file_name[-200:]!r}, which no round of this session asked "
+                "for. Keep the pictures' names as they were, and export only those pictures."
+            )
+        named = find_token(member.path.name, keys)
+        if (
+            picture.marked is not None
+            and len(member.document.pictures) == 1
+            and named not in (None, token)
+        ):
+            raise BadFile(
+                f"{member.path.name} says inside that it belongs to {token}. Open the picture in "
+                "the editor and save it again, or give the file its own name back."
+            )
+        return keys[token]
+
+    return locate
+
+
+def read_listings(
+    members: list[Member],
+    locate: Locate,
+    workspace: Workspace,
+    classes: Classes,
+    skip_unknown: bool = False,
+) -> list[Listing]:
+    """Raises `BadFile` if any part cannot be used. `skip_unknown` drops other classes' boxes."""
+    listings, known = [], classes.labels()
+    unknown: dict[str, tuple[str, bool]] = {}
+    for member in members:
+        document = member.document
+        labels = _our_labels(document, known, len(classes.names))
+        for picture in document.pictures:
+            key = locate(picture, member)
+            if key is None:
+                continue
+            boxes = _place(picture, workspace.frame(key))
+            strange = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
+            for label in boxes.label[strange]:
+                unknown.setdefault(document.classes[label], (picture.file_name, document.numbered))
+            boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~strange]
+            listings.append(Listing(key, _without_copies(boxes), picture, member))
+    if unknown and not skip_unknown:
+        raise UnknownClass(_ask_about(unknown, classes, shlex.quote(str(workspace.root))))
+    return listings
+
+
+def _our_labels(document: Document, known: dict[str, int], count: int) -> Array:
+    """The session's label for each of the file's, or -1."""
+    if document.numbered:  # an editor that loaded the request has its classes in that order
+        known = {str(label): label for label in range(count)}
+    return np.array([known.get(class_key(name), -1) for name in document.classes], np.int64)
+
+
+def _ask_about(unknown: dict[str, tuple[str, bool]], classes: Classes, session: str) -> str:
+    keys, sentences = classes.labels(), []
+    for name, (picture, numbered) in list(unknown.items())[:_CLASSES_NAMED]:
+        if numbered:
+            sentences.append(
+                f"{picture} has a box of class number {name}, and no classes.txt came with it. "
+                f"Add that list, or if it is a new class: isa classes add {session} NAME"
+            )
+            continue
+        name = name.strip()[:200]
+        (near,) = get_close_matches(class_key(name), list(keys), 1, 0)
+        nearest = classes.names[keys[near]]
+        ours, theirs = shlex.quote(nearest), shlex.quote(name)
+        sentences.append(
+            f"{picture} has a box of class {name!r}, which this session lacks. The nearest is "
+            f"{nearest!r}.\n"
+            f"  If that is meant:        isa classes alias {session} {theirs} {ours}\n"
+            f"  If it is a better name:  isa classes rename {session} {ours} {theirs}\n"
+            f"  If it is a new class:    isa classes add {session} {theirs}"
+        )
+    if len(unknown) > _CLASSES_NAMED:
+        sentences.append(f"It has {len(unknown) - _CLASSES_NAMED} more such classes.")
+    return "\n".join([*sentences, f"The classes are: {', '.join(classes.names)}."])
+
+
+def _place(picture: Picture, frame: Frame) -> Boxes:
+    """In the frame's own pixels, whatever size the editor showed it at."""
+    size = (picture.width or frame.width, picture.height or frame.height)
+    scale = np.divide(frame[:2], size)
+    stated = f"it gives {picture.file_name} as {size[0]}x{size[1]}"
+    if size == (frame.height, frame.width) != frame[:2]:
+        raise BadFile(
+            f"{stated}, so the picture was turned. Correct the boxes on the picture as it was sent."
+        )
+    if size[0] != size[1] and scale.max() > _MOST_STRETCH * scale.min():
+        raise BadFile(
+            f"{stated}, and it is {frame.width}x{frame.height}. The file may be cut off: "
+            "export it again."
+        )
+    scaled = picture.boxes.but(xyxy=picture.boxes.xyxy * np.tile(scale, 2))
+    boxes = scaled.clipped(frame.width, frame.height)
+    if not len(boxes) and len(scaled.moved(-scaled.xyxy[:, [0, 1, 0, 1]]).clipped(1, 1)):
+        raise BadFile(
+            f"every box on {picture.file_name} lies outside the picture. Delete them, or export "
+            "the boxes of the picture as it was sent."
+        )
+    return boxes
+
+
+def _without_copies(boxes: Boxes) -> Boxes:
+    """A proposal that was imported twice, or as both a box and a polygon, is one box."""
+    rows = np.column_stack([boxes.xyxy.round(2), boxes.label, boxes.ignore])
+    first: dict[tuple[float, ...], int] = {}
+    for number, row in enumerate(rows.tolist()):
+        first.setdefault(tuple(row), number)
+    return boxes if len(first) == len(boxes) else boxes[list(first.values())]

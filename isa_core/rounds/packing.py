@@ -1,0 +1,41 @@
+"""`pack`: the open round as a zip."""
+
+from pathlib import Path
+
+from exchange.errors import IsaError
+from exchange.pack import write_pack
+from isa_core.export.target import check_file
+from isa_core.progress import Progress
+from isa_core.rounds.asking import publish
+from isa_core.rounds.ledger import Ledger
+from isa_core.store.workspace import Workspace
+
+
+def pack_round(
+    workspace: Workspace, target: Path | None, annotator: str | None, progress: Progress
+) -> Path:
+    with workspace.reading() as tables:
+        ledger = Ledger.read(tables)
+    round_ = ledger.open_round
+    if not (round_ and round_.published):
+        raise IsaError(
+            f"{workspace.root}: no round is open, so there is nothing to pack. See `isa status`."
+        )
+    round_.check_share(annotator)
+    folder = workspace.folder(round_.number)
+    if target is None:
+        target = _unused("-".join(filter(None, (workspace.root.name, folder.path.name, annotator))))
+    check_file(workspace, target, "round.zip")
+    if not workspace.engine_is_running():  # which would see to missing files itself
+        publish(workspace, ledger, progress)
+    write_pack(target, folder.share(annotator).path, workspace.exchange)
+    return target
+
+
+def _unused(name: str) -> Path:
+    """A zip of that name may be the one that came back, with corrections in it."""
+    path, copy = Path(f"{name}.zip"), 1
+    while path.exists():
+        copy += 1
+        path = Path(f"{name}-{copy}.zip")
+    return path

@@ -1,0 +1,67 @@
+"""Sessions with chosen proposals and no model, for tests of the exchange that need no training."""
+
+import numpy as np
+
+from exchange.boxes import Boxes
+from isa_core import Progress, Session
+from isa_core.intake.scanning import Intake
+from isa_core.media.clip import FrameKey
+from isa_core.media.sources import index_clips
+from isa_core.rounds.asking import open_round, publish
+from isa_core.rounds.ledger import Ledger
+from isa_core.settings import make_settings
+from isa_core.store.workspace import Workspace
+
+SIZE = (512, 320)
+FISH, TURTLE = ("fish", 40, 60, 100, 90), ("turtle", 300, 200, 380, 260)
+PROPOSALS = {0: [FISH, TURTLE], 30: [FISH, TURTLE], 59: [TURTLE]}
+
+
+def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **settings):
+    """`proposals` is {frame: [(class, x1, y1, x2, y2), ...]} in the first clip. With none, no
+    round is opened."""
+    clips = index_clips(sources if isinstance(sources, list) else [sources], None, Progress())
+    workspace = Workspace.create(path, classes, clips, make_settings(settings))
+    if proposals:
+        labels = Boxes.concat(
+            Boxes.of([box], classes.index(name), 0.9, 10 - 3 * row, frame)
+            for frame, shapes in proposals.items()
+            for row, (name, *box) in enumerate(shapes)
+        )
+        with workspace.writing() as tables:
+            tables.replace_labels([labels], 0, None)
+        open_round(workspace, [FrameKey(0, frame) for frame in proposals])
+        republish(Session(path))
+    return Session(path)
+
+
+def ledger_of(session):
+    with Workspace(session.path).reading() as tables:
+        return Ledger.read(tables)
+
+
+def republish(session):
+    publish(Workspace(session.path), ledger_of(session), Progress())
+
+
+def scan(session):
+    """A step without the training."""
+    Intake(Workspace(session.path), Progress()).scan()
+    return session.status()
+
+
+def reviewed(session):
+    """In the form of `PROPOSALS`, to a hundredth of a pixel."""
+    labels = session.labels()
+    return {
+        p.frame_index: shapes(p, labels.classes) for p in labels.pictures if p.origin == "human"
+    }
+
+
+def shapes(picture, classes):
+    rows = zip(picture.boxes.label, np.round(picture.boxes.xyxy, 2).tolist(), strict=True)
+    return sorted((classes[label], *corners) for label, corners in rows)
+
+
+def named(frames):
+    return {f"tank_f{frame:06d}.jpg": boxes for frame, boxes in frames.items()}
