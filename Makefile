@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
-.PHONY: install demo test format
+.PHONY: install demo test test-editors format
 
 install: .venv/installed
 
@@ -13,7 +14,10 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/editors
+
+test-editors: install $(EDITORS)
+	ISA_EDITORS=.venv/editors $(BIN)/pytest tests/editors
 
 format: install
 	$(BIN)/ruff check --fix .
@@ -23,4 +27,10 @@ format: install
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "isa needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
+	touch $@
+
+# The tools' dependencies clash, so each has an environment of its own.
+.venv/editors/%/installed: tests/editors/tools/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

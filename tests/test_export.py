@@ -18,6 +18,7 @@ from isa_core.export.split import split
 from isa_core.media.clip import Clip, Frame
 from tests import dialects
 from tests.dialects import unpack
+from tests.helpers import folder_of
 from tests.staging import FISH, SIZE, named, stage
 
 
@@ -87,7 +88,7 @@ def test_coco_with_pictures_and_a_split_loads_in_pycocotools(later, isa, tmp_pat
                 )
             ],
         ),
-        ("cvat", ["tank/annotations.xml", "tank/images/frame_000030.jpg"]),
+        ("cvat", ["tank/annotations.xml", "tank/images/frame_000030.png"]),
     ],
 )
 def test_reviewed_frames_only_with_their_pictures(staged, tmp_path, format, expected):
@@ -96,10 +97,9 @@ def test_reviewed_frames_only_with_their_pictures(staged, tmp_path, format, expe
     session.submit(tmp_path / "result.json")
     session.export(tmp_path / "set", format, images=True, reviewed_only=True)
     assert files_in(tmp_path / "set") == expected
-    (picture,) = (tmp_path / "set").rglob("*.jpg")
-    assert (
-        picture.read_bytes() == (session.path / "exchange/round-001/tank_f000030.jpg").read_bytes()
-    )
+    (path,) = (tmp_path / "set").rglob("*.??g")
+    with Image.open(path) as ours, Image.open(folder_of(session) / "tank_f000030.jpg") as asked:
+        assert np.abs(np.array(ours, int) - np.array(asked)).mean() < 2
 
 
 def test_exporting_again_leaves_no_stale_file_and_harms_no_other(staged, tmp_path):

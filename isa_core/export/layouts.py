@@ -55,6 +55,7 @@ class DataSet:
 
 
 def _coco(data: DataSet) -> None:
+    (data.folder / "images").mkdir()  # Datumaro needs it even if it stays empty
     for subset, frames in data.subsets.items():
         data.write(f"annotations/instances_{subset}.json", coco.lines(data.document(frames)))
         data.pictures |= {k: Path("images", subset, p.file_name) for k, p in frames.items()}
@@ -99,7 +100,7 @@ def _cvat(data: DataSet) -> None:
         data.write(home / "annotations.xml", cvat_lines(clip, data.document(frames)))
         for key in frames:
             own = clip.frames[key.position].file
-            name = f"frame_{key.position:06d}.jpg" if clip.tracked else str(own)
+            name = f"frame_{key.position:06d}.png" if clip.tracked else str(own)
             data.pictures[key] = Path(home, "images", name)
 
 

@@ -80,6 +80,7 @@ def _move_in(draft: Path, folder: Path, earlier: list[Path]) -> None:
         if folder in parent.parents and parent.is_dir() and not any(parent.iterdir()):
             parent.rmdir()
     write_whole(folder / _MANIFEST, json.dumps(names).encode())
+    for inner in filter(Path.is_dir, draft.rglob("*")):
+        (folder / inner.relative_to(draft)).mkdir(parents=True, exist_ok=True)
     for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)

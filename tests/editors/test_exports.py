@@ -1,0 +1,50 @@
+"""Exports, as the tools that people load them with see them."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.staging import FISH, shapes
+
+
+@pytest.mark.parametrize(
+    ("format", "known_as"),
+    [
+        ("coco", "coco_instances"),
+        ("yolo", "yolo"),
+        ("voc", "voc"),
+        ("mot", "mot_seq"),
+        ("cvat", "cvat"),
+    ],
+)
+def test_datumaro_finds_the_same_boxes_and_the_pictures(later, drive, tmp_path, format, known_as):
+    labels = later.export(tmp_path / "set", format, images=True)
+    source = tmp_path / "set" / ("tank" if format in ("mot", "cvat") else "")
+    items = drive("datumaro", source, known_as)
+    found = {int(re.search(r"\d+$", item["id"])[0]) - (format == "mot"): item for item in items}
+    assert len(found) == 60 and all(item["picture"] for item in items)
+    pairs = set()
+    for picture in labels.pictures:
+        item = found[picture.frame_index]
+        ours, theirs = shapes(picture, labels.classes), sorted(item["boxes"])
+        assert [box[0] for box in ours] == [box[0] for box in theirs]
+        assert np.allclose([box[1:] for box in ours], [box[1:] for box in theirs], atol=0.011)
+        for (_, *corners), track in zip(item["boxes"], item["tracks"], strict=True):
+            row = np.abs(picture.boxes.xyxy - corners).sum(axis=1).argmin()
+            pairs.add((picture.boxes.track[row], track))
+    if format in ("mot", "cvat"):
+        assert len(pairs) == len({own for own, _ in pairs}) == len({its for _, its in pairs}) > 1
+
+
+@pytest.mark.parametrize(("format", "known_as"), [("coco", "coco"), ("voc", "voc")])
+def test_datumaro_finds_the_split(later, drive, tmp_path, format, known_as):
+    later.export(tmp_path / "set", format, val=0.25)
+    subsets = [item["subset"] for item in drive("datumaro", tmp_path / "set", known_as)]
+    assert (subsets.count("train"), subsets.count("val")) == (39, 15)
+
+
+def test_trackeval_scores_a_mot_export(staged, drive, tmp_path):
+    """MOTChallenge scores the first class alone, which it takes for pedestrians."""
+    staged({0: [FISH, ("fish", 0, 0, 9, 9)], 1: [FISH], 59: [FISH]}).export(tmp_path / "set", "mot")
+    assert drive("trackeval", tmp_path / "set", "tank") == {"GT_Dets": 4, "GT_IDs": 2, "HOTA": 1}
