@@ -16,6 +16,10 @@ class Editor:
     extra: Extra | None = None
     """What it needs besides the pictures and a plain request.json."""
 
+    @property
+    def saves_in_place(self) -> bool:
+        return self.extra in ("labelme", "voc")
+
 
 _EXPORT_ALL = (
     "Every picture in the export counts as checked, opened or not, so export only when you "
@@ -64,10 +68,10 @@ EDITORS = {
     ),
     "fiftyone": Editor(
         "FiftyOne",
-        "Load this folder with fo.Dataset.from_dir(dataset_type=fo.types.COCODetectionDataset, "
-        'data_path=".", labels_path="request.json", label_types="detections").',
-        "Run dataset.export(dataset_type=fo.types.COCODetectionDataset, "
-        'labels_path="done/labels.json"). ' + _EXPORT_ALL,
+        "In this folder, run `dataset = fo.Dataset.from_dir(dataset_type=fo.types.COCODetectionDataset, "
+        'data_path=".", labels_path="request.json", label_types="detections")`.',
+        "Run `dataset.export(dataset_type=fo.types.COCODetectionDataset, "
+        'labels_path="done/labels.json")`. ' + _EXPORT_ALL,
     ),
     "labelimg": Editor(
         "labelImg",
@@ -82,7 +86,7 @@ EDITORS = {
         "LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT set to the folder that holds {round}. Make a "
         "project, and paste label-config.xml as its labeling setup (Custom template). Under "
         "Settings > Cloud Storage, add {round} as a Local files source, and do not sync it. "
-        "Then import tasks.json.",
+        "Then import tasks.json, and choose Label All Tasks.",
         "Submit each task, also if it needed no change. Export as JSON (not COCO, which cannot "
         "say which tasks were opened), and put the file into the folder done. Only submitted "
         "tasks count.",

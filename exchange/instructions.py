@@ -11,11 +11,13 @@ _TASK = (
     "On every picture, delete wrong boxes, fix loose ones and wrong classes, and draw every "
     "object that has no box. Use the classes above. Track numbers may be left as they are."
 )
+_ALL_AT_ONCE = (
+    "If your editor saves into this folder and you have seen every picture, you can also hand in "
+    "all at once: make an empty file named DONE (or DONE.txt) here. Pictures that you did not "
+    "change then count as correct."
+)
 _CLOSING = (
     "Saving alone hands in nothing, so you can stop and come back later.",
-    "If you edited the files in this folder and have seen every picture, you can also hand in "
-    "all at once: make an empty file named DONE (or DONE.txt) here. Pictures that you did not "
-    "change then count as correct.",
     "If you got this folder as a zip, zip it again when you have finished, and send it back.",
     "If a file cannot be used, a note ending in .PROBLEM.txt appears beside it and says what to "
     "do. To fix a mistake later, hand in the file again under the same name. When every picture "
@@ -39,7 +41,9 @@ def for_annotator(request: Document, editors: Sequence[Editor], round_name: str)
             for number, step in enumerate(steps, 1)
         )
         parts.append("\n".join([editor.title, "-" * len(editor.title), *numbered]))
-    return "\n\n".join([*parts, "Good to know\n------------\n" + _closing()]) + "\n"
+    notes = [*[_ALL_AT_ONCE] * any(editor.saves_in_place for editor in editors), *_CLOSING]
+    closing = ["Good to know", "------------", *(_wrap(f"- {note}", "  ") for note in notes)]
+    return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
 
 
 def for_team(annotators: Sequence[str]) -> str:
@@ -49,10 +53,6 @@ def for_team(annotators: Sequence[str]) -> str:
         "A file named DONE here would hand in everybody's pictures."
     )
     return _wrap(text) + "\n"
-
-
-def _closing() -> str:
-    return "\n".join(_wrap(f"- {text}", "  ") for text in _CLOSING)
 
 
 def _wrap(text: str, indent: str = "") -> str:
