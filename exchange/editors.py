@@ -68,7 +68,8 @@ EDITORS = {
     ),
     "fiftyone": Editor(
         "FiftyOne",
-        "In this folder, run `dataset = fo.Dataset.from_dir(dataset_type=fo.types.COCODetectionDataset, "
+        "In this folder, run `dataset = fo.Dataset.from_dir("
+        "dataset_type=fo.types.COCODetectionDataset, "
         'data_path=".", labels_path="request.json", label_types="detections")`.',
         "Run `dataset.export(dataset_type=fo.types.COCODetectionDataset, "
         'labels_path="done/labels.json")`. ' + _EXPORT_ALL,

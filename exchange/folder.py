@@ -45,7 +45,7 @@ class RoundFolder:
     def markers(self) -> list[Path]:
         """`DONE` may also be in `done/`: on macOS and Windows, the two are one name."""
         entries = [*self.path.glob("*"), *self.done.glob("*")]
-        return [entry for entry in entries if is_marker(entry.name) and entry.is_file()]
+        return [entry for entry in entries if is_marker(entry.name) and not _is_special(entry)]
 
     def inventory(self, shares: Collection[str] = ()) -> Inventory:
         """Subfolders count, except `shares`: `scp -r` easily puts a copy inside the original."""

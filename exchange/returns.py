@@ -23,8 +23,8 @@ class Member(NamedTuple):
 
 class Contents(NamedTuple):
     members: list[Member]
-    done: bool
-    """It is a zipped round folder with a `DONE` in it."""
+    done: list[PurePosixPath]
+    """The folders in a zip that a `DONE` hands in."""
 
 
 def parse(parcel: Parcel, largest: int = limits.MAX_LABEL_BYTES) -> Contents:
@@ -44,7 +44,8 @@ def parse(parcel: Parcel, largest: int = limits.MAX_LABEL_BYTES) -> Contents:
             raise BadFile(f"in {path}: {error}" if parcel.is_zip else str(error)) from error
     if not members:
         raise BadFile(f"it holds no label file. Export the boxes as {_FORMATS}.")
-    return Contents(members, any(clutter.is_marker(path.name) for path, _ in found))
+    marked = (path.parent for path, _ in found if clutter.is_marker(path.name))
+    return Contents(members, [f.parent if f.name.lower() == "done" else f for f in marked])
 
 
 def _read(file: LabelFile, alone: bool) -> Document | None:
@@ -59,14 +60,7 @@ def _read(file: LabelFile, alone: bool) -> Document | None:
         if expected:
             raise BadFile(_why_unknown(file))
         return None
-    document = reader.read(file)
-    for picture in document.pictures:
-        if len(picture.boxes) > limits.MAX_BOXES_PER_FRAME:
-            raise BadFile(
-                f"{picture.file_name} has {len(picture.boxes)} boxes, and the limit is "
-                f"{limits.MAX_BOXES_PER_FRAME} to a frame. Mark dense areas as crowd regions."
-            )
-    return document
+    return reader.read(file)
 
 
 def _why_unknown(file: LabelFile) -> str:

@@ -26,8 +26,10 @@ class Signature(NamedTuple):
 def signature(path: Path) -> Signature | None:
     try:
         status = path.stat()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
+    except PermissionError:  # its folder is closed to us, as reading it will report
+        return Signature(0, 0, 0, 0)
     return Signature(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 

@@ -65,13 +65,14 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     with workspace.reading() as tables:
         ledger, problems, classes = Ledger.read(tables), tables.problems(), tables.classes()
     waiting = ledger.open_round if ledger.open_round and ledger.open_round.published else None
+    idle = ledger.labels_are_current and not ledger.open_round
     state: State = "working"
     if waiting:
         state = "waiting"
+    elif idle and not ledger.next_frames(workspace.clips, settings):
+        state = "done"
     elif not ledger.rounds and not engine_running:
         state = "new"
-    elif ledger.labels_are_current and not ledger.open_round:
-        state = "working" if ledger.next_frames(workspace.clips, settings) else "done"
     frames, session = sum(map(len, workspace.clips)), shlex.quote(name)
     if waiting:
         advice = _advise_on_round(workspace, ledger, waiting, session, engine_running)

@@ -141,6 +141,15 @@ def test_an_export_that_cannot_be_right_is_refused(
     assert [path.name for path in tmp_path.iterdir()] == ["staged"]
 
 
+def test_one_clip_can_be_one_file(staged, tmp_path):
+    session = staged({29: [FISH]})
+    session.submit()
+    for name in ("a.txt", "a.xml"):
+        session.export(tmp_path / name, reviewed_only=True)
+    assert (tmp_path / "a.txt").read_text() == "30,10,40,60,60,30,1,1,1\n"
+    assert 'frame="30" keyframe="1" outside="1"' in (tmp_path / "a.xml").read_text()
+
+
 def test_the_footage_is_never_written_over(staged, footage):
     with pytest.raises(IsaError, match="session itself"):
         staged().export(footage / "tank.mp4")

@@ -274,7 +274,8 @@ PERCENT = {"x": 130 / 6.4, "y": 25, "width": 40 / 6.4, "height": 20 / 3.6}
         label_studio_with(("rectangle", PERCENT | {"rotation": 90}), ("labels", {"labels": ["a"]})),
         {"a.txt": f"0 {110 / 640} 0.25 {130 / 640} 0.25 {120 / 640} {130 / 360}"},
         {"gt.txt": "1,-1,110,90,20,40,0.9,-1,-1,-1"},
-        {"a.csv": "car,110,90,20,40,a.jpg,640,360"},
+        {"gt.txt": "1;-1;1.1E+02;90;20,0;40;\n;;;;;"},
+        {"a.csv": "7,110,90,20,40,a.jpg,640,360"},
         {
             "a.csv": "Boxes\n\nImage Name;Label Name;bbox_x;bbox_y;bbox_width;bbox_height"
             "\na;b;110,0;90;20;40\n;;;;;"
@@ -296,6 +297,7 @@ def test_a_circle_is_given_by_its_centre_and_a_point_on_it():
         labelme_with("point", [1, 2]),
         cvat_with('<polyline label="a" points="1,2;3,4"/>'),
         label_studio_with(("keypointlabels", {"x": 1, "y": 2})),
+        label_studio_with(("choices", {"choices": ["night"]}), ("a tool yet to come", {})),
     ],
 )
 def test_a_shape_with_no_box_is_not_lost_silently(files):

@@ -138,6 +138,12 @@ def test_reviewed_frames_are_learnt_from_and_never_asked_for(tmp_path, footage, 
     assert len({int(p.boxes.track[0]) for p in session.labels().pictures[:31]}) == 1
 
 
+def test_with_every_frame_imported_there_is_nothing_to_ask(tmp_path, footage, quick):
+    session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish,turtle", **quick)
+    session.import_labels(footage / "truth.json", reviewed=True)
+    assert (session.step().state, session.status().round) == ("done", 0)
+
+
 def test_proposals_are_shown_as_they_are_and_give_way_to_corrections(tmp_path, footage, quick):
     session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish,turtle", budget=9, **quick)
     files = dialects.coco(named({frame: [FISH, TURTLE] for frame in range(60)}), SIZE)

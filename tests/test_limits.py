@@ -25,10 +25,11 @@ def test_too_many_boxes_on_a_frame(write):
         parse(zipped(write(named({0: [FISH] * 2001}), SIZE)))
 
 
-@pytest.mark.parametrize("opening", ['{"a":', "[", "<a>"])
-def test_nesting(opening):
+@pytest.mark.parametrize(("opening", "closing"), [('{"a":', "}"), ("[", "]"), ("<a>", "</a>")])
+@pytest.mark.parametrize("depth", [limits.MAX_NESTING + 2, 100_000])
+def test_nesting(opening, closing, depth):
     with pytest.raises(BadFile, match="limit is 200 levels"):
-        parse(opening * (limits.MAX_NESTING + 2))
+        parse(opening * depth + closing * depth)
 
 
 def test_sizes(tmp_path, monkeypatch):

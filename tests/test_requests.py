@@ -183,6 +183,15 @@ def test_one_annotators_pack_is_credited_to_them(staged, tmp_path):
     assert [person.reviewed_frames for person in status.annotators] == [2, 0]
 
 
+@pytest.mark.parametrize("marker", [{}, {"a/DONE": ""}, {"a/done/DONE": ""}])
+def test_a_whole_pack_that_one_annotator_sends_back_leaves_the_others_frames(
+    staged, tmp_path, marker
+):
+    session = staged(annotators=["a", "b"])
+    round_trip(session, tmp_path, {f"a/{name}": text for name, text in UNTICKED.items()} | marker)
+    assert reviewed(session) == {0: PROPOSALS[0], 30: [NEW]}
+
+
 def test_a_pack_holds_the_request_and_nothing_else(staged, isa, tmp_path, monkeypatch):
     session = staged(editor="via")
     unpack({"done/mine.json": "{", ".hidden": ""}, folder_of(session))

@@ -18,5 +18,5 @@ class Format(Protocol):
 FORMATS: tuple[Format, ...] = (
     *(labelme, label_studio, createml, coco),
     *(voc, cvat),
-    *(yolo, mot, makesense),
+    *(makesense, yolo, mot),
 )

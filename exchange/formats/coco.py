@@ -1,6 +1,7 @@
 """The COCO detection format, in the dialects that editors write."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -12,11 +13,16 @@ from exchange.document import Document, Picture
 from exchange.errors import BadFile, IsaError
 from exchange.files import write_lines
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Corners, around, shapes_of, turned
+from exchange.formats.shapes import Collector, Corners, around, check_count, shapes_of, turned
 from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
 
-# 7, 7.0 and "7" are one id.
-_Id = Annotated[str, BeforeValidator(lambda v: str(v).removesuffix(".0"))]
+
+def _as_id(value: Any) -> str:
+    """7, 7.0 and "7" are one id."""
+    return str(value).removesuffix(".0")
+
+
+_Id = Annotated[str, BeforeValidator(_as_id)]
 _Text = Annotated[str | None, BeforeValidator(lambda v: v if isinstance(v, str) else None)]
 
 
@@ -90,6 +96,7 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read(file: LabelFile) -> Document:
+    _check_counts(file.json.get("annotations"))
     data = validated(_File, file.json, "COCO")
     if "annotations" not in file.json:  # as FiftyOne leaves it when there is no box at all
         _check_no_boxes_elsewhere(file.json)
@@ -154,6 +161,13 @@ def lines(document: Document, polygons: bool = False) -> Iterator[str]:
     yield from _list("images", _images(document.pictures))
     yield from _list("annotations", _annotations(document, polygons))
     yield "}\n"
+
+
+def _check_counts(annotations: Any) -> None:
+    if isinstance(annotations, list):
+        images = Counter(_as_id(a.get("image_id")) for a in annotations if isinstance(a, dict))
+        for image, boxes in images.most_common(1):
+            check_count(boxes, f"the image with the id {image[:40]}")
 
 
 def _check_no_boxes_elsewhere(data: dict[str, Any]) -> None:

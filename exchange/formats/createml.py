@@ -1,13 +1,13 @@
 """Create ML's JSON, which labelImg can be switched to. Boxes are given by their centre."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, RootModel
 
 from exchange.document import Document, Picture
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, centred
-from exchange.formats.values import Entry, Pixels, is_yes, validated
+from exchange.formats.values import Entry, OnePicture, Pixels, is_yes, validated
 
 
 class _Place(Entry):
@@ -24,7 +24,7 @@ class _Box(Entry):
 
 class _Image(Entry):
     image: str
-    annotations: list[_Box] = Field(fail_fast=True)
+    annotations: Annotated[list[_Box], OnePicture]
     verified: Any = None
 
 

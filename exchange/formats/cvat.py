@@ -10,7 +10,16 @@ from exchange.boxes import NO_TRACK
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of, turned
+from exchange.formats.shapes import (
+    Collector,
+    Corners,
+    Shape,
+    around,
+    check_count,
+    ellipse,
+    shapes_of,
+    turned,
+)
 from exchange.formats.values import MEND, as_text, count, is_yes, number, size, track
 from exchange.limits import MAX_FRAMES
 
@@ -70,6 +79,7 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
 
 def _image(image: Element, collector: Collector) -> Picture:
     name = image.get("name", "")
+    check_count(len(image), name)
     drawn = (_shape(entry, entry.get("label", ""), name, collector) for entry in image)
     width, height = (size(image.get(s), f"the {s} of {name}") for s in ("width", "height"))
     return Picture(name, collector.boxes([s for s in drawn if s], name), width, height)

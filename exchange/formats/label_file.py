@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from pydantic_core import from_json
 
@@ -69,34 +69,16 @@ class LabelFile:
         if not self.first_line.startswith("<"):
             return None
         text = self.text.lstrip()
+        if "<!DOCTYPE" in text:  # the one place where entities can be declared
+            raise BadFile("the XML has a DOCTYPE, and entities are never expanded. Remove it.")
         if "<![CDATA[" not in text:  # makesense writes names such as R&D as they are
             text = re.sub(r"&(?![\w#]+;)", "&amp;", text)
         try:
-            return _parse_xml(text)
-        except expat.ExpatError as error:
+            level = [root := fromstring(text)]
+        except ParseError as error:
             raise BadFile(f"the XML is cut off or invalid ({error}). {_AGAIN}") from error
-
-
-def _parse_xml(text: str) -> Element:
-    """Entities can be declared only in a DOCTYPE, and parsing stops at one."""
-    builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MAX_NESTING:
+        for _ in range(MAX_NESTING):
+            level = list(chain.from_iterable(level))
+        if level:
             raise BadFile(_TOO_DEEP)
-        builder.start(tag, attributes)
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag)
-
-    def refuse(*_: object) -> None:
-        raise BadFile("the XML has a DOCTYPE, and entities are never expanded. Remove it.")
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse
-    parser.buffer_text = True
-    parser.Parse(text, True)
-    return builder.close()
+        return root

@@ -1,21 +1,31 @@
 """Label Studio's own JSON: tasks, whose regions are in percent of the picture."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote, unquote
 from xml.sax.saxutils import quoteattr
 
-from pydantic import AliasChoices, Field, RootModel
+from pydantic import AfterValidator, AliasChoices, Field, RootModel
 
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of, turned
-from exchange.formats.values import MEND, Count, Entry, Pixels, validated
-from exchange.names import names_a_frame
+from exchange.formats.values import MEND, Count, Entry, OnePicture, Pixels, validated
+from exchange.names import class_key, names_a_frame
 
 _LOCAL_FILES = "/data/local-files/?d="
-_WITHOUT_BOX = ("keypoint", "brush", "bitmask", "vector", "videorectangle")
+_WITH_BOX = ("rectangle", "polygon", "ellipse")
+_NOT_DRAWN = (
+    "labels",
+    "choices",
+    "textarea",
+    "rating",
+    "number",
+    "taxonomy",
+    "datetime",
+    "relation",
+)
 
 
 class _Value(Entry):
@@ -35,7 +45,7 @@ class _Value(Entry):
 
 class _Region(Entry):
     id: str | None = None
-    type: str = "rectanglelabels"
+    type: Annotated[str, AfterValidator(class_key)] = "rectanglelabels"
     value: _Value = _Value()
     original_width: Count | None = None
     original_height: Count | None = None
@@ -65,7 +75,7 @@ class _Region(Entry):
 
 
 class _Annotation(Entry):
-    result: list[_Region] | None = Field(fail_fast=True)
+    result: Annotated[list[_Region], OnePicture] | None
     was_cancelled: bool | None = Field(
         None, validation_alias=AliasChoices("was_cancelled", "skipped")
     )
@@ -161,11 +171,11 @@ def _shapes(regions: list[_Region], name: str, collector: Collector) -> list[Sha
     labels = {r.id: r.value.labels for r in regions if r.type == "labels" and r.id}
     shapes = []
     for region in regions:
-        if region.type.startswith(_WITHOUT_BOX):
-            collector.pass_over(region.type.removesuffix("labels"), name)
-        elif region.type.startswith(("rectangle", "polygon", "ellipse")):
+        if region.type.startswith(_WITH_BOX):
             chosen = region.value.labels or labels.get(region.id or "") or [""]
             if len(chosen) > 1:
                 raise BadFile(f"a box on {name} has several classes. Give it one.")
             shapes.append(Shape(chosen[0], region.percent(name)))
+        elif region.type not in _NOT_DRAWN:
+            collector.pass_over(region.type, name)
     return shapes

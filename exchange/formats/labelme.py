@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -11,7 +11,17 @@ from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of
-from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
+from exchange.formats.values import (
+    MEND,
+    Count,
+    Entry,
+    OnePicture,
+    Pixels,
+    Score,
+    Track,
+    is_yes,
+    validated,
+)
 
 _VERSION = "5.0.1"
 """Of the layout that is written: rectangles by two corners, which both editors open."""
@@ -34,7 +44,7 @@ class _Shape(Entry):
 
 
 class _File(Entry):
-    shapes: list[_Shape] = Field(fail_fast=True)
+    shapes: Annotated[list[_Shape], OnePicture]
     imagePath: str | None = None
     imageWidth: Count | None = None
     imageHeight: Count | None = None

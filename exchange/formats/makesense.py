@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Shape, around
+from exchange.formats.shapes import Collector, Shape, around, check_count
 from exchange.formats.values import MEND, number, size
 
 _PLACE = ("bbox_x", "bbox_y", "bbox_width", "bbox_height")
 _SIZE = ("image_width", "image_height")
 _COLUMNS = ["label_name", *_PLACE, "image_name", *_SIZE]
 _HEADER = re.compile(r"(?i)bbox[\s_-]?x[^\r\n]*")
-_BARE_ROW = re.compile(r"([,;\t])(?:[-\d.]+\1){4}[^,;\t]+\1\d+\1\d+\s*$")
+_BARE_ROW = re.compile(r"([,;\t])(?:[-\d.]+\1){4}[^,;\t]+\.[a-zA-Z]+\1\d+\1\d+\s*$")
 
 
 def recognises(file: LabelFile) -> bool:
@@ -34,6 +34,7 @@ def read(file: LabelFile) -> Document:
         if any(row[key] for key in ("label_name", *_PLACE)):
             x, y, wide, high = (number(row[key], f"{key} on {where}") for key in _PLACE)
             shapes.append(Shape(row["label_name"], around([x, y, x + wide, y + high])))
+            check_count(len(shapes), row["image_name"])
     collector = Collector()
     pictures = [
         Picture(name, collector.boxes(shapes, name), width, height)

@@ -21,7 +21,7 @@ from exchange.limits import MAX_FRAMES
 def recognises(file: LabelFile) -> bool:
     if not file.first_line:
         return file.path.name == "gt.txt"
-    return bool(re.fullmatch(r"[\d.]+(\s*,\s*[-+.\de]+){5,9}\s*,?", file.first_line.strip()))
+    return bool(re.match(r"[\d.]+\s*[,;]\s*-?[\d.]+(\s*[,;][^,;]*){4}", file.first_line))
 
 
 def read(file: LabelFile) -> Document:
@@ -30,8 +30,8 @@ def read(file: LabelFile) -> Document:
     names = class_names(listing.path.name, listing.content) if listing else {"0": "pedestrian"}
     shapes: dict[int, list[Shape]] = defaultdict(list)
     for row, line in enumerate(file.lines, 1):
-        if line:
-            cells = line.rstrip(",").split(",")
+        if line.strip(",;"):
+            cells = line.rstrip(",;").split(";" if ";" in line else ",")
             frame = count(cells[0], f"the frame on line {row}") - 1
             shapes[frame].append(_shape(cells, names, f"line {row}"))
     info = file.companion("seqinfo.ini")
@@ -50,14 +50,16 @@ def read(file: LabelFile) -> Document:
     return Document(collector.classes, pictures)
 
 
-def lines(document: Document) -> Iterator[str]:
-    """Numbers the pictures in their order. An ignore region has 0 in the seventh column."""
-    for frame, picture in enumerate(document.pictures, 1):
+def lines(document: Document, renumber: bool = True) -> Iterator[str]:
+    """Frames are numbered in their order, or as in the clip. An ignore region has 0 in the
+    seventh column."""
+    for place, picture in enumerate(document.pictures):
+        frame = 1 + (place if renumber else picture.frame_index or 0)
         shapes = shapes_of(picture, document.classes)
         for label, shape in zip(picture.boxes.label, shapes, strict=True):
             x1, y1, x2, y2 = shape.corners
-            place = ",".join(map(as_text, (x1, y1, x2 - x1, y2 - y1)))
-            yield f"{frame},{shape.track},{place},{int(not shape.ignore)},{label + 1},1\n"
+            box = ",".join(map(as_text, (x1, y1, x2 - x1, y2 - y1)))
+            yield f"{frame},{shape.track},{box},{int(not shape.ignore)},{label + 1},1\n"
 
 
 def seqinfo_text(name: str, document: Document, fps: Fraction) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Picture
 from exchange.errors import BadFile
+from exchange.limits import MAX_BOXES_PER_FRAME
 
 Corners = tuple[float, float, float, float]
 
@@ -17,6 +18,15 @@ class Shape(NamedTuple):
     track: int = NO_TRACK
     ignore: bool = False
     score: float = 1.0
+
+
+def check_count(boxes: int, picture: str) -> None:
+    """Readers call it before they look at any box, so that the refusal is quick."""
+    if boxes > MAX_BOXES_PER_FRAME:
+        raise BadFile(
+            f"{picture} has too many boxes: the limit is {MAX_BOXES_PER_FRAME} to a frame. "
+            "Mark dense areas as crowd regions instead."
+        )
 
 
 class Collector:
@@ -33,6 +43,7 @@ class Collector:
     def boxes(self, shapes: Sequence[Shape], picture: str) -> Boxes:
         if not shapes:
             return _NOTHING
+        check_count(len(shapes), picture)
         names, corners, tracks, ignore, scores = zip(*shapes, strict=True)
         if not all(map(str.strip, names)):
             raise BadFile(f"a box on {picture} has no class. Give it one, or delete it.")

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from exchange.boxes import NO_TRACK
 from exchange.errors import BadFile
+from exchange.formats.shapes import check_count
 from exchange.limits import MAX_PIXELS
 
 M = TypeVar("M", bound=BaseModel)
@@ -27,6 +28,13 @@ def _score(value: Any) -> Any:
     return 1.0 if value is None else value
 
 
+def _not_crowded(shapes: Any) -> Any:
+    check_count(len(shapes) if isinstance(shapes, list) else 0, "a picture in it")
+    return shapes
+
+
+OnePicture = BeforeValidator(_not_crowded)
+"""For the list of one picture's shapes."""
 Pixels = Annotated[float, Field(allow_inf_nan=False, ge=-MAX_PIXELS, le=MAX_PIXELS)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Score = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_score)]

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Shape, around, shapes_of, turned
+from exchange.formats.shapes import Collector, Shape, around, check_count, shapes_of, turned
 from exchange.formats.values import MEND, as_text, is_yes, number, size, track
 from exchange.names import base_name
 
@@ -24,6 +24,7 @@ def read(file: LabelFile) -> Document:
     root, collector = file.xml, Collector()
     assert root is not None
     name = (root.findtext("filename") or root.findtext("path") or "").strip() or file.path.name
+    check_count(len(root.findall(".//object")), name)
     shapes = [_shape(entry, count) for count, entry in enumerate(root.iter("object"), 1)]
     width, height = (size(root.findtext(f"size/{s}"), f"the {s}") for s in ("width", "height"))
     marked = is_yes(root.get("verified"))

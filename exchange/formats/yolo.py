@@ -9,7 +9,7 @@ from exchange.clutter import CLASS_LISTS
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Shape, around, centred
+from exchange.formats.shapes import Collector, Shape, around, centred, check_count
 from exchange.formats.values import MEND, count, number, track
 from exchange.limits import MAX_CLASS_LIST_BYTES
 
@@ -26,6 +26,7 @@ def recognises(file: LabelFile) -> bool:
 
 def read(file: LabelFile) -> Document:
     listing, collector, shapes = file.companion(*CLASS_LISTS), Collector(), []
+    check_count(file.text.strip().count("\n"), file.path.name)
     names = class_names(listing.path.name, listing.content) if listing else None
     for row, line in enumerate(file.lines, 1):
         if line:

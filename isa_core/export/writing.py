@@ -8,7 +8,7 @@ from pathlib import Path
 from exchange.document import Document
 from exchange.errors import IsaError
 from exchange.files import write_lines
-from exchange.formats import coco
+from exchange.formats import coco, mot
 from exchange.request import save_picture
 from isa_core.export.labels import best_labels
 from isa_core.export.layouts import LAYOUTS, UNSPLIT, DataSet, Frames, cvat_lines
@@ -19,7 +19,7 @@ from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 
 FORMATS = (*LAYOUTS, "mp4")
-_SUFFIXES = {".json": "coco", ".xml": "cvat", ".mp4": "mp4"}
+_SUFFIXES = {".json": "coco", ".xml": "cvat", ".txt": "mot", ".mp4": "mp4"}
 """Of the formats that can be one file."""
 
 
@@ -108,6 +108,8 @@ class Exporter:
             from isa_core.export.overlay import write_overlay  # OpenCV is slow to import
 
             write_overlay(path, clip, labels, self.progress)
+        elif format == "mot":
+            write_lines(path, mot.lines(labels, renumber=False))
         else:
             write_lines(path, coco.lines(labels) if format == "coco" else cvat_lines(clip, labels))
 

@@ -15,13 +15,13 @@ from isa_core.store.workspace import Workspace
 
 def find_drafts(workspace: Workspace, ledger: Ledger, round_: Round) -> set[FrameKey]:
     """As the files are now, with or without an engine running."""
-    judge, drafts = Judge(workspace, ledger), set[FrameKey]()
+    with workspace.reading() as tables:
+        sent = tables.sent()
+    judge, drafts = Judge(workspace, ledger, sent), set[FrameKey]()
     for path in workspace.folder(round_.number).inventory().in_place:
         # A draft may be caught in mid-save, and is judged when it is handed in.
         with contextlib.suppress(BadFile):
             parcel = Parcel.read(path)
-            with workspace.reading() as tables:
-                untouched = tables.was_sent(digest(parcel.content))
-            if not untouched:
+            if digest(parcel.content) not in sent:
                 drafts |= judge.drafts(returns.parse(parcel).members)
     return drafts

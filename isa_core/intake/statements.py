@@ -1,6 +1,8 @@
 """Which of the frames that a file lists count as reviewed."""
 
 from collections.abc import Collection, Mapping
+from itertools import compress
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from exchange import returns
@@ -32,17 +34,14 @@ class Verdict(NamedTuple):
 class Judge:
     """Reads returns against the session as it was when this was made. Raises `BadFile`."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+    def __init__(self, workspace: Workspace, ledger: Ledger, sent: set[str]) -> None:
+        self._sent = sent
         self._workspace, self._ledger, self._classes = workspace, ledger, workspace.classes()
         self._locate = by_token(workspace, ledger.proposals)
         self._asked_of = {key: name for r in ledger.rounds for key, name in r.frames.items()}
 
     def handed_in(self, parcel: Parcel, sender: Sender) -> Statements:
-        """For a file in `done/`, or named to `submit`: every frame that it lists.
-
-        A zipped round folder lists every frame, looked at or not. If something in it says which
-        were checked, and there is no `DONE`, the untouched rest stays unreviewed.
-        """
+        """For a file in `done/`, or named to `submit`: every frame that it lists."""
         members, done = returns.parse(parcel)
         listings = self._read(members)
         if not listings:
@@ -50,13 +49,7 @@ class Judge:
                 "it lists no picture that was checked. Export it again with the pictures that "
                 "you checked (in Label Studio: submitted)."
             )
-        with self._workspace.reading() as tables:
-            ours = {member.digest for member in members if tables.was_sent(member.digest)}
-        silent = [one.member.digest in ours or one.picture.marked is False for one in listings]
-        if not done and not all(silent):
-            pairs = zip(listings, silent, strict=True)
-            listings = [one for one, quiet in pairs if not quiet or self._is_edit(one, ROUNDING)]
-        return self._statements(listings, parcel, sender)
+        return self._statements(self._vouched_for(listings, done), parcel, sender)
 
     def in_place(self, parcel: Parcel, sender: Sender, counting: Counting) -> Verdict:
         members = returns.parse(parcel).members
@@ -101,6 +94,29 @@ class Judge:
                 if self._is_edit(one, ROUNDING) and not self._is_answer(one)
             }
         return frozenset(found)
+
+    def _vouched_for(self, listings: list[Listing], done: list[PurePosixPath]) -> list[Listing]:
+        """A zipped round folder lists every frame, looked at or not.
+
+        If ticks or an export in it say which were checked, the untouched rest counts only under
+        a `DONE`. Nor does the folder of an annotator who, unlike others, changed nothing in it.
+        """
+        silent = [
+            one.member.digest in self._sent or one.picture.marked is False for one in listings
+        ]
+        edited = [self._is_edit(one, ROUNDING) for one in listings]
+        owners = [self._asked_of[one.key] for one in listings]
+        active = set(compress(owners, edited)) or set(owners)
+        if not all(silent) or done:
+            active = set()
+        return [
+            one
+            for one, quiet, edit, owner in zip(listings, silent, edited, owners, strict=True)
+            if edit
+            or not quiet
+            or owner in active
+            or any(map(one.member.path.is_relative_to, done))
+        ]
 
     def _read(self, members: list[returns.Member], skip_unknown: bool = False) -> list[Listing]:
         return read_listings(members, self._locate, self._workspace, self._classes, skip_unknown)

@@ -30,11 +30,16 @@ class Taker:
         self._workspace = workspace
 
     @cached_property
+    def _sent(self) -> set[str]:
+        with self._workspace.reading() as tables:
+            return tables.sent()
+
+    @cached_property
     def _judge(self) -> Judge:
         """Only once a file turns out to be new."""
         with self._workspace.reading() as tables:
             ledger = Ledger.read(tables)
-        return Judge(self._workspace, ledger)
+        return Judge(self._workspace, ledger, self._sent)
 
     def handed_in(self, parcel: Parcel, sender: Sender) -> Taken:
         if self._is_known(parcel, sender, ("return",)):
@@ -76,8 +81,7 @@ class Taker:
             return True
 
     def _is_untouched(self, parcel: Parcel) -> bool:
-        with self._workspace.reading() as tables:
-            return tables.was_sent(digest(parcel.content))
+        return digest(parcel.content) in self._sent
 
     def _is_known(self, parcel: Parcel, sender: Sender, roles: tuple[Role, ...]) -> bool:
         with self._workspace.reading() as tables:

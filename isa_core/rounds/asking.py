@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 from exchange.boxes import Array, Boxes
@@ -71,14 +70,15 @@ def publish(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     progress.say(message)
 
 
-@dataclass(frozen=True)
 class _Sent:
-    workspace: Workspace
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        with workspace.reading() as tables:
+            self._digests = tables.sent()
 
     def __contains__(self, digest: str) -> bool:
-        with self.workspace.reading() as tables:
-            return tables.was_sent(digest)
+        return digest in self._digests
 
     def add(self, digests: Iterable[str]) -> None:
-        with self.workspace.writing() as tables:
+        with self._workspace.writing() as tables:
             tables.add_sent(digests)

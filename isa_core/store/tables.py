@@ -106,8 +106,9 @@ class Tables:
     def add_sent(self, digests: Iterable[str]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO sent VALUES (?)", zip(digests))
 
-    def was_sent(self, digest: str) -> bool:
-        return bool(self._column("SELECT 1 FROM sent WHERE digest = ?", digest))
+    def sent(self) -> set[str]:
+        """The digests of the files in every request, as they were written."""
+        return set(self._column("SELECT digest FROM sent"))
 
     # People's answers
 
@@ -214,8 +215,8 @@ class Tables:
     def _value(self, query: str) -> Any:
         return self._db.execute(query).fetchone()[0]
 
-    def _column(self, query: str, *values: object) -> list[Any]:
-        return [value for (value,) in self._db.execute(query, values)]
+    def _column(self, query: str) -> list[Any]:
+        return [value for (value,) in self._db.execute(query)]
 
     def _returns(self, column: Literal["sent_as", "digest"], value: str) -> list[Return]:
         query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"
