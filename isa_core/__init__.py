@@ -4,11 +4,13 @@ from exchange.boxes import Boxes
 from exchange.errors import IsaError
 from isa_core.evaluation.report import Evaluation, evaluate
 from isa_core.progress import Progress
+from isa_core.running.activity import Activity
 from isa_core.session import Session
 from isa_core.simulation.run import Effort, Simulation, simulate
 from isa_core.status import Status
 
 __all__ = [
+    "Activity",
     "Boxes",
     "Effort",
     "Evaluation",

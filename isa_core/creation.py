@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from exchange.errors import IsaError
 from isa_core.classes import check_names
 from isa_core.detection.vocabulary import counterparts
 from isa_core.media.clip import Clip, Kind
@@ -11,6 +10,7 @@ from isa_core.media.sources import find_footage, index_clips
 from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.store.workspace import Workspace
+from isa_core.views.planning import check_place
 
 _CLIPS_LISTED = 20
 
@@ -24,8 +24,7 @@ def create_workspace(
     progress: Progress,
 ) -> Workspace:
     names = check_names(classes)
-    if root.exists() and (not root.is_dir() or any(root.iterdir())):
-        raise IsaError(f"{root}: already exists. Give the session a new or an empty folder.")
+    check_place(root)
     clips = index_clips(find_footage(sources), folders, progress)
     if Path(settings.model).is_dir():
         settings = settings.model_copy(update={"model": str(Path(settings.model).resolve())})

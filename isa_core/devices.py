@@ -1,5 +1,6 @@
 """Choosing where torch runs."""
 
+import psutil
 import torch
 
 from exchange.errors import IsaError
@@ -18,3 +19,19 @@ def choose_device(name: str) -> torch.device:
             f"one of: auto, {', '.join(present)}."
         )
     return torch.device(wanted)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{device} ({torch.cuda.get_device_name(device)})"
+    return f"cpu ({torch.get_num_threads()} threads)" if device.type == "cpu" else str(device)
+
+
+def memory_of(device: torch.device) -> tuple[int, int]:
+    """Bytes that this process holds on the device, and that the device has."""
+    if device.type == "cuda":
+        total = torch.cuda.get_device_properties(device).total_memory
+        return torch.cuda.memory_reserved(device), total
+    if device.type == "mps":
+        return torch.mps.driver_allocated_memory(), torch.mps.recommended_max_memory()
+    return psutil.Process().memory_info().rss, psutil.virtual_memory().total

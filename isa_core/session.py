@@ -1,26 +1,32 @@
 """The `Session` API, under every command and open to any program."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from exchange.document import Document
 from exchange.errors import IsaError
+from exchange.names import class_key
 from exchange.watcher import watching
-from isa_core.classes import added, aliased, renamed
+from isa_core.classes import added, aliased, check_names, renamed
+from isa_core.decisions.deciding import Decider
 from isa_core.export.labels import best_labels
 from isa_core.export.writing import Exporter
-from isa_core.intake.handing_in import hand_in
+from isa_core.intake.handing_in import hand_in, set_aside
 from isa_core.intake.importing import Importer
 from isa_core.intake.scanning import Intake
 from isa_core.progress import Progress
 from isa_core.rounds.engine import Engine
 from isa_core.rounds.packing import pack_round
+from isa_core.running.control import EngineControl
+from isa_core.running.reporting import Stopped, running
 from isa_core.settings import make_settings
 from isa_core.status import Status, read_status
 from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
+from isa_core.views.views import Views
 
 AnyPath = str | PathLike[str]
 AnyPaths = AnyPath | Sequence[AnyPath]
@@ -34,6 +40,9 @@ class Session:
         self.path = Path(path)
         self._progress = progress or Progress()
         self._workspace = Workspace(self.path)
+        self.engine = EngineControl(self._workspace)
+        self.decide = Decider(self._workspace, self._progress)
+        self.view = Views(self._workspace)
 
     @classmethod
     def create(
@@ -55,20 +64,45 @@ class Session:
         create_workspace(Path(path), footage, classes, folders, chosen, progress or Progress())
         return cls(path, progress)
 
+    def is_of(self, sources: AnyPaths, classes: Sequence[str]) -> bool:
+        """Whether it was made from just this footage, and knows these classes."""
+        from isa_core.media.sources import find_footage
+
+        given = {path.resolve() for path in find_footage(_paths(sources))}
+        known = self._workspace.classes().labels()
+        own = {clip.path.resolve() for clip in self._workspace.clips}
+        return given == own and all(class_key(name) in known for name in check_names(classes))
+
     def status(self) -> Status:
         return self._status(self._workspace.engine_is_running())
 
     def step(self) -> Status:
         """Takes in what was handed in, retrains, and writes the next request if one is due."""
-        with self._workspace.engine_lock():
-            Engine(self._workspace, self._progress).step()
-            return self._status(engine_running=False)
+        with self.stepping() as step:
+            return step()
+
+    @contextmanager
+    def stepping(self) -> Iterator[Callable[[], Status]]:
+        """Yields `step`, for a loop that is the session's one engine from start to end."""
+        with running(self._workspace, self._progress) as progress:
+            engine = Engine(self._workspace, progress)
+
+            def step() -> Status:
+                progress.check_stop()
+                engine.step()
+                return self._status(engine_running=False)
+
+            yield step
 
     def watch(self) -> Iterator[Status]:
-        """Steps for as long as there is work, and yields the status whenever it changes."""
-        workspace = self._workspace
-        with workspace.engine_lock(), watching(workspace.exchange) as wait:
-            engine, shown = Engine(workspace, self._progress), None
+        """Steps until the work is done or it is stopped, and yields the status when it changes."""
+        workspace, shown = self._workspace, None
+        with (
+            suppress(Stopped),
+            running(workspace, self._progress, announce=True) as progress,
+            watching(workspace.exchange) as wait,
+        ):
+            engine = Engine(workspace, progress)
             while True:
                 engine.step()
                 status = self._status(engine_running=True)
@@ -76,7 +110,7 @@ class Session:
                     yield (shown := status)
                 if status.state == "done" and not status.refused_files:
                     return
-                wait(workspace.settings().scan_interval)
+                progress.idle(wait, workspace.settings().scan_interval)
 
     def submit(
         self,
@@ -86,17 +120,23 @@ class Session:
         overrule: bool = False,
         annotator: str | None = None,
         empty: Empty | None = None,
+        round: int | None = None,
     ) -> Status:
         """Hands in `files`, or with none the open round's folder as it stands.
 
         `partial` ends the round without its unreviewed frames. `overrule` makes the files stand
         against every earlier answer for their frames, which settles a conflict. `annotator` made
         the files; with none, only that person's folder is handed in. `empty` says whether frames
-        that the files list with no boxes are empty, or were not looked at.
+        that the files list with no boxes are empty, or were not looked at. With a `round`, it
+        is refused unless that round is the open one.
         """
         how = Sender("", annotator, overrule, _check_empty(empty))
-        hand_in(self._workspace, _paths(files), how, partial, self._progress)
+        hand_in(self._workspace, _paths(files), how, partial, round, self._progress)
         return self.status()
+
+    def set_aside(self, path: AnyPath) -> Path:
+        """Moves a refused file or a draft to `set-aside/`, and returns its new path."""
+        return set_aside(self._workspace, Path(path), self._progress)
 
     def pack(self, path: AnyPath | None = None, *, annotator: str | None = None) -> Path:
         """Zips the open round, or one annotator's part of it. Returns the zip's path."""
@@ -136,8 +176,8 @@ class Session:
 
     def auto(self) -> Status:
         """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
-        with self._workspace.engine_lock():
-            Engine(self._workspace, self._progress).learn()
+        with running(self._workspace, self._progress) as progress:
+            Engine(self._workspace, progress).learn()
             return self._status(engine_running=False)
 
     def labels(self) -> Document:

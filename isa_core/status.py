@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from isa_core.intake.drafts import find_drafts
+from isa_core.rounds.conflicts import find_conflicts
 from isa_core.rounds.edits import Edits, count_edits
 from isa_core.rounds.ledger import Ledger
 from isa_core.rounds.reviews import Review
@@ -14,8 +15,6 @@ from isa_core.store.records import Round
 from isa_core.store.workspace import Workspace
 
 State = Literal["new", "working", "waiting", "done"]
-
-_FRAMES_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -96,9 +95,9 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         engine_running=engine_running,
         problems=[
             *(problem.message for problem in problems),
-            *_conflicts(workspace, ledger, session),
+            *(conflict.message(workspace, session) for conflict in find_conflicts(ledger)),
         ],
-        refused_files=sum(problem.refused for problem in problems),
+        refused_files=sum(problem.kind != "draft" for problem in problems),
         next=advice,
     )
 
@@ -149,28 +148,4 @@ def _by_annotator(
 def _edits(reviews: list[Review]) -> Edits:
     """An imported frame took none."""
     asked = (review for review in reviews if review.answer.file.role != "import")
-    return sum((count_edits(review.proposed, review.boxes) for review in asked), Edits())
-
-
-def _conflicts(workspace: Workspace, ledger: Ledger, session: str) -> list[str]:
-    """One message for each pair of files that disagree."""
-    disputed: dict[tuple, list[str]] = {}
-    for key, review in sorted(ledger.reviews.items()):
-        for rival in review.rivals:
-            disputed.setdefault((review.answer[1:], rival[1:]), []).append(workspace.token(key))
-    messages = []
-    for sides, tokens in disputed.items():
-        used, other = (f"{file.sent_as} (by {who})" if who else file.sent_as for file, who in sides)
-        copies = dict.fromkeys(str(workspace.returns / file.copy) for file, _ in sides)
-        how = f"Settle it by naming the right one: isa submit {session} FILE --overrule"
-        if len(copies) == 1:
-            how = f"Delete the wrong one in the editor, and export again. {how}"
-        elif any(file.role == "import" for file, _ in sides):
-            how += f", or isa import {session} FILE --as reviewed --overrule"
-        more = f" and {len(tokens) - _FRAMES_NAMED} more" if len(tokens) > _FRAMES_NAMED else ""
-        messages.append(
-            f"Conflict on {', '.join(tokens[:_FRAMES_NAMED])}{more}: {used} and {other} edit the "
-            f"boxes differently. The first is used for now. Both are kept, in "
-            f"{' and '.join(copies)}. {how}"
-        )
-    return messages
+    return sum((count_edits(review.proposed, review.answer.boxes) for review in asked), Edits())

@@ -1,31 +1,33 @@
 """The `isa` command. Exit 0 is success, 1 a fault that the message explains, 2 wrong usage."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from isa_core import IsaError
-from isa_tui.commands import annotating, classes, datasets, measuring
-from isa_tui.terminal import plain
+from isa_tui.commands import annotating, classes, datasets, deciding, looking, measuring, running
+from isa_tui.terminal import explain, plain
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands and (Path(args[0]).is_dir() or "/" in args[0]):
+            args = [str(running.open_app.name), *args]
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except IsaError as error:
-            raise click.ClickException(plain(str(error))) from error
         except BrokenPipeError:
             raise
-        except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            remedy = "Check the path, its permissions and the free disk space, and run this again."
-            raise click.ClickException(
-                plain(f"{where}{error.strerror or error}. {remedy}")
-            ) from error
+        except (IsaError, OSError) as error:
+            raise click.ClickException(plain(explain(error))) from error
         except KeyboardInterrupt as error:
             message = "Stopped. Nothing is lost: run the same command to go on."
             raise click.ClickException(message) from error
@@ -33,23 +35,41 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    invoke_without_command=True,
+    subcommand_metavar="[SESSION | COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="isa")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Box every frame of a video by correcting a few.
 
-    Start with `isa demo`, or `isa init SESSION VIDEO --classes car,person`.
+    Start with `isa demo`, or `isa run VIDEO --classes car,person`. With no command, it opens the
+    terminal app.
     """
+    if context.invoked_subcommand is None:
+        if not running.on_terminal():
+            raise click.UsageError("Name a command, or run this on a terminal to open the app.")
+        running.show_app(None)
 
 
 for _command in (
+    running.run,
+    running.open_app,
     annotating.init,
     annotating.step,
     annotating.watch,
+    running.start,
+    running.stop,
     annotating.submit,
     annotating.pack,
     annotating.status,
+    looking.sessions,
+    looking.frames,
+    looking.footage,
+    looking.log,
+    deciding.decide,
+    deciding.set_aside,
     classes.classes,
     datasets.import_labels,
     datasets.export,

@@ -6,9 +6,9 @@ from dataclasses import asdict, astuple
 from typing import Any
 
 import click
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
-from isa_core import Effort, Evaluation, Status
+from isa_core import Activity, Effort, Evaluation, Status
 from isa_tui.terminal import plain, say
 
 
@@ -24,7 +24,12 @@ def say_what_next(status: Status) -> None:
     say(f"Next: {status.next}")
 
 
-def print_status(status: Status) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """For lists of names, which read best from the left."""
+    click.echo(plain("\n".join(line.rstrip() for line in _table([header, *rows], right=False))))
+
+
+def print_status(status: Status, activity: Activity) -> None:
     engine = " (an engine is running)" if status.engine_running else ""
     drafts = f", {status.draft_frames} edited and not handed in" if status.draft_frames else ""
     lines = [
@@ -33,6 +38,10 @@ def print_status(status: Status) -> None:
         f"Frames:   {status.frames}, with a budget of {status.budget_frames}",
         f"Reviewed: {status.reviewed_frames}{drafts}",
     ]
+    if activity.stage:
+        lines.append(f"Engine:   {activity.stage}, {activity.done}/{activity.total or '?'}")
+    elif activity.error:
+        lines.append(f"Engine:   ended with a fault. {activity.error}")
     if status.rounds:
         header = ("round", "frames", "reviewed", *asdict(status.rounds[0].edits))
         rows = [(r.number, r.frames, r.reviewed_frames, *astuple(r.edits)) for r in status.rounds]
@@ -71,12 +80,13 @@ def describe_effort(effort: Effort) -> str:
     )
 
 
-def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+def _table(rows: Sequence[Sequence[object]], right: bool = True) -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return [
         "  ".join(
-            " " * (width - cell_len(cell)) + cell for cell, width in zip(row, widths, strict=True)
+            " " * (width - cell_len(cell)) + cell if right else set_cell_size(cell, width)
+            for cell, width in zip(row, widths, strict=True)
         )
         for row in cells
     ]

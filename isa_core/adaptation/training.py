@@ -13,6 +13,7 @@ from isa_core.geometry import to_cxcywh
 from isa_core.progress import Progress
 
 _BATCH = 8
+_STEPS_A_REPORT = 10
 _PEAK_RATE = 4e-3
 _BOX_LOSS_WEIGHT = 2.0
 _FEATURE_DROPOUT = 0.1
@@ -34,11 +35,17 @@ def train_head(
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, steps, pct_start=0.15)
     sampler = Sampler(examples, rng)
+    losses = []
     for _ in progress.track(range(steps), "Training", steps):
         batch = [torch.from_numpy(grid).to(device) for grid in sampler.batch(_BATCH)]
         maps = [grid * _channel_mask(grid, rng) for grid in batch[:3]]
         optimiser.zero_grad()
-        _loss(*head(maps), *batch[3:]).backward()
+        loss = _loss(*head(maps), *batch[3:])
+        loss.backward()
+        losses.append(loss.detach())
+        if len(losses) == _STEPS_A_REPORT:
+            progress.loss(torch.stack(losses).mean().item())
+            losses.clear()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 5.0)
         optimiser.step()
         schedule.step()

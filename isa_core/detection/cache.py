@@ -77,6 +77,11 @@ class FeatureCache:
         size = clip.frames[index][:2]
         return Scan(arrays["xyxy"], arrays["probabilities"], maps, arrays["colours"], size)
 
+    def thumbnail(self, clip: Clip, index: int) -> Array | None:
+        """The frame at `COLOUR_STRIDE`, if it has been scanned."""
+        path = self._path(clip, index)
+        return self._read(path, ["colours"])["colours"] if path.exists() else None
+
     def _path(self, clip: Clip, index: int) -> Path:
         return self.folder / clip.slug / f"{index:06d}.safetensors"
 

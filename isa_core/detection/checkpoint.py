@@ -1,5 +1,6 @@
 """Finding a model's files, in a local folder or on the Hugging Face hub."""
 
+import json
 from pathlib import Path
 
 import httpx2
@@ -52,6 +53,22 @@ def locate(model: str, progress: Progress) -> Path:
         httpx2.HTTPError,
     ) as error:
         raise _explain(model, error) from error
+
+
+def label_names(model: str) -> list[str] | None:
+    """The detector's classes, without loading it. None if its config cannot be had just now."""
+    try:
+        local = (
+            Path(model, _FILES[0])
+            if Path(model).is_dir()
+            else try_to_load_from_cache(model, _FILES[0])
+        )
+        if not isinstance(local, str | Path):
+            get_hf_file_metadata(hf_hub_url(model, _FILES[0]), timeout=5)
+            local = hf_hub_download(model, _FILES[0])
+        return list(map(str, json.loads(Path(local).read_bytes())["id2label"].values()))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, httpx2.HTTPError):
+        return None
 
 
 def _explain(model: str, error: BaseException) -> IsaError:

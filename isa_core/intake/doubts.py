@@ -24,6 +24,10 @@ _LEFT_ALONE = 0.85
 _FRAMES_NAMED = 5
 
 
+class MaybeUnopened(BadFile):
+    """A person must say whether its frames with no boxes are empty."""
+
+
 def is_blank(listing: Listing) -> bool:
     """It has no boxes, and nothing in the file says that a person saw to that."""
     picture = listing.picture
@@ -45,7 +49,7 @@ def check_blanks(listings: list[Listing], ledger: Ledger, workspace: Workspace, 
     else:
         return
     submit = f"isa submit {shlex.quote(str(workspace.root))} {shlex.quote(path)}"
-    raise BadFile(
+    raise MaybeUnopened(
         f"it has no boxes on {name_frames(wiped, workspace)}, where the engine is sure of some. "
         f"{why} Please confirm.\n"
         f"  If they are empty:       rename it {CONFIRMED}-{Path(path).name}, or run "

@@ -3,6 +3,7 @@
 import contextlib
 
 from exchange import returns
+from exchange.boxes import Boxes
 from exchange.errors import BadFile
 from exchange.files import digest
 from exchange.parcel import Parcel
@@ -13,11 +14,11 @@ from isa_core.store.records import Round
 from isa_core.store.workspace import Workspace
 
 
-def find_drafts(workspace: Workspace, ledger: Ledger, round_: Round) -> set[FrameKey]:
+def find_drafts(workspace: Workspace, ledger: Ledger, round_: Round) -> dict[FrameKey, Boxes]:
     """As the files are now, with or without an engine running."""
     with workspace.reading() as tables:
         sent = tables.sent()
-    judge, drafts = Judge(workspace, ledger, sent), set[FrameKey]()
+    judge, drafts = Judge(workspace, ledger, sent), dict[FrameKey, Boxes]()
     for path in workspace.folder(round_.number).inventory().in_place:
         # A draft may be caught in mid-save, and is judged when it is handed in.
         with contextlib.suppress(BadFile):

@@ -1,6 +1,8 @@
 """`submit`: handing in named files, or the open round's folder as it stands."""
 
+import shutil
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from exchange.clutter import may_hold_labels
@@ -18,7 +20,12 @@ from isa_core.store.workspace import Workspace
 
 
 def hand_in(
-    workspace: Workspace, files: Sequence[Path], how: Sender, partial: bool, progress: Progress
+    workspace: Workspace,
+    files: Sequence[Path],
+    how: Sender,
+    partial: bool,
+    meant: int | None,
+    progress: Progress,
 ) -> None:
     """`how` holds for each of the files, under its own name."""
     if (how.overrules or how.empty) and not files:
@@ -26,6 +33,8 @@ def hand_in(
     # The round is fixed first: a running engine may open the next one at any moment.
     with workspace.reading() as tables:
         round_ = Ledger.read(tables).open_round
+    if meant is not None and (not round_ or round_.number != meant):
+        raise IsaError(f"Round {meant} is not open any more, so nothing was handed in.")
     if not (round_ and round_.published):
         if not files:
             raise IsaError(
@@ -114,3 +123,17 @@ def _end_round(
             tables.mark_round(round_.number, "cut_short")
             tables.log(message)
             progress.say(message)
+
+
+def set_aside(workspace: Workspace, path: Path, progress: Progress) -> Path:
+    """Moves a file that is not to be used out of the way. Nothing is deleted."""
+    path = path.parent.resolve() / path.name
+    inside = any(home.resolve() in path.parents for home in (workspace.exchange, workspace.held))
+    if not inside or not path.is_file():
+        raise IsaError(f"{path}: not a file in the session's exchange/ or held/. Check the path.")
+    workspace.aside.mkdir(exist_ok=True)
+    names = (workspace.aside / f"{number}-{path.name[-120:]}" for number in count(1))
+    target = next(name for name in names if not name.exists())
+    shutil.move(path, target)
+    Intake(workspace, progress).scan()
+    return target

@@ -27,6 +27,10 @@ Locate = Callable[[Picture, Member], FrameKey | None]
 class UnknownClass(BadFile):
     """The file may be right, and the session's classes incomplete."""
 
+    def __init__(self, message: str, name: str | None = None, nearest: str | None = None) -> None:
+        super().__init__(message)
+        self.name, self.nearest = name, nearest
+
 
 class Listing(NamedTuple):
     """One picture of one label file."""
@@ -95,7 +99,9 @@ def read_listings(
             boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~strange]
             listings.append(Listing(key, _without_copies(boxes), picture, member))
     if unknown and not skip_unknown:
-        raise UnknownClass(_ask_about(unknown, classes, shlex.quote(str(workspace.root))))
+        message = _ask_about(unknown, classes, shlex.quote(str(workspace.root)))
+        name, (_, numbered) = next(iter(unknown.items()))
+        raise UnknownClass(message, *(() if numbered else (name, _nearest(name, classes))))
     return listings
 
 
@@ -107,7 +113,7 @@ def _our_labels(document: Document, known: dict[str, int], count: int) -> Array:
 
 
 def _ask_about(unknown: dict[str, tuple[str, bool]], classes: Classes, session: str) -> str:
-    keys, sentences = classes.labels(), []
+    sentences = []
     for name, (picture, numbered) in list(unknown.items())[:_CLASSES_NAMED]:
         if numbered:
             sentences.append(
@@ -116,8 +122,7 @@ def _ask_about(unknown: dict[str, tuple[str, bool]], classes: Classes, session: 
             )
             continue
         name = name.strip()[:200]
-        (near,) = get_close_matches(class_key(name), list(keys), 1, 0)
-        nearest = classes.names[keys[near]]
+        nearest = _nearest(name, classes)
         ours, theirs = shlex.quote(nearest), shlex.quote(name)
         sentences.append(
             f"{picture} has a box of class {name!r}, which this session lacks. The nearest is "
@@ -129,6 +134,12 @@ def _ask_about(unknown: dict[str, tuple[str, bool]], classes: Classes, session: 
     if len(unknown) > _CLASSES_NAMED:
         sentences.append(f"It has {len(unknown) - _CLASSES_NAMED} more such classes.")
     return "\n".join([*sentences, f"The classes are: {', '.join(classes.names)}."])
+
+
+def _nearest(name: str, classes: Classes) -> str:
+    labels = classes.labels()
+    (near,) = get_close_matches(class_key(name[:200]), list(labels), 1, 0)
+    return classes.names[labels[near]]
 
 
 def _place(picture: Picture, frame: Frame) -> Boxes:

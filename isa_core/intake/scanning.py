@@ -11,6 +11,7 @@ from exchange.folder import RoundFolder, post_notes
 from exchange.parcel import Parcel, companions
 from exchange.stability import signature, wait_until_stable
 from isa_core.intake import holding
+from isa_core.intake.doubts import MaybeUnopened
 from isa_core.intake.reading import UnknownClass
 from isa_core.intake.statements import Counting
 from isa_core.intake.storing import name_of, printable
@@ -34,7 +35,7 @@ class HandIn(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    refusal: str | None = None
+    refusal: Problem | None = None
     drafts: frozenset[FrameKey] = frozenset()
 
 
@@ -54,7 +55,7 @@ class Intake:
         with self._workspace.reading() as tables:
             rounds, classes, held = tables.rounds(), tables.classes(), tables.held()
             self._session = len(rounds), tables.newest_answer(), repr(classes)
-        refused, forgotten = self._scan_held(held), []
+        refused, forgotten = self._scan_held(held), list[Problem]()
         blocked = bool(refused)
         for round_ in rounds:
             named = hand_in if hand_in and hand_in.round == round_.number else None
@@ -63,16 +64,15 @@ class Intake:
             drafts = [path for path, found in outcomes.items() if found.drafts]
             if drafts and (round_ != rounds[-1] or round_.cut_short or not self._waiting(round_)):
                 forgotten.append(self._about_drafts(drafts))
-        problems = [Problem(printable(f"{path}: {cause}"), True) for path, cause in refused.items()]
-        problems += [Problem(printable(message), False) for message in forgotten]
+        problems = [*refused.values(), *forgotten]
         with self._workspace.reading() as tables:
             changed = tables.problems() != problems
         if changed:
             with self._workspace.writing() as tables:
                 tables.replace_problems(problems)
-        return refused
+        return {path: problem.cause for path, problem in refused.items()}
 
-    def _scan_held(self, held: dict[str, Sender]) -> dict[Path, str]:
+    def _scan_held(self, held: dict[str, Sender]) -> dict[Path, Problem]:
         senders = {self._workspace.held / name: sender for name, sender in held.items()}
 
         def take(copy: Path) -> Taken:
@@ -81,8 +81,9 @@ class Intake:
         refused = {}
         outcomes = self._take_new(list(senders), "held", take)
         for copy, sender in senders.items():
-            if copy in outcomes and (cause := outcomes[copy].refusal):
-                refused[copy] = f"(a copy of {sender.sent_as}; delete it to give it up) {cause}"
+            if copy in outcomes and (problem := outcomes[copy].refusal):
+                note = f"(a copy of {sender.sent_as}; delete it to give it up)"
+                refused[copy] = problem._replace(cause=f"{note} {problem.cause}")
             else:
                 holding.release(self._workspace, copy)
         return refused
@@ -131,7 +132,9 @@ class Intake:
         files = folder.inventory(shares)
         outcomes = self._take_new(files.returns, "done", returned)
         outcomes |= self._take_new(files.in_place, counting, saved)
-        post_notes({path: o.refusal for path, o in outcomes.items() if o.refusal}, files.notes)
+        post_notes(
+            {path: o.refusal.cause for path, o in outcomes.items() if o.refusal}, files.notes
+        )
         return outcomes
 
     def _take_new(
@@ -146,14 +149,14 @@ class Intake:
             try:
                 taken[path] = take(path)
                 outcomes[path] = _Outcome(None, taken[path].drafts)
-            except UnknownClass as error:
-                outcomes[path] = _Outcome(f"{error}\n{_HELD}")
             except BadFile as error:
-                outcomes[path] = _Outcome(str(error))
+                outcomes[path] = _refusal(path, error)
             self._seen[path] = (how, state, *states[path][2:]), self._session, outcomes[path]
         for path in fresh:
             if path not in outcomes and signature(path):
-                outcomes[path] = _Outcome("it is still being written. It goes in once complete.")
+                outcomes[path] = _refusal(
+                    path, BadFile("it is still being written. It goes in once complete.")
+                )
         self._report({path: found.frames for path, found in taken.items() if found.frames})
         return {path: outcomes[path] for path in paths if path in outcomes}
 
@@ -171,7 +174,7 @@ class Intake:
             if frames := self._taker.accept(request, left, sender).frames:
                 self._progress.say(f"Accepted {frames} untouched frame(s) as proposed.")
         except BadFile as error:
-            return {request: _Outcome(str(error))}
+            return {request: _refusal(request, error)}
         return {}
 
     def _waiting(self, round_: Round) -> set[FrameKey]:
@@ -198,13 +201,21 @@ class Intake:
         for path, count in frames.items():
             self._progress.say(f"Took in {count} frame(s) from {name(path)}.")
 
-    def _about_drafts(self, paths: list[Path]) -> str:
-        more = f" (and {len(paths) - 1} more in that round)" if len(paths) > 1 else ""
+    def _about_drafts(self, paths: list[Path]) -> Problem:
+        more = f" (so have {len(paths) - 1} more files there)" if len(paths) > 1 else ""
         submit = shlex.join(["isa", "submit", str(self._workspace.root), str(paths[0])])
-        return (
-            f"{paths[0]}{more}: has edits that were never handed in, and its round is over. "
+        cause = (
+            f"it has edits that were never handed in, and its round is over{more}. "
             f"To use them, tick it as reviewed or run {submit}. Otherwise delete it."
         )
+        return Problem("draft", printable(str(paths[0])), printable(cause))
+
+
+def _refusal(path: Path, error: BadFile) -> _Outcome:
+    where, cause = printable(str(path)), printable(str(error))
+    if isinstance(error, UnknownClass):
+        return _Outcome(Problem("class", where, f"{cause}\n{_HELD}", error.name, error.nearest))
+    return _Outcome(Problem("empty" if isinstance(error, MaybeUnopened) else "file", where, cause))
 
 
 def _any_refused(outcomes: dict[Path, _Outcome]) -> bool:

@@ -58,7 +58,7 @@ class Judge:
         if is_sidecar and all(picture.marked for picture in pictures):
             return Verdict(self._statements(self._read(members), parcel, sender))
         if counting == "marks":
-            return Verdict({}, False, self.drafts(members))
+            return Verdict({}, False, frozenset(self.drafts(members)))
         listings = self._read(members)
         with self._workspace.reading() as tables:
             earlier = tables.answers(sender.sent_as)  # which going back to the proposals undoes
@@ -76,24 +76,24 @@ class Judge:
         listings = self._read(returns.parse(parcel).members)
         return any(self._is_edit(listing, ROUNDING) for listing in listings)
 
-    def drafts(self, members: list[returns.Member]) -> frozenset[FrameKey]:
+    def drafts(self, members: list[returns.Member]) -> dict[FrameKey, Boxes]:
         """A draft is judged when it is handed in, so here its faults are none."""
-        found = set()
+        found = {}
         for member in members:
             try:
                 listings = self._read([member])
             except UnknownClass:
                 listings = self._read([member], skip_unknown=True)
                 if len(listings) == 1:
-                    found.add(listings[0].key)
+                    found[listings[0].key] = listings[0].boxes
             except BadFile:
                 continue
             found |= {
-                one.key
+                one.key: one.boxes
                 for one in listings
                 if self._is_edit(one, ROUNDING) and not self._is_answer(one)
             }
-        return frozenset(found)
+        return found
 
     def _vouched_for(self, listings: list[Listing], done: list[PurePosixPath]) -> list[Listing]:
         """A zipped round folder lists every frame, looked at or not.

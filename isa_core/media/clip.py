@@ -66,10 +66,10 @@ class Clip:
         if self.kind != "video":
             for index in indices:
                 path = self.path / str(self.frames[index].file)
-                _check_unchanged(path, self.frames[index].fingerprint)
+                check_unchanged(path, self.frames[index].fingerprint)
                 yield index, read_picture(path)
         elif indices:
-            _check_unchanged(self.path, self.fingerprint)
+            check_unchanged(self.path, self.fingerprint)
             yield from read_video(self.path, set(indices))
 
 
@@ -82,7 +82,7 @@ def fingerprint(path: Path) -> str:
         return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
 
 
-def _check_unchanged(path: Path, expected: str | None) -> None:
+def check_unchanged(path: Path, expected: str | None) -> None:
     if not path.exists():
         raise IsaError(f"{path}: this footage is missing. Put it back there and run this again.")
     if fingerprint(path) != expected:

@@ -1,6 +1,7 @@
 """Video through PyAV. Frame N is the Nth picture that the decoder puts out: nothing seeks."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Set
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,8 @@ from exchange.errors import IsaError
 from exchange.files import replacing
 from isa_core.media.clip import Frame
 from isa_core.progress import Progress
+
+_FRAMES_KEPT = 24
 
 
 def index_video(path: Path, progress: Progress) -> tuple[Frame, ...]:
@@ -45,6 +48,35 @@ def read_video(path: Path, wanted: Set[int]) -> Iterator[tuple[int, Array]]:
             if index == last:
                 return
     raise _unreadable(path, f"it ends before frame {last}")
+
+
+class Reel:
+    """Any frame of a video, for looking at. Going on is quick, and so is a short way back."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
+        self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=_FRAMES_KEPT)
+
+    def picture(self, index: int, abandoned: Callable[[], bool]) -> Array | None:
+        """None if it was `abandoned` on the way there."""
+        if not self._recent or index < self._recent[0][0]:
+            self._frames = enumerate(self._from_the_start())
+            self._recent.clear()
+        while not self._recent or self._recent[-1][0] < index:
+            if abandoned():
+                return None
+            found = next(self._frames, None)
+            if found is None:
+                raise _unreadable(self._path, f"it ends before frame {index}")
+            if found[0] == 0:
+                self._first = found[1]
+            self._recent.append(found)
+        return _upright(self._recent[index - self._recent[0][0]][1], self._first)
+
+    def _from_the_start(self) -> Iterator[av.VideoFrame]:
+        with _open(self._path) as container:
+            yield from _decode(container, [])
 
 
 def frame_rate(path: Path) -> Fraction | None:

@@ -7,6 +7,7 @@ from itertools import groupby
 from exchange.boxes import Array, Boxes
 from exchange.document import Document
 from exchange.request import Request
+from isa_core.decisions.effects import amend_labels
 from isa_core.export.labels import describe
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
@@ -19,8 +20,11 @@ def open_round(workspace: Workspace, keys: list[FrameKey]) -> None:
     keys, annotators = sorted(keys), workspace.settings().annotators
     with workspace.writing() as tables:
         proposals: dict[FrameKey, Boxes] = {}
+        decisions = Ledger.read(tables).decisions
         for clip, group in groupby(keys, lambda key: key.clip):
-            frames = tables.labels(clip).by_frame(len(workspace.clips[clip]))
+            frames = amend_labels(tables.labels(clip), clip, decisions).by_frame(
+                len(workspace.clips[clip])
+            )
             proposals |= {key: frames[key.position] for key in group}
         before = [name for round_ in tables.rounds() for name in round_.frames.values()]
         tables.add_round(proposals, share_out(keys, annotators, before))

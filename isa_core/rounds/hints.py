@@ -27,8 +27,11 @@ def lessons_with_hints(ledger: Ledger) -> dict[FrameKey, Boxes]:
     lessons = {key: review.as_lesson() for key, review in ledger.reviews.items()}
     scopes: dict[Hashable, dict[FrameKey, Boxes]] = defaultdict(dict)
     for key, (answer, *_) in ledger.reviews.items():
-        imported = answer.file.role == "import"
-        scopes[answer.file.sent_as if imported else asked_in[key]][key] = lessons[key]
+        if answer.file.role == "decision":  # its ids are the engine's own, of another time
+            lessons[key] = lessons[key].but(track=NO_TRACK)
+        else:
+            imported = answer.file.role == "import"
+            scopes[answer.file.sent_as if imported else asked_in[key]][key] = lessons[key]
     numbers: dict[Hashable, int] = {}
     for scope, frames in scopes.items():
         proposals = None if isinstance(scope, str) else ledger.proposals

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from exchange.boxes import Boxes
+from isa_core.decisions.effects import amend_reviews
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.rounds.reviews import Review, settle
 from isa_core.selection import STRATEGIES
 from isa_core.settings import Settings
-from isa_core.store.records import Round
+from isa_core.store.records import Decision, Round
 from isa_core.store.tables import Tables
 
 
@@ -16,24 +17,29 @@ class Ledger:
     rounds: list[Round]
     proposals: dict[FrameKey, Boxes]
     reviews: dict[FrameKey, Review]
-    newest_answer: int
+    decisions: list[Decision]
+    """Those that stand: not undone, and not overruled by a later answer."""
+    revision: int
     learnt_up_to: int | None
 
     @classmethod
     def read(cls, tables: Tables) -> "Ledger":
         proposals = tables.proposals()
+        decisions = tables.decisions()
+        chosen = {answer: d.after_answer for d in decisions for answer in d.answers}
         nothing = Boxes.of()  # was proposed for an imported frame
         reviews = {
-            key: settle(history, proposals.get(key, nothing))
+            key: settle(history, proposals.get(key, nothing), chosen)
             for key, history in tables.answers().items()
         }
+        reviews, decisions = amend_reviews(reviews, decisions)
         return cls(
-            tables.rounds(), proposals, reviews, tables.newest_answer(), tables.learnt_up_to()
+            tables.rounds(), proposals, reviews, decisions, tables.revision(), tables.learnt_up_to()
         )
 
     @property
     def labels_are_current(self) -> bool:
-        return self.learnt_up_to == self.newest_answer
+        return self.learnt_up_to == self.revision
 
     @property
     def open_round(self) -> Round | None:
@@ -44,16 +50,23 @@ class Ledger:
     def unreviewed(self, round_: Round) -> list[FrameKey]:
         return [key for key in round_.frames if key not in self.reviews]
 
+    def wishes(self) -> set[FrameKey]:
+        """Frames that a person wants in the next round."""
+        wanted = {FrameKey(d.clip, d.position) for d in self.decisions if d.kind == "ask"}
+        return {key for key in wanted if key not in self.proposals and key not in self.reviews}
+
     def next_frames(self, clips: list[Clip], settings: Settings) -> list[FrameKey]:
         """What the next round would ask for. None: the budget is used.
 
         The strategy plans as if nothing had been imported, and imported frames are left out.
+        Wishes count against the budget, and are granted even once it is used.
         """
         lengths = [len(clip) for clip in clips]
         budget = settings.budget_frames(sum(lengths))
-        passed = set(self.proposals)
+        wishes = sorted(self.wishes())
+        passed = {*self.proposals, *wishes}
         while keys := STRATEGIES[settings.strategy].choose(lengths, passed, budget):
             if due := [key for key in keys if key not in self.reviews]:
-                return due
+                return [*due, *wishes]
             passed.update(keys)
-        return []
+        return wishes

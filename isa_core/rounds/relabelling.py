@@ -1,5 +1,7 @@
 """Running the learner on a session, and storing what it finds."""
 
+from functools import partial
+
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
@@ -8,7 +10,7 @@ from isa_core.detection.cache import FeatureCache
 from isa_core.detection.detector import Detector
 from isa_core.detection.scan import scan
 from isa_core.detection.vocabulary import best_names, counterparts
-from isa_core.devices import choose_device
+from isa_core.devices import choose_device, describe, memory_of
 from isa_core.progress import Progress
 from isa_core.rounds.hints import imported_with_hints, lessons_with_hints
 from isa_core.rounds.learning import Learner
@@ -33,6 +35,7 @@ def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     """Learns from the reviews. Until there are any, from imported proposals or by itself."""
     settings, clips = workspace.settings(), workspace.clips
     device = choose_device(settings.device)
+    progress.computes_on(describe(device), partial(memory_of, device))
     cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
     scan(clips, cache, lambda: load_detector(settings, progress), settings.max_side, progress)
     with workspace.reading() as tables:
@@ -51,7 +54,7 @@ def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
 
     name = None
     if outcome.head:
-        name = f"head-{cache.key}-{ledger.newest_answer:06d}.safetensors"
+        name = f"head-{cache.key}-{ledger.revision:06d}.safetensors"
         save_head(outcome.head, workspace.models / name)
     labels = _tidy(outcome.labels)
     message = (
@@ -59,7 +62,7 @@ def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
         f"from {len(ledger.reviews)} reviewed frame(s)."
     )
     with workspace.writing() as tables:
-        tables.replace_labels(labels, ledger.newest_answer, name)
+        tables.replace_labels(labels, ledger.revision, name)
         tables.log(message)
     for old in workspace.models.glob("head-*.safetensors"):
         if old.name != name:

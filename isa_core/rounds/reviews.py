@@ -1,6 +1,6 @@
 """Which of the answers about a frame stands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from exchange.boxes import Boxes
@@ -13,14 +13,12 @@ ACCEPTED = 0.4
 
 class Review(NamedTuple):
     answer: Answer
+    boxes: Boxes
+    """The answer's, after any decisions about their tracks."""
     proposed: Boxes
     rivals: list[Answer]
     """Other files' different edits. Any at all are a conflict, which a person must settle."""
     history: Sequence[Answer]
-
-    @property
-    def boxes(self) -> Boxes:
-        return self.answer.boxes
 
     def as_lesson(self) -> Boxes:
         """The boxes, with a score that says how far the corners of each can be trusted."""
@@ -29,19 +27,27 @@ class Review(NamedTuple):
         return self.boxes.but(score=score)
 
 
-def settle(history: Sequence[Answer], proposed: Boxes) -> Review:
+def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]) -> Review:
     """A file's new version replaces its old one. Between files, an edit beats leaving the
-    frame alone, and then the newer beats the older. A file that overrules wipes the slate."""
+    frame alone, and then the newer beats the older. A file that overrules wipes the slate.
+
+    `chosen` has the answers that won a conflict, each with the newest answer at that time.
+    """
     answers: list[Answer] = []
+    winner = max(
+        (a for a in history if a.number in chosen), key=lambda a: chosen[a.number], default=None
+    )
     for answer in history:
+        if winner and answer is not winner and answer.number <= chosen[winner.number]:
+            continue
         answers = [*(old for old in answers if not _replaces(answer, old)), answer]
     if len(answers) == 1:
-        return Review(answers[0], proposed, [], history)
+        return Review(answers[0], answers[0].boxes, proposed, [], history)
     edited = [a for a in answers if not same(a.boxes, proposed)]
     nudged = [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
     standing = (edited or nudged or answers)[-1]
     rivals = [a for a in edited if not same(a.boxes, standing.boxes)]
-    return Review(standing, proposed, rivals, history)
+    return Review(standing, standing.boxes, proposed, rivals, history)
 
 
 def _replaces(new: Answer, old: Answer) -> bool:

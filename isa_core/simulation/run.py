@@ -10,6 +10,7 @@ from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core.session import Session
 from isa_core.simulation.annotator import Annotator
+from isa_core.status import Status
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,19 @@ def simulate(
 ) -> Simulation:
     """A run that was interrupted goes on, and still counts the effort of its earlier rounds."""
     annotator = Annotator(Path(truth), session.labels(), tolerance)
+    with session.stepping() as step:
+        return Simulation(tolerance, _play(session, step, annotator, on_round))
+
+
+def _play(
+    session: Session,
+    step: Callable[[], Status],
+    annotator: Annotator,
+    on_round: Callable[[Effort], None],
+) -> list[Effort]:
     rounds: list[Effort] = []
     while True:
-        status = session.step()
+        status = step()
         finished = status.round - (status.request is not None)
         if status.refused_files or (rounds and finished == rounds[-1].round):
             stuck = f"{session.path}: the simulation cannot go on. Mend or remove the files above."
@@ -71,5 +82,5 @@ def simulate(
         rounds.append(effort)
         on_round(effort)
         if status.request is None:
-            return Simulation(tolerance, rounds)
+            return rounds
         annotator.answer(RoundFolder(status.request.parent))

@@ -7,9 +7,10 @@ from exchange.errors import IsaError
 from exchange.names import class_key
 from isa_core.media.clip import FrameKey
 
-Role = Literal["return", "part", "accepted", "import", "proposals"]
+Role = Literal["return", "part", "accepted", "import", "proposals", "decision"]
 """How a file was taken: whole; only some of its frames; as a request whose untouched frames were
-accepted; imported as reviewed frames; imported as proposals, which are nobody's answer."""
+accepted; imported as reviewed frames; imported as proposals, which are nobody's answer.
+A frame that was accepted by a decision came in no file."""
 
 Empty = Literal["confirm", "skip"]
 """A person's word on the frames that a file lists with no boxes: empty, or not looked at."""
@@ -85,9 +86,40 @@ class Answer(NamedTuple):
     boxes: Boxes
     file: Return
     annotator: str | None
+    number: int
+
+
+class Decision(NamedTuple):
+    """What a person decided about a frame, a track or a conflict, without a file."""
+
+    kind: Literal["accept", "ask", "delete", "relabel", "settle"]
+    summary: str
+    clip: int = 0
+    position: int = 0
+    """The frame that is accepted or asked for."""
+    boxes: Boxes = Boxes.of()
+    """The accepted boxes, or the track with `frame` set, as the person saw them."""
+    label: int = 0
+    """The track's new class."""
+    answers: tuple[int, ...] = ()
+    """Those that win a conflict."""
+    after_answer: int = 0
+    """The newest answer at the time."""
+    number: int = 0
 
 
 class Problem(NamedTuple):
-    message: str
-    refused: bool
-    """False for edits that could be used, but were never handed in."""
+    """A file that is not in use."""
+
+    kind: Literal["file", "class", "empty", "draft"]
+    """Refused for a fault, for an unknown class, or for frames that may be unopened; or with
+    edits that were never handed in."""
+    path: str
+    cause: str
+    unknown: str | None = None
+    nearest: str | None = None
+    """The first unknown class, and the session's that is most like it."""
+
+    @property
+    def message(self) -> str:
+        return f"{self.path}: {self.cause}"

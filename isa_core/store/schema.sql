@@ -2,7 +2,7 @@
 
 CREATE TABLE session (
     id TEXT NOT NULL,
-    -- The newest answer that the labels rest on: 0 after self-training alone, NULL before that.
+    -- The revision of people's work that the labels rest on: 0 after self-training alone, NULL before that.
     learnt_up_to INTEGER,
     head TEXT  -- the head that made them, as a file name in models/
 );
@@ -83,6 +83,13 @@ CREATE TABLE held (  -- submitted files that wait for a class
     overrules INTEGER NOT NULL,
     empty TEXT
 );
+CREATE TABLE decisions (  -- what people decided without a file; see `Decision` in records.py
+    id INTEGER PRIMARY KEY,
+    details TEXT,  -- JSON, or NULL where this row undoes another
+    undoes INTEGER REFERENCES decisions,
+    teaches INTEGER NOT NULL,  -- it changes a reviewed frame, so the engine must learn again
+    at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
 
 CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
     clip INTEGER NOT NULL,
@@ -90,7 +97,9 @@ CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
 );
 CREATE INDEX model_boxes_by_clip ON model_boxes (clip);
 
-CREATE TABLE problems (message TEXT NOT NULL, refused INTEGER NOT NULL);
+CREATE TABLE problems (  -- as of the last scan
+    kind TEXT NOT NULL, path TEXT NOT NULL, cause TEXT NOT NULL, unknown TEXT, nearest TEXT
+);
 CREATE TABLE events (at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, message TEXT NOT NULL);
 
 -- People's work is append-only.
@@ -100,3 +109,5 @@ CREATE TRIGGER keep_boxes BEFORE DELETE ON human_boxes BEGIN SELECT RAISE(ABORT,
 CREATE TRIGGER fix_returns BEFORE UPDATE ON returns BEGIN SELECT RAISE(ABORT, 'append-only'); END;
 CREATE TRIGGER fix_answers BEFORE UPDATE ON answers BEGIN SELECT RAISE(ABORT, 'append-only'); END;
 CREATE TRIGGER fix_boxes BEFORE UPDATE ON human_boxes BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER keep_decisions BEFORE DELETE ON decisions BEGIN SELECT RAISE(ABORT, 'append-only'); END;
+CREATE TRIGGER fix_decisions BEFORE UPDATE ON decisions BEGIN SELECT RAISE(ABORT, 'append-only'); END;

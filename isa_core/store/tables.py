@@ -1,5 +1,6 @@
 """Every query, within one transaction."""
 
+import json
 import sqlite3
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from isa_core.store.records import (
     Alias,
     Answer,
     Classes,
+    Decision,
     Problem,
     Return,
     Round,
@@ -157,16 +159,17 @@ class Tables:
             {"name": sent_as},
         ):
             drawn = boxes[answer] if answer in boxes else Boxes.of()
-            entry = Answer(drawn, Return(*file), annotator)
+            entry = Answer(drawn, Return(*file), annotator, answer)
             history.setdefault(FrameKey(clip, position), []).append(entry)
         return history
 
     def answered(self) -> set[FrameKey]:
+        accepted = {FrameKey(d.clip, d.position) for d in self.decisions() if d.kind == "accept"}
         query = (
             "SELECT clip, position FROM answers JOIN returns ON returns.id = return_id "
             "WHERE role != 'proposals'"
         )
-        return set(map(FrameKey._make, self._db.execute(query)))
+        return accepted.union(map(FrameKey._make, self._db.execute(query)))
 
     def held(self) -> dict[str, Sender]:
         """By the name of the copy, oldest first."""
@@ -181,6 +184,40 @@ class Tables:
 
     def newest_answer(self) -> int:
         return self._value("SELECT coalesce(max(id), 0) FROM answers")
+
+    # Decisions
+
+    def add_decision(self, decision: Decision, teaches: bool) -> None:
+        boxes = decision.boxes
+        columns = boxes.xyxy, boxes.label, boxes.score, boxes.track, boxes.frame
+        details = decision._asdict() | {"boxes": np.column_stack(columns).tolist()}
+        insert = "INSERT INTO decisions (details, teaches) VALUES (?, ?)"
+        self._db.execute(insert, (json.dumps(details), teaches))
+
+    def undo_decision(self, number: int, teaches: bool) -> None:
+        self._db.execute("INSERT INTO decisions (undoes, teaches) VALUES (?, ?)", (number, teaches))
+
+    def decisions(self) -> list[Decision]:
+        """Those that were not undone, oldest first."""
+        found = []
+        for number, text in self._db.execute(
+            "SELECT id, details FROM decisions WHERE details IS NOT NULL AND id NOT IN "
+            "(SELECT undoes FROM decisions WHERE undoes IS NOT NULL) ORDER BY id"
+        ):
+            details = json.loads(text)
+            found.append(
+                Decision(**details | {"boxes": _boxes(details["boxes"]), "number": number})
+            )
+        return found
+
+    def revision(self) -> int:
+        """Grows with everything that the engine must learn from."""
+        return self.newest_answer() + self._value("SELECT count(*) FROM decisions WHERE teaches")
+
+    def version(self) -> tuple[object, ...]:
+        """Differs whenever the labels, their track ids or the frames asked for may differ."""
+        counts = (self._value(f"SELECT count(*) FROM {table}") for table in ("decisions", "rounds"))
+        return self.learnt_up_to(), self.newest_answer(), *counts, *self.classes().names
 
     # The model's labels
 
@@ -207,10 +244,15 @@ class Tables:
 
     def replace_problems(self, problems: list[Problem]) -> None:
         self._db.execute("DELETE FROM problems")
-        self._db.executemany("INSERT INTO problems VALUES (?, ?)", problems)
+        self._db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", problems)
 
     def log(self, message: str) -> None:
         self._db.execute("INSERT INTO events (message) VALUES (?)", [message])
+
+    def events(self, most: int) -> list[tuple[str, str]]:
+        """The newest, oldest first, each with its time in UTC."""
+        query = "SELECT at, message FROM events ORDER BY rowid DESC LIMIT ?"
+        return self._db.execute(query, [most]).fetchall()[::-1]
 
     def _value(self, query: str) -> Any:
         return self._db.execute(query).fetchone()[0]

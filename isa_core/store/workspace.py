@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from exchange.errors import IsaError
 from exchange.folder import RoundFolder
-from exchange.names import frame_token
+from exchange.names import frame_token, stem
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.settings import Settings, read_settings, write_settings
 from isa_core.store import database
@@ -26,6 +26,10 @@ class Workspace:
         self.exchange = self.root / "exchange"
         self.returns = self.root / "returns"
         self.held = self.root / "held"
+        self.aside = self.root / "set-aside"
+        self.activity = self.root / "engine.json"
+        self.stop_request = self.root / "engine.stop"
+        self.log = self.root / "engine.log"
         self.models = self.root / "models"
         self.cache = self.root / "cache"
         self._database = self.root / "session.db"
@@ -68,8 +72,16 @@ class Workspace:
 
     def owns(self, path: Path) -> bool:
         """Whether a resolved path is, or lies in, something that the session keeps."""
-        kept = (self.exchange, self.returns, self.held, self._database, self._settings, self._lock)
-        return any(path.is_relative_to(own.resolve()) for own in kept)
+        kept = (
+            self.exchange,
+            self.returns,
+            self.held,
+            self.aside,
+            self._database,
+            self._settings,
+            self._lock,
+        )
+        return any(path.is_relative_to(own.resolve()) for own in (*kept, self.activity))
 
     def folder(self, round_number: int) -> RoundFolder:
         return RoundFolder.of(self.exchange, round_number)
@@ -79,6 +91,14 @@ class Workspace:
 
     def token(self, key: FrameKey) -> str:
         return frame_token(self.clips[key.clip].slug, key.position)
+
+    def key(self, token: str) -> FrameKey:
+        slug, _, number = stem(token).lower().rpartition("_f")
+        for clip in self.clips:
+            if clip.slug == slug and number.isdecimal() and int(number[:20]) < len(clip):
+                return FrameKey(clip.number, int(number))
+        last = self.token(FrameKey(0, len(self.clips[0]) - 1))
+        raise IsaError(f"{token!r} is not a frame of this session. Name one such as {last}.")
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
@@ -98,14 +118,15 @@ class Workspace:
         except Timeout as error:
             raise IsaError(
                 f"{self.root}: another isa process is running this session, and takes in "
-                "whatever is handed in. Wait for it, or stop it with Ctrl-C and run this again."
+                "whatever is handed in. Wait for it, or end it with `isa stop` and run this again."
             ) from error
         with held:
             yield
 
     def engine_is_running(self) -> bool:
         try:
-            with FileLock(self._lock, blocking=False):
+            # Two that only look must not take each other for an engine.
+            with FileLock(self._lock).acquire(timeout=0.03, poll_interval=0.005):
                 return False
         except Timeout:
             return True

@@ -1,16 +1,14 @@
 """The commands that take a session from footage to labels."""
 
 import shlex
+import signal
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from exchange.editors import EDITORS, check_editor
 from isa_core import Session
-from isa_core.selection import STRATEGIES
-from isa_core.settings import check_annotators, check_budget
 from isa_tui import reports
 from isa_tui.commands import options
 from isa_tui.terminal import plain, reporter, say
@@ -18,43 +16,16 @@ from isa_tui.terminal import plain, reporter, say
 
 @click.command()
 @options.session
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=options.PATH)
-@click.option("--classes", metavar="A,B", required=True, help="What to box, with commas between.")
-@click.option(
-    "--budget",
-    metavar="15%|200",
-    callback=options.checked(check_budget),
-    help="The most frames ever asked for.  [default: 15%; hierarchical: 100%]",
-)
-@click.option(
-    "--strategy",
-    type=click.Choice(list(STRATEGIES)),
-    help="How key frames are chosen.  [default: even]",
-)
-@click.option(
-    "--editor",
-    metavar="NAME",
-    callback=options.checked(check_editor),
-    help=f"Whose files and steps a round has: {', '.join(EDITORS)}.  [default: any, which suits "
-    "the first five]",
-)
-@click.option(
-    "--annotators",
-    metavar="NAME,NAME",
-    callback=options.checked(check_annotators),
-    help="Split each round into a folder for each of them.",
-)
-@options.model
-@options.device
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the training.  [default: 0]")
-@click.option(
-    "--folders",
-    type=click.Choice(["frames", "images"]),
-    help="Whether a folder of pictures is one clip or unrelated pictures.  [default: judged]",
-)
-def init(session: Path, sources: tuple[Path, ...], classes: str, **settings: Any) -> None:
+@options.sources
+@options.new_session
+@click.option("--start", is_flag=True, help="Then start the engine in the background.")
+def init(
+    session: Path, sources: tuple[Path, ...], classes: str, start: bool, **settings: Any
+) -> None:
     """Make a session from videos, or folders of videos or frames."""
     made = Session.create(session, sources, classes, progress=reporter(), **options.given(settings))
+    if start:
+        made.engine.start()
     reports.say_what_next(made.status())
 
 
@@ -75,8 +46,12 @@ def step(session: Path) -> None:
 @options.session
 def watch(session: Path) -> None:
     """Step whenever corrections arrive, until the session is done."""
-    for status in Session(session, reporter()).watch():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    opened = Session(session, reporter())
+    for status in opened.watch():
         reports.say_what_next(status)
+    if opened.engine.activity().state == "stopped":
+        say("Stopped by `isa stop`. Nothing is lost: run the same command to go on.")
 
 
 @click.command()
@@ -116,11 +91,12 @@ def pack(session: Path, output: Path | None, annotator: str | None) -> None:
 @options.as_json
 def status(session: Path, as_json: bool) -> None:
     """Show where the session is and what to do next."""
-    found = Session(session).status()
+    opened = Session(session)
+    found, activity = opened.status(), opened.engine.activity()
     if as_json:
-        reports.print_json(asdict(found))
+        reports.print_json(asdict(found) | {"engine": asdict(activity)})
     else:
-        reports.print_status(found)
+        reports.print_status(found, activity)
 
 
 @click.command()

@@ -12,17 +12,6 @@ from isa_tui.commands import options
 from isa_tui.terminal import reporter, say
 
 
-def _share(text: str) -> float:
-    number = text.strip().removesuffix("%")
-    try:
-        share = float(number) / (1 if number == text.strip() else 100)
-    except ValueError:
-        share = 0
-    if not 0 < share < 1:
-        raise ValueError(f"{text!r} is not a share such as 20% or 0.2")
-    return share
-
-
 @click.command("import")
 @options.session
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
@@ -68,7 +57,7 @@ def import_labels(session: Path, files: tuple[Path, ...], role: str, **how: Any)
 @click.option(
     "--val",
     metavar="20%",
-    callback=options.checked(_share),
+    callback=options.checked(options.parse_share),
     help="Set this share apart for validation, with no neighbours in the training set.",
 )
 def export(session: Path, output: Path, **how: Any) -> None:

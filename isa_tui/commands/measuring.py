@@ -1,6 +1,7 @@
 """The commands that compare with ground truth."""
 
 import shlex
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import click
 import isa_core
 from isa_core import Effort, Session
 from isa_tui import reports
-from isa_tui.commands import options
+from isa_tui.commands import options, running
 from isa_tui.terminal import reporter, say
 
 
@@ -53,10 +54,12 @@ def simulate(session: Path, truth: Path, tolerance: float, as_json: bool) -> Non
 @click.command()
 @click.argument("folder", required=False, type=options.PATH)
 @click.option("--manual", is_flag=True, help="Correct the frames yourself, in your own editor.")
+@click.option("--plain", is_flag=True, help="Print the results, also on a terminal.")
+@click.option("--pause", type=click.FloatRange(0), default=0, hidden=True)
 @options.model
 @options.device
-def demo(folder: Path | None, manual: bool, **settings: Any) -> None:
-    """Run the whole loop on a generated clip.
+def demo(folder: Path | None, manual: bool, plain: bool, pause: float, **settings: Any) -> None:
+    """Run the whole loop on a generated clip, in the app if this is a terminal.
 
     It works in a new folder, isa-demo. Name the FOLDER of an earlier demo to go on with that.
     """
@@ -64,6 +67,9 @@ def demo(folder: Path | None, manual: bool, **settings: Any) -> None:
 
     files = Demo(folder) if folder else Demo.in_new_folder()
     session = files.open(reporter(), **options.given(settings))
+    if running.on_terminal() and not plain:
+        _show_demo(files.folder, session, manual)
+        return
     if manual:
         again = f"isa demo {shlex.quote(str(files.folder))} --manual"
         say(f"This waits for your corrections. Ctrl-C stops it, and {again} goes on.")
@@ -71,9 +77,27 @@ def demo(folder: Path | None, manual: bool, **settings: Any) -> None:
             if status.state != "done" or status.problems:
                 reports.say_what_next(status)
     else:
-        isa_core.simulate(session, files.truth, on_round=_print_effort)
+
+        def on_round(effort: Effort) -> None:
+            _print_effort(effort)
+            time.sleep(pause)
+
+        isa_core.simulate(session, files.truth, on_round=on_round)
         say("Edits and total are shares of all true boxes: drawing every one by hand is 100%.")
     files.write_results(session)
     reports.print_evaluation(isa_core.evaluate(files.labels, files.truth))
     say(f"Wrote {files.labels} and {files.video}.")
-    say("Next: play that video, then try your own: isa init SESSION VIDEO --classes a,b")
+    say("Next: play that video, then try your own: isa run VIDEO --classes a,b")
+
+
+def _show_demo(folder: Path, session: Session, manual: bool) -> None:
+    """The same command runs as the engine, and leaves each round open long enough to be seen."""
+    engine = ["isa_tui", "demo", str(folder.resolve()), "--manual" if manual else "--pause=3"]
+    banner = "Just watch: a simulated annotator corrects each round. Try the pages 2 and 3."
+    session.engine.start(engine)
+    running.show_app(session.path, *engine, banner=None if manual else banner)
+    if session.status().state == "done":
+        say(f"Next: play {folder / 'annotated.mp4'}, then try isa run VIDEO --classes a,b")
+    else:
+        again, name = shlex.quote(str(folder)), shlex.quote(str(session.path))
+        say(f"Next: look in again with isa demo {again}{' --manual' * manual}, or isa stop {name}.")

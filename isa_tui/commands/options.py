@@ -6,12 +6,20 @@ from typing import Any
 
 import click
 
-from isa_core.settings import DEFAULT_MODEL
+from exchange.editors import EDITORS, check_editor
+from isa_core import Session
+from isa_core.selection import STRATEGIES
+from isa_core.settings import DEFAULT_MODEL, check_annotators, check_budget
+from isa_tui.terminal import reporter
 
 # The engine checks paths itself, and says more about them than click would.
 PATH = click.Path(path_type=Path, readable=False)
 
 session = click.argument("session", type=PATH)
+opened_session = click.argument(
+    "session", type=PATH, callback=lambda _context, _argument, path: Session(path, reporter())
+)
+sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 model = click.option(
     "--model", metavar="NAME", help=f"A hub name or a local folder.  [default: {DEFAULT_MODEL}]"
@@ -43,6 +51,65 @@ def checked(check: Callable[[str], Any]) -> Callable[..., Any]:
             raise click.BadParameter(str(error)) from error
 
     return callback
+
+
+def new_session(command: Callable[..., None]) -> Callable[..., None]:
+    """What `init` and `run` take."""
+    for option in reversed(_NEW_SESSION):
+        command = option(command)
+    return command
+
+
+_NEW_SESSION = (
+    click.option(
+        "--classes", metavar="A,B", required=True, help="What to box, with commas between."
+    ),
+    click.option(
+        "--budget",
+        metavar="15%|200",
+        callback=checked(check_budget),
+        help="The most frames ever asked for.  [default: 15%; hierarchical: 100%]",
+    ),
+    click.option(
+        "--strategy",
+        type=click.Choice(list(STRATEGIES)),
+        help="How key frames are chosen.  [default: even]",
+    ),
+    click.option(
+        "--editor",
+        metavar="NAME",
+        callback=checked(check_editor),
+        help=f"Whose files and steps a round has: {', '.join(EDITORS)}.  "
+        "[default: any, which suits the first five]",
+    ),
+    click.option(
+        "--annotators",
+        metavar="NAME,NAME",
+        callback=checked(check_annotators),
+        help="Split each round into a folder for each of them.",
+    ),
+    model,
+    device,
+    click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the training.  [default: 0]"
+    ),
+    click.option(
+        "--folders",
+        type=click.Choice(["frames", "images"]),
+        help="Whether a folder of pictures is one clip or unrelated pictures.  [default: judged]",
+    ),
+)
+
+
+def parse_share(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    try:
+        share = float(number) / (1 if number == text.strip() else 100)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise ValueError(f"{text!r} is not a share such as 20% or 0.2")
+    return share
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

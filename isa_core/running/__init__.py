@@ -1,0 +1,1 @@
+"""The engine as a process: starting it, stopping it, and seeing what it does."""

@@ -1,0 +1,39 @@
+"""The pixels of any frame, for looking at."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from exchange.boxes import Array
+from isa_core.detection.cache import FeatureCache
+from isa_core.media.clip import Clip, check_unchanged
+from isa_core.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from isa_core.media.video import Reel
+
+
+class Pictures:
+    """Safe to call from several threads. It keeps one video open."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        settings = workspace.settings()
+        self._cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
+        self._reel: tuple[int, Reel] | None = None
+        self._lock = threading.Lock()
+
+    def thumbnail(self, clip: Clip, position: int) -> Array | None:
+        """At once, at about a quarter of the size, if the frame has been scanned."""
+        return self._cache.thumbnail(clip, position)
+
+    def full(self, clip: Clip, position: int, abandoned: Callable[[], bool]) -> Array | None:
+        """A video is decoded up to the frame, which takes a while. None if `abandoned`."""
+        from isa_core.media.video import Reel  # PyAV is slow to import
+
+        if clip.kind != "video":
+            return next(clip.read([position]))[1]
+        with self._lock:
+            if not self._reel or self._reel[0] != clip.number:
+                check_unchanged(clip.path, clip.fingerprint)
+                self._reel = clip.number, Reel(clip.path)
+            return self._reel[1].picture(position, abandoned)

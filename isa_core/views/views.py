@@ -1,0 +1,92 @@
+"""`Session.view`: the latest round, what is wrong, the event log, and the footage."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from isa_core.intake.drafts import find_drafts
+from isa_core.rounds.conflicts import Side, find_conflicts
+from isa_core.rounds.edits import Edits, count_edits
+from isa_core.rounds.ledger import Ledger
+from isa_core.store.records import Problem
+from isa_core.store.workspace import Workspace
+from isa_core.views.footage import Footage, read_footage
+from isa_core.views.pictures import Pictures
+
+
+@dataclass(frozen=True)
+class RoundFrame:
+    token: str
+    clip: int
+    frame_index: int
+    state: Literal["waiting", "draft", "reviewed"]
+    annotator: str | None
+    """Who reviewed it, or else whose folder it is in."""
+    proposed: int
+    edits: Edits
+
+
+class Dispute(NamedTuple):
+    about: str
+    sides: tuple[Side, Side]
+    frames: list[str]
+
+
+class Event(NamedTuple):
+    at: datetime
+    message: str
+
+
+class Views:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def round(self) -> list[RoundFrame]:
+        """The frames of the latest round, with drafts as they are on disk now."""
+        with self._workspace.reading() as tables:
+            ledger = Ledger.read(tables)
+        if not ledger.rounds:
+            return []
+        drafts, frames = find_drafts(self._workspace, ledger, ledger.rounds[-1]), []
+        for key, annotator in ledger.rounds[-1].frames.items():
+            state: Literal["waiting", "draft", "reviewed"] = "waiting"
+            proposed, edits = ledger.proposals[key], Edits()
+            if review := ledger.reviews.get(key):
+                state, edits = "reviewed", count_edits(review.proposed, review.answer.boxes)
+                annotator = review.answer.annotator or annotator
+            elif key in drafts:
+                state, edits = "draft", count_edits(proposed, drafts[key])
+            token = self._workspace.token(key)
+            frames.append(RoundFrame(token, *key, state, annotator, len(proposed), edits))
+        return frames
+
+    def troubles(self) -> list[Problem | Dispute]:
+        """`Status.problems`, with what it takes to settle each."""
+        workspace = self._workspace
+        with workspace.reading() as tables:
+            problems, conflicts = tables.problems(), find_conflicts(Ledger.read(tables))
+        disputes = (
+            Dispute(c.about(workspace), (c.used, c.other), list(map(workspace.token, c.frames)))
+            for c in conflicts
+        )
+        return [*problems, *disputes]
+
+    def events(self, most: int = 200) -> list[Event]:
+        """The newest, oldest first, in local time."""
+        with self._workspace.reading() as tables:
+            return [
+                Event(datetime.fromisoformat(at).replace(tzinfo=UTC).astimezone(), message)
+                for at, message in tables.events(most)
+            ]
+
+    def version(self) -> Hashable:
+        """Cheap, and equal to the `version` of a `footage()` that is still current."""
+        with self._workspace.reading() as tables:
+            return tables.version()
+
+    def footage(self) -> Footage:
+        return read_footage(self._workspace)
+
+    def pictures(self) -> Pictures:
+        return Pictures(self._workspace)

@@ -1,0 +1,148 @@
+"""`isa export`, as a form."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Button, Checkbox, Input, Label, Select, Static
+
+from exchange.document import Document
+from isa_core import IsaError, Progress, Session
+from isa_tui.app import words
+from isa_tui.app.tasks import Caller, Ended
+from isa_tui.commands.options import parse_share
+
+T = TypeVar("T")
+
+_FORMATS = {
+    "coco": "COCO",
+    "yolo": "YOLO",
+    "voc": "Pascal VOC",
+    "mot": "MOT",
+    "cvat": "CVAT XML",
+    "mp4": "MP4 with the boxes drawn",
+}
+
+
+class ExportDialog(ModalScreen[None], Caller):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
+
+    def __init__(self, session: Path) -> None:
+        super().__init__()
+        self._session, self._suggested = session, ""
+        self._given_up = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Export", "tab next · esc cancel"
+            with Horizontal(classes="field"):
+                yield Label("Format")
+                formats = [(title, name) for name, title in _FORMATS.items()]
+                yield Select(formats, allow_blank=False, compact=True)
+            with Horizontal(classes="field"):
+                yield Label("Include")
+                yield Checkbox("the pictures", id="images", compact=True)
+            with Horizontal(classes="field"):
+                yield Label("")
+                yield Checkbox("reviewed frames only", id="reviewed", compact=True)
+            with Horizontal(classes="field"):
+                yield Label("Validation")
+                yield Input(placeholder="no split, or a share such as 20%", id="val", compact=True)
+            with Horizontal(classes="field"):
+                yield Label("To")
+                yield Input(id="path", compact=True)
+            yield Static(id="outcome")
+            with Horizontal(classes="buttons"):
+                yield Button("Export", variant="primary", compact=True)
+
+    def on_unmount(self) -> None:
+        self._given_up = True
+
+    def on_select_changed(self) -> None:
+        self._suggest()
+
+    def on_checkbox_changed(self) -> None:
+        self._suggest()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input.id == "val":
+            self._suggest()
+        elif os.path.isfile(words.path_of(event.value)):  # noqa: PTH113 (never raises)
+            self._say("That file exists, and will be replaced.", "$text-warning")
+        else:
+            self._say("")
+
+    def on_input_submitted(self) -> None:
+        self.on_button_pressed()
+
+    def on_button_pressed(self) -> None:
+        path, button = words.path_of(self.query_one("#path", Input).value), self.query_one(Button)
+        format, images, reviewed, val = self._choices()
+        try:
+            share = parse_share(val) if val else 0.0
+        except ValueError as error:
+            self._say(str(error), "$text-error")
+            return
+        if button.disabled:
+            return
+        button.disabled = True
+        notes = _Notes(
+            lambda line: self.post_message(Ended(lambda: self._say(line))), lambda: self._given_up
+        )
+
+        def export() -> Document:
+            session = Session(self._session, notes)
+            return session.export(path, format, images=images, reviewed_only=reviewed, val=share)
+
+        def written(labels: Document) -> None:
+            boxes = sum(len(picture.boxes) for picture in labels.pictures)
+            done = f"Wrote {boxes} boxes on {len(labels.pictures)} frames to {path}."
+            self.tell(" ".join([done, *notes.said]))
+            self.dismiss(None)
+
+        def failed(message: str) -> None:
+            button.disabled = False
+            self._say(message, "$text-error")
+
+        self._say("Writing.")
+        self.call(export, written, failed)
+
+    def _choices(self) -> tuple[str, bool, bool, str]:
+        images, reviewed = (box.value for box in self.query(Checkbox))
+        val = self.query_one("#val", Input).value.strip()
+        return str(self.query_one(Select).value), images, reviewed, val
+
+    def _suggest(self) -> None:
+        """Follows the choices, until the user has typed a path of their own."""
+        format, images, _, val = self._choices()
+        field, alone = self.query_one("#path", Input), format == "coco" and not images and not val
+        if field.value == self._suggested:
+            name = self._session.resolve().name
+            field.value = self._suggested = f"{name}.json" if alone else f"{name}-{format}"
+
+    def _say(self, message: str, style: str = "") -> None:
+        self.query_one("#outcome", Static).update(words.text(message, style))
+
+
+class _Notes(Progress):
+    """Shows how far the export is, and gives it up when the dialog is closed."""
+
+    def __init__(self, show: Callable[[str], object], closed: Callable[[], bool]) -> None:
+        self._show, self._closed = show, closed
+        self.said: list[str] = []
+
+    def say(self, message: str) -> None:
+        self.said.append(message)
+
+    def track(self, items: Iterable[T], stage: str, total: int | None) -> Iterator[T]:
+        for done, item in enumerate(items):
+            if self._closed():
+                raise IsaError("Cancelled.")
+            if done % 10 == 0:
+                self._show(f"{stage}: {done}/{total}")
+            yield item

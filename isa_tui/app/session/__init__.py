@@ -1,0 +1,1 @@
+"""The screen of one session, and its three pages."""

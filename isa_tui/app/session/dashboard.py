@@ -1,0 +1,105 @@
+"""The first page: the engine at work, the rounds so far, and the event log."""
+
+from dataclasses import astuple
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from isa_core import Activity
+from isa_core.views.views import Event
+from isa_tui.app import words
+from isa_tui.app.session.glance import Glance
+from isa_tui.app.session.plots import Bars, Curve, bar
+from isa_tui.app.tables import LiveTable
+from isa_tui.app.words import cell, text
+
+_DOING = {
+    "new": "Not started yet.",
+    "working": "Getting ready for the next stage.",
+    "waiting": "Watching the exchange folder for corrections.",
+    "paused": "Not running. Files that come in wait until it is resumed.",
+    "done": "The budget is used, and every frame has its labels.",
+}
+
+
+class Dashboard(Vertical):
+    def compose(self) -> ComposeResult:
+        self._edits, self._boxes = Bars(".1f", "No frame reviewed yet."), Bars(",", "")
+        self._events: list[Event] = []
+        yield Static(id="engine", classes="panel")
+        with Horizontal(classes="row"):
+            yield LiveTable(
+                "#", "Done", "Added", "Moved", "Class", "Deleted", id="rounds", cursor=False
+            )
+            yield VerticalScroll(self._edits, id="edits", classes="panel")
+        with Horizontal(classes="row"):
+            yield VerticalScroll(self._boxes, id="classes", classes="panel")
+            yield Curve("No training yet.", id="loss", classes="panel")
+        yield VerticalScroll(Static(), id="events", classes="panel")
+
+    def on_mount(self) -> None:
+        titles = ("Engine", "Rounds", "Edits a frame, by round", "Boxes", "Training loss", "Events")
+        for panel, title in zip(self.query(".panel"), titles, strict=True):
+            panel.border_title = title
+        for name in ("#edits", "#events"):
+            self.query_one(name).anchor()
+
+    def show(self, glance: Glance) -> None:
+        status, table = glance.status, self.query_one(LiveTable)
+        rows = {
+            str(r.number): [
+                cell(value, right=True)
+                for value in (r.number, f"{r.reviewed_frames}/{r.frames}", *astuple(r.edits))
+            ]
+            for r in reversed(status.rounds)
+        }
+        table.show(dict(rows))
+        reviewed = f"{status.reviewed_frames} of {status.budget_frames} frames reviewed"
+        if table.border_subtitle != reviewed:
+            table.border_subtitle = reviewed
+        self._edits.show(
+            [
+                (str(r.number), sum(astuple(r.edits)) / r.reviewed_frames)
+                for r in status.rounds
+                if r.reviewed_frames
+            ]
+        )
+        self._boxes.show(list(glance.footage.boxes_per_class().items()))
+        if glance.events != self._events:
+            self._events = glance.events
+            lines = (
+                Content.assemble((f"{at:%m-%d %H:%M:%S}  ", "$foreground-muted"), text(message))
+                for at, message in glance.events
+            )
+            self.query_one("#events > Static", Static).update(Content("\n").join(lines))
+
+    def show_engine(self, activity: Activity, state: str) -> None:
+        panel = self.query_one("#engine", Static)
+        if activity.stage:
+            first = _progress(activity, panel.content_size.width)
+        elif state == "failed":
+            first = text(str(activity.error).partition("\n")[0], "$text-error")
+        else:
+            first = text(_DOING[state])
+        device = f"Device: {activity.device or 'not in use yet'}"
+        if activity.state == "running" and activity.memory_used and activity.memory_total:
+            used, total = activity.memory_used / 2**30, activity.memory_total / 2**30
+            device += f" · memory {used:.1f} of {total:.1f} GiB"
+        content = Content("\n").join([first, text(device, "$foreground-muted")])
+        if panel.content != content:
+            panel.update(content, layout=False)
+        self.query_one(Curve).show(activity.losses)
+
+
+def _progress(activity: Activity, width: int) -> Content:
+    stage = text(activity.stage, "bold").truncate(max(10, width // 3), ellipsis=True)
+    figures = f"{activity.done}/{activity.total}" if activity.total else str(activity.done)
+    if activity.per_second:
+        figures += f" · {activity.per_second:.1f}/s"
+    if activity.seconds_left is not None:
+        figures += f" · {words.duration(activity.seconds_left)} left"
+    room = max(5, width - stage.cell_length - max(36, len(figures) + 2))
+    filled = bar(activity.done / activity.total if activity.total else 0, room)
+    return Content.assemble(stage, " ", (filled, "$accent on $panel"), " ", figures)

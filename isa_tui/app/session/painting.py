@@ -1,0 +1,91 @@
+"""A frame and its boxes as lines of half blocks: a cell shows two pixels, one above the other."""
+
+import colorsys
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+from PIL import Image, ImageDraw
+from rich.color import Color
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+
+from exchange.boxes import NO_TRACK, Array, Boxes
+
+Rgb = tuple[int, int, int]
+Region = tuple[float, float, float, float]
+
+_GOLDEN_TURN = 0.618
+_SHADES = 0xF8
+"""Rounding lets neighbouring cells share a style, and less text goes down the line."""
+_DIMMED = 0.8
+_ZOOM_MARGIN = 1.6
+_SMALLEST_VIEW = 48
+_WHITE, _GREY, _BLACK = (255, 255, 255), (150, 150, 150), (0, 0, 0)
+
+
+def colour_of(track: int, label: int = 0) -> Rgb:
+    """By class where there are no tracks."""
+    hue = (label if track == NO_TRACK else track) * _GOLDEN_TURN % 1
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 1))
+    return red, green, blue
+
+
+def zoomed(box: Array, frame: tuple[int, int], room: tuple[int, int]) -> Region:
+    """The part of the frame around a box, in the shape of the `room` in pixels."""
+    scale = (np.maximum((box[2:] - box[:2]) * _ZOOM_MARGIN, _SMALLEST_VIEW) / room).max()
+    size = np.minimum(scale * np.array(room), frame)
+    corner = ((box[:2] + box[2:] - size) / 2).clip(0, frame - size)
+    return (*corner, *(corner + size))
+
+
+def fitted(region: Region, room: tuple[int, int]) -> tuple[int, int]:
+    """The largest size in pixels at which the region fits, with an even height."""
+    width, height = region[2] - region[0], region[3] - region[1]
+    scale = min(room[0] / width, room[1] / height)
+    return max(1, round(width * scale)), max(2, round(height * scale / 2) * 2)
+
+
+def paint(
+    pixels: Array,
+    frame: tuple[int, int],
+    region: Region,
+    size: tuple[int, int],
+    boxes: Boxes,
+    chosen: int | None,
+) -> list[Strip]:
+    """`pixels` is the whole frame at any scale. `region` and `boxes` are in the frame's pixels."""
+    held = np.tile(np.divide(pixels.shape[1::-1], frame), 2)
+    crop = (np.array(region) * held).clip(0, np.tile(pixels.shape[1::-1], 2))
+    image = Image.fromarray(pixels).resize(size, Image.Resampling.HAMMING, tuple(crop))
+    image = Image.fromarray((np.asarray(image) * _DIMMED).astype(np.uint8) & _SHADES)
+    scale = np.tile(np.divide(size, np.subtract(region[2:], region[:2])), 2)
+    corners = ((boxes.xyxy - np.tile(region[:2], 2)) * scale).round().astype(int).tolist()
+    draw, digits = ImageDraw.Draw(image), {}
+    for row in sorted(range(len(boxes)), key=lambda row: row == chosen):
+        x1, y1, x2, y2 = corners[row]
+        own = colour_of(int(boxes.track[row]), int(boxes.label[row]))
+        colour = _WHITE if row == chosen else _GREY if boxes.ignore[row] else own
+        draw.rectangle((x1 - 1, y1 - 1, max(x1, x2), max(y1, y2)), outline=colour)
+        if boxes.track[row] != NO_TRACK and y2 > 0:
+            for place, digit in enumerate(str(boxes.track[row])):
+                digits[max(0, (y1 - 2) // 2), x1 - 1 + place] = digit, _BLACK, colour
+    values = np.asarray(image).tolist()
+    strips = []
+    for line in range(size[1] // 2):
+        cells = (
+            digits.get((line, column)) or ("▀", tuple(upper), tuple(lower))
+            for column, (upper, lower) in enumerate(
+                zip(*values[2 * line : 2 * line + 2], strict=True)
+            )
+        )
+        runs = ((cell, len(list(run))) for cell, run in groupby(cells))
+        segments = [Segment(mark * count, _style(ink, paper)) for (mark, ink, paper), count in runs]
+        strips.append(Strip(segments, size[0]))
+    return strips
+
+
+@lru_cache(maxsize=2**15)
+def _style(ink: Rgb, paper: Rgb) -> Style:
+    return Style.from_color(Color.from_rgb(*ink), Color.from_rgb(*paper))

@@ -1,0 +1,101 @@
+"""The widget that shows a frame. Decoding and painting happen off the event loop."""
+
+import textwrap
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from rich.segment import Segment
+from textual.strip import Strip
+
+from exchange.boxes import Array, Boxes
+from isa_core import Session
+from isa_core.media.clip import Clip
+from isa_core.views.pictures import Pictures
+from isa_tui.app.session.painting import fitted, paint, zoomed
+from isa_tui.app.tasks import Caller, Ended
+from isa_tui.terminal import plain
+
+
+class Scene(NamedTuple):
+    clip: Clip
+    position: int
+    boxes: Boxes
+    chosen: int | None
+    zoom: bool
+
+
+class Picture(Caller):
+    """Paints one scene at a time, and passes over those that were replaced meanwhile."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._scene: Scene | None = None
+        self._strips: list[Strip] = []
+        self.busy = False
+
+    @cached_property
+    def _pictures(self) -> Pictures:
+        return self._session.view.pictures()
+
+    def show(self, scene: Scene) -> None:
+        self._scene = scene
+        if not self.busy and self.size.area:
+            self.busy = True
+            room = self.size.width, 2 * self.size.height
+            self.call(
+                partial(self._paint, scene, room),
+                partial(self._ended, scene),
+                partial(self._failed, scene),
+            )
+
+    def on_resize(self) -> None:
+        if self._scene:
+            self.show(Scene(*self._scene))
+
+    def on_unmount(self) -> None:
+        self._scene = None
+
+    def render_line(self, y: int) -> Strip:
+        width, paper = self.size.width, self.visual_style.rich_style
+        line = y - (self.size.height - len(self._strips)) // 2
+        if not 0 <= line < len(self._strips):
+            return Strip.blank(width, paper)
+        strip = self._strips[line]
+        margin = Strip.blank(max(0, width - strip.cell_length) // 2, paper)
+        return Strip.join([margin, strip]).adjust_cell_length(width, paper)
+
+    def _paint(self, scene: Scene, room: tuple[int, int]) -> None:
+        """The scan's small copy comes at once. The video is decoded only if that is too coarse."""
+        clip, position, boxes, chosen, zoom = scene
+        frame = clip.frames[position][:2]
+        whole = (0.0, 0.0, *frame)
+        region = zoomed(boxes.xyxy[chosen], frame, room) if zoom and chosen is not None else whole
+        size = fitted(region, room)
+
+        def present(pixels: Array) -> None:
+            strips = paint(pixels, frame, region, size, boxes, chosen)
+            self.post_message(Ended(partial(self._present, strips)))
+
+        small = self._pictures.thumbnail(clip, position)
+        if small is not None:
+            present(small)
+            if small.shape[1] * (region[2] - region[0]) / frame[0] >= size[0]:
+                return
+        full = self._pictures.full(clip, position, lambda: self._scene is not scene)
+        if full is not None:
+            present(full)
+
+    def _present(self, strips: list[Strip]) -> None:
+        self._strips = strips
+        self.refresh()
+
+    def _ended(self, painted: Scene, _: None = None) -> None:
+        self.busy = False
+        if self._scene and self._scene is not painted:
+            self.show(self._scene)
+
+    def _failed(self, painted: Scene, message: str) -> None:
+        lines = textwrap.wrap(plain(message), max(10, self.size.width - 4))
+        self._present([Strip([Segment(line, self.visual_style.rich_style)]) for line in lines])
+        self._ended(painted)

@@ -1,0 +1,179 @@
+"""The frame around a session's pages: the title bar, the next step, and the engine's keys."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.events import Click
+from textual.screen import Screen
+from textual.widgets import ContentSwitcher, Footer, Static
+
+from isa_core import Activity, Session
+from isa_tui.app import words
+from isa_tui.app.dialogs.choice import Choice
+from isa_tui.app.dialogs.export import ExportDialog
+from isa_tui.app.session.dashboard import Dashboard
+from isa_tui.app.session.footage import FootagePage
+from isa_tui.app.session.glance import Glance
+from isa_tui.app.session.requests import Change, ShowFrame
+from isa_tui.app.session.round import RoundPage
+from isa_tui.app.tasks import Caller, Poll
+
+_PAGES = ("dashboard", "round", "footage")
+
+
+class SessionScreen(Screen[None], Caller):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("1", "page('dashboard')", show=False, tooltip="Show the dashboard"),
+        Binding("2", "page('round')", show=False, tooltip="Show the round"),
+        Binding("3", "page('footage')", show=False, tooltip="Show the footage"),
+        Binding("p", "pause", "Pause/resume", tooltip="Pause or resume the engine"),
+        Binding("c", "copy", "Copy path", tooltip="Copy the path of the open round"),
+        Binding("e", "export", "Export", tooltip="Export the labels"),
+        Binding("u", "undo", "Undo", show=False, tooltip="Undo the latest decision"),
+        Binding("escape", "dismiss(None)", "Sessions", tooltip="Go back to the sessions"),
+    ]
+
+    def __init__(self, session: Session, engine: Sequence[str], banner: str | None) -> None:
+        super().__init__()
+        self._session, self._engine, self._banner = session, engine, banner
+        self._glance: Glance | None = None
+        self._activity = Activity()
+        self._switching: str | None = None
+        self._fault: str | None = None
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(classes="bar"):
+            for number, page in enumerate(_PAGES, 1):
+                yield Static(f"{number} {page.title()}", id=f"tab-{page}", classes="tab")
+            yield Static(id="title", classes="grow")
+            yield Static("[$foreground-muted] ? help")
+        with ContentSwitcher(classes="pages"):
+            yield Dashboard(id="dashboard")
+            yield RoundPage(self._session, id="round")
+            yield FootagePage(self._session, id="footage")
+        yield Static("Reading the session.", id="next")
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.action_page("dashboard")
+        session = self._session
+        self._poll = Poll(
+            self, 0.7, lambda: Glance.take(session, self._glance), self._show, self._fail
+        )
+        self._pulse = Poll(self, 0.3, session.engine.activity, self._show_engine, self._fail)
+
+    def on_click(self, event: Click) -> None:
+        if event.widget and event.widget.has_class("tab"):
+            self.action_page(str(event.widget.id).removeprefix("tab-"))
+
+    def on_show_frame(self, message: ShowFrame) -> None:
+        self.action_page("footage")
+        self.query_one(FootagePage).go_to(message.clip, message.position)
+
+    def on_change(self, message: Change) -> None:
+        def changed(result: object) -> None:
+            if isinstance(result, str):
+                self.tell(result)
+            self._poll.now()
+            self.call(self._follow_up)
+
+        self.call(message.call, changed)
+
+    def action_page(self, page: str) -> None:
+        self.query_one(ContentSwitcher).current = page
+        for tab in self.query(".tab"):
+            tab.set_class(tab.id == f"tab-{page}", "-current")
+        shown = self.query_one(f"#{page}")
+        self.set_focus(next((w for w in shown.query("*") if w.can_focus and w.display), None))
+
+    def action_pause(self) -> None:
+        if self._activity.state == "failed":
+            self._offer_to_resume()
+        else:
+            self._switch(on=self._activity.state != "running")
+
+    def action_copy(self) -> None:
+        request = self._glance and self._glance.status.request
+        path = request.parent if request else self._session.path.resolve()
+        self.app.copy_to_clipboard(str(path))
+        self.tell(f"Sent to the terminal's clipboard: {path}")
+
+    def action_export(self) -> None:
+        self.app.push_screen(ExportDialog(self._session.path))
+
+    def action_undo(self) -> None:
+        self.post_message(Change(self._session.decide.undo))
+
+    def _follow_up(self) -> None:
+        """An engine that came to its end is started again for new work. A paused one is not."""
+        session = self._session
+        if session.engine.activity().state == "idle" and session.status().state != "done":
+            session.engine.start(self._engine)
+
+    def _switch(self, on: bool) -> None:
+        if self._switching:
+            return
+
+        def ended(_: object) -> None:
+            self._switching = None
+            self._pulse.now()
+
+        def failed(message: str) -> None:
+            ended(None)
+            self.complain(message)
+
+        engine = self._session.engine
+        self._switching = "Starting the engine." if on else "Pausing the engine."
+        self._show_state()
+        self.call(lambda: engine.start(self._engine) if on else engine.stop(), ended, failed)
+
+    def _offer_to_resume(self) -> None:
+        def chosen(option: int | None) -> None:
+            if option == 0:
+                self._switch(on=True)
+
+        log = words.short(self._session.path.resolve() / "engine.log")
+        message = f"{self._activity.error}\n\nA background engine's messages are in {log}"
+        self.app.push_screen(Choice("The engine has ended", message, ["Resume", "Not now"]), chosen)
+
+    def _show(self, glance: Glance) -> None:
+        self._glance, self._fault = glance, None
+        self.query_one(Dashboard).show(glance)
+        self.query_one(RoundPage).show(glance)
+        self.query_one(FootagePage).show(glance.footage)
+        self._show_state()
+
+    def _show_engine(self, activity: Activity) -> None:
+        before, self._activity = self._activity, activity
+        if (before.state, before.stage) != (activity.state, activity.stage):
+            self._poll.now()
+        self._show_state()
+        if activity.state == "failed" != before.state and self.is_active:
+            self._offer_to_resume()
+
+    def _fail(self, message: str) -> None:
+        self._fault = message
+        self._show_state()
+
+    def _show_state(self) -> None:
+        advice = self._fault or self._switching
+        if self._glance:
+            status, activity = self._glance.status, self._activity
+            state, name = words.state_of(status, activity), self._session.path.resolve().name
+            self.query_one(Dashboard).show_engine(activity, state)
+            title = Content.assemble("  ", words.badge(state), "  ", words.text(name, "bold"))
+            self._update("#title", title)
+            banner = self._banner if activity.state == "running" else None
+            advice = advice or banner or words.next_step(status, activity)
+        if advice:
+            self._update("#next", Content.assemble(("Next: ", "bold"), words.text(advice)))
+
+    def _update(self, where: str, content: Content) -> None:
+        """An idle app sends nothing down the line."""
+        widget = self.query_one(where, Static)
+        if widget.content != content:
+            widget.update(content)

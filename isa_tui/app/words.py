@@ -1,0 +1,73 @@
+"""Wording that several screens share. Users' text only ever becomes `Content`, never markup."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+from rich.text import Text
+from textual.content import Content
+
+from isa_core import Activity, Status
+from isa_tui.terminal import plain
+
+_STATE_STYLES = {
+    "working": "$text-accent",
+    "waiting": "$text-primary",
+    "done": "$text-success",
+    "failed": "$text-error",
+}
+
+
+def text(value: object, style: str = "") -> Content:
+    return Content.styled(plain(str(value)), style)
+
+
+def cell(value: object, right: bool = False) -> Text:
+    """For a table, which would read a `str` as markup."""
+    return Text(plain(str(value)).replace("\n", " "), justify="right" if right else None)
+
+
+def short(path: Path) -> str:
+    """From the home folder, as a shell takes it."""
+    home = Path.home()
+    return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
+
+
+def path_of(typed: str) -> Path:
+    return Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (half a ~name is no error)
+
+
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
+
+
+def state_of(status: Status, activity: Activity) -> str:
+    """One word for the session and its engine together."""
+    if activity.state == "running":
+        return "working" if activity.stage or status.state == "new" else status.state
+    if activity.state == "failed":
+        return "failed"
+    return status.state if status.state in ("new", "done") else "paused"
+
+
+def badge(state: str) -> Content:
+    mark = {"working": "▶", "waiting": "◆", "done": "✔", "failed": "✘"}.get(state, "■")
+    return text(f"{mark} {state}", _STATE_STYLES.get(state, "$text-warning"))
+
+
+def next_step(status: Status, activity: Activity) -> str:
+    folder = status.request and short(status.request.parent)
+    left = status.rounds[-1].frames - status.rounds[-1].reviewed_frames if folder else 0
+    correct = f"Correct {left} frame(s) in {folder}"
+    if activity.state == "failed":
+        return "The engine ended with a fault. Press p to see why, and to resume."
+    if status.refused_files:
+        return f"{status.refused_files} file(s) could not be used. Settle that under Round (2)."
+    if status.state == "done":
+        if status.problems:
+            return "Settle what is left under Round (2), then press e to export."
+        return "All done. Look through the Footage (3), and press e to export."
+    if activity.state != "running":
+        start = "start" if status.state == "new" else "resume"
+        return f"Press p to {start} the engine." + (f" {correct}" if folder else "")
+    return correct if folder else "Wait for the engine. It goes on if you quit."
