@@ -23,6 +23,11 @@ def files_settle_quickly(monkeypatch):
     monkeypatch.setattr(stability, "SETTLE_SECONDS", 0.02)
 
 
+@pytest.fixture(autouse=True)
+def own_preferences(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+
+
 @pytest.fixture(scope="session")
 def shared():
     if "ISA_SHARED" not in os.environ:

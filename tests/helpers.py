@@ -2,6 +2,9 @@
 
 import json
 import re
+import time
+
+import psutil
 
 from exchange.folder import RoundFolder
 from isa_core.simulation.annotator import Annotator
@@ -70,3 +73,19 @@ def set_setting(session, name, value):
 def snapshot(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != "engine.lock")
     return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in files}
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def engines_of(session):
+    running = psutil.process_iter(["cmdline"])
+    return [
+        p
+        for p in running
+        if (p.info["cmdline"] or [])[-2:] == ["isa_core.running", str(session.path.resolve())]
+    ]

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -15,18 +14,11 @@ from isa_core.intake.scanning import Intake
 from isa_core.store.workspace import Workspace
 from tests import dialects
 from tests.dialects import unpack
-from tests.helpers import folder_of, set_setting
+from tests.helpers import folder_of, set_setting, until
 from tests.staging import FISH, SIZE, TURTLE, named, reviewed
 
 ANSWER = {0: [FISH], 30: [TURTLE], 59: [FISH]}
 (EXPORT,) = dialects.coco(named(ANSWER), SIZE).values()
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @contextmanager

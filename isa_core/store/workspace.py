@@ -54,6 +54,7 @@ class Workspace:
             database.create(draft)
             with database.transaction(draft, write=True) as db:
                 Tables(db).begin_session(classes, clips)
+                Tables(db).log(f"Made the session, of {sum(map(len, clips))} frames.")
             write_settings(root / "isa.toml", settings)
             (root / "exchange").mkdir()
             (root / "engine.lock").touch()

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class ClipLabels:
     def token(self, position: int) -> str:
         return frame_token(self.clip.slug, position)
 
+    @cached_property
     def doubts(self) -> list[range]:
         """The stretches of frames that have a doubtful box."""
         frames = np.unique(self.boxes.frame[self.doubtful])

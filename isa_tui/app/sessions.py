@@ -28,7 +28,7 @@ class SessionsScreen(Screen[None], Caller):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Open", priority=True, tooltip="Open this session"),
         Binding("n", "new", "New", tooltip="Make a new session"),
-        Binding("p", "pause", "Pause/resume", tooltip="Pause or resume this session's engine"),
+        Binding("p", "pause", "Pause/run", tooltip="Pause or resume this session's engine"),
     ]
 
     @dataclass

@@ -62,7 +62,8 @@ def next_step(status: Status, activity: Activity) -> str:
     if activity.state == "failed":
         return "The engine ended with a fault. Press p to see why, and to resume."
     if status.refused_files:
-        return f"{status.refused_files} file(s) could not be used. Settle that under Round (2)."
+        refused = f"Settle {status.refused_files} refused file(s) under Round (2)."
+        return f"{refused} {correct}" if folder else refused
     if status.state == "done":
         if status.problems:
             return "Settle what is left under Round (2), then press e to export."

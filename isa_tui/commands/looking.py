@@ -53,7 +53,7 @@ def footage(session: Path, as_json: bool) -> None:
         for view in found.clips
         for track in view.tracks
     ]
-    doubts = [(v.token(s[0]), v.token(s[-1])) for v in found.clips for s in v.doubts()]
+    doubts = [(v.token(s[0]), v.token(s[-1])) for v in found.clips for s in v.doubts]
     tables: dict[str, tuple[Sequence[str], Sequence[Sequence[object]]]] = {
         "classes": (("class", "boxes"), list(found.boxes_per_class().items())),
         "tracks": (("track", "class", "first", "last"), tracks),

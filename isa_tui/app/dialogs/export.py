@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Button, Checkbox, Input, Label, Select, Static
+from textual.widgets import Button, Input, Label, Select, Static
 
 from exchange.document import Document
 from isa_core import IsaError, Progress, Session
@@ -19,13 +19,17 @@ from isa_tui.commands.options import parse_share
 
 T = TypeVar("T")
 
-_FORMATS = {
-    "coco": "COCO",
-    "yolo": "YOLO",
-    "voc": "Pascal VOC",
-    "mot": "MOT",
-    "cvat": "CVAT XML",
-    "mp4": "MP4 with the boxes drawn",
+_CHOICES: dict[str, list[tuple[str, object]]] = {
+    "Format": [
+        ("COCO", "coco"),
+        ("YOLO", "yolo"),
+        ("Pascal VOC", "voc"),
+        ("MOT", "mot"),
+        ("CVAT XML", "cvat"),
+        ("MP4 with the boxes drawn", "mp4"),
+    ],
+    "Contents": [("The labels alone", False), ("The labels and the pictures", True)],
+    "Frames": [("All of them", False), ("Only those that were reviewed", True)],
 }
 
 
@@ -40,16 +44,9 @@ class ExportDialog(ModalScreen[None], Caller):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Export", "tab next · esc cancel"
-            with Horizontal(classes="field"):
-                yield Label("Format")
-                formats = [(title, name) for name, title in _FORMATS.items()]
-                yield Select(formats, allow_blank=False, compact=True)
-            with Horizontal(classes="field"):
-                yield Label("Include")
-                yield Checkbox("the pictures", id="images", compact=True)
-            with Horizontal(classes="field"):
-                yield Label("")
-                yield Checkbox("reviewed frames only", id="reviewed", compact=True)
+            for title, choices in _CHOICES.items():
+                select = Select(choices, allow_blank=False, compact=True)
+                yield Horizontal(Label(title), select, classes="field")
             with Horizontal(classes="field"):
                 yield Label("Validation")
                 yield Input(placeholder="no split, or a share such as 20%", id="val", compact=True)
@@ -64,9 +61,6 @@ class ExportDialog(ModalScreen[None], Caller):
         self._given_up = True
 
     def on_select_changed(self) -> None:
-        self._suggest()
-
-    def on_checkbox_changed(self) -> None:
         self._suggest()
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -113,9 +107,9 @@ class ExportDialog(ModalScreen[None], Caller):
         self.call(export, written, failed)
 
     def _choices(self) -> tuple[str, bool, bool, str]:
-        images, reviewed = (box.value for box in self.query(Checkbox))
+        format, images, reviewed = (select.value for select in self.query(Select))
         val = self.query_one("#val", Input).value.strip()
-        return str(self.query_one(Select).value), images, reviewed, val
+        return str(format), bool(images), bool(reviewed), val
 
     def _suggest(self) -> None:
         """Follows the choices, until the user has typed a path of their own."""

@@ -74,7 +74,10 @@ class NewSession(ModalScreen[Path | None], Caller):
             yield verdict("source")
             yield from field("Classes", "classes", hint="car, person")
             yield verdict("classes")
-            editors = [("Any: labelme, X-AnyLabeling, CVAT, makesense, FiftyOne", ANY), *((e.title, n) for n, e in EDITORS.items())]
+            editors = [
+                ("Any: labelme, X-AnyLabeling, CVAT, makesense, FiftyOne", ANY),
+                *((e.title, n) for n, e in EDITORS.items()),
+            ]
             choice = Select(editors, allow_blank=False, compact=True)
             yield Horizontal(Label("Editor"), choice, classes="field")
             for title, name, value in (

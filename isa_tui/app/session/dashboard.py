@@ -1,4 +1,4 @@
-"""The first page: the engine at work, the rounds so far, and the event log."""
+"""The first page: the engine at work, the rounds so far, and the event log, newest first."""
 
 from dataclasses import astuple
 
@@ -43,8 +43,6 @@ class Dashboard(Vertical):
         titles = ("Engine", "Rounds", "Edits a frame, by round", "Boxes", "Training loss", "Events")
         for panel, title in zip(self.query(".panel"), titles, strict=True):
             panel.border_title = title
-        for name in ("#edits", "#events"):
-            self.query_one(name).anchor()
 
     def show(self, glance: Glance) -> None:
         status, table = glance.status, self.query_one(LiveTable)
@@ -62,7 +60,7 @@ class Dashboard(Vertical):
         self._edits.show(
             [
                 (str(r.number), sum(astuple(r.edits)) / r.reviewed_frames)
-                for r in status.rounds
+                for r in reversed(status.rounds)
                 if r.reviewed_frames
             ]
         )
@@ -71,7 +69,7 @@ class Dashboard(Vertical):
             self._events = glance.events
             lines = (
                 Content.assemble((f"{at:%m-%d %H:%M:%S}  ", "$foreground-muted"), text(message))
-                for at, message in glance.events
+                for at, message in reversed(glance.events)
             )
             self.query_one("#events > Static", Static).update(Content("\n").join(lines))
 

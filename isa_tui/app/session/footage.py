@@ -23,7 +23,7 @@ _PLAYING_SECONDS = 0.1
 
 
 def _key(key: str, action: str, tooltip: str, short: str = "") -> Binding:
-    """The list of boxes has the focus, and must not take these keys for scrolling."""
+    """Handled ahead of the list of boxes, and so in order when keys arrive in a burst."""
     return Binding(key, action, short, show=bool(short), tooltip=tooltip, priority=True)
 
 
@@ -31,6 +31,8 @@ class FootagePage(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("right", "step(1)", "Next frame"),
         _key("left", "step(-1)", "Previous frame"),
+        _key("down", "choose(1)", "Choose the next box"),
+        _key("up", "choose(-1)", "Choose the box before"),
         _key("pagedown", "step(10)", "Ten frames on"),
         _key("pageup", "step(-10)", "Ten frames back"),
         _key("home", "step(-10000000000)", "First frame"),
@@ -40,7 +42,7 @@ class FootagePage(Vertical):
         _key("space", "play", "Play or stop", "Play"),
         _key("n", "doubt(1)", "Jump to the next doubt", "Doubt"),
         _key("b", "doubt(-1)", "Jump to the doubt before"),
-        _key("z", "zoom", "Zoom on the box chosen with ↑ and ↓", "Zoom"),
+        _key("z", "zoom", "Zoom on the chosen box", "Zoom"),
         _key("a", "accept", "Accept this frame as proposed", "Accept"),
         _key("f", "ask", "Ask for this frame in the next round", "Ask"),
         _key("d", "delete", "Delete the chosen box's whole track", "Delete"),
@@ -90,10 +92,12 @@ class FootagePage(Vertical):
         return self._footage is not None
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        row = event.option_list.highlighted
-        if row is not None and row != self._row:
-            self._row, self._track = row, int(self._boxes.track[row])
-            self._draw_choice()
+        if event.option_list.highlighted is not None:  # by a click
+            self._choose(event.option_list.highlighted)
+
+    def action_choose(self, rows: int) -> None:
+        if self._row is not None:
+            self._choose((self._row + rows) % len(self._boxes))
 
     def action_step(self, frames: int) -> None:
         self._set_playing(False)
@@ -110,16 +114,15 @@ class FootagePage(Vertical):
     def action_doubt(self, direction: int) -> None:
         assert self._footage
         self._set_playing(False)
-        starts = [(v.clip.number, s.start) for v in self._footage.clips for s in v.doubts()]
+        starts = [(v.clip.number, s.start) for v in self._footage.clips for s in v.doubts]
         if not starts:
             self.notify("No frame is doubtful.")
             return
         here, ordered = (self._clip, self._position), starts[::direction]
         beyond = (s for s in ordered if (s > here if direction > 0 else s < here))
         self._clip, self._position = next(beyond, ordered[0])
-        doubtful = self._view.doubtful[self._view.at(self._position)]
-        self._track = int(self._boxes.track[doubtful.argmax()])
         self._draw()
+        self._choose(int(self._view.doubtful[self._view.at(self._position)].argmax()))
 
     def action_zoom(self) -> None:
         self._zoom = not self._zoom
@@ -162,6 +165,12 @@ class FootagePage(Vertical):
     @property
     def _boxes(self) -> Boxes:
         return self._view.boxes[self._view.at(self._position)]
+
+    def _choose(self, row: int) -> None:
+        if row != self._row:
+            self._row, self._track = row, int(self._boxes.track[row])
+            self.query_one(OptionList).highlighted = row
+            self._draw_choice()
 
     def _chosen_track(self) -> int | None:
         if self._row is None or self._boxes.track[self._row] == NO_TRACK:

@@ -67,10 +67,13 @@ def paint(
         x1, y1, x2, y2 = corners[row]
         own = colour_of(int(boxes.track[row]), int(boxes.label[row]))
         colour = _WHITE if row == chosen else _GREY if boxes.ignore[row] else own
-        draw.rectangle((x1 - 1, y1 - 1, max(x1, x2), max(y1, y2)), outline=colour)
+        # Around the object, but within the picture where the box ends at its edge.
+        x1, y1 = x1 - (x1 != 0), y1 - (y1 != 0)
+        x2, y2 = max(x1, x2 - (x2 == size[0])), max(y1, y2 - (y2 == size[1]))
+        draw.rectangle((x1, y1, x2, y2), outline=colour)
         if boxes.track[row] != NO_TRACK and y2 > 0:
             for place, digit in enumerate(str(boxes.track[row])):
-                digits[max(0, (y1 - 2) // 2), x1 - 1 + place] = digit, _BLACK, colour
+                digits[max(0, (y1 - 1) // 2), x1 + place] = digit, _BLACK, colour
     values = np.asarray(image).tolist()
     strips = []
     for line in range(size[1] // 2):

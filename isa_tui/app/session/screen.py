@@ -27,11 +27,11 @@ _PAGES = ("dashboard", "round", "footage")
 
 class SessionScreen(Screen[None], Caller):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("1", "page('dashboard')", show=False, tooltip="Show the dashboard"),
-        Binding("2", "page('round')", show=False, tooltip="Show the round"),
-        Binding("3", "page('footage')", show=False, tooltip="Show the footage"),
-        Binding("p", "pause", "Pause/resume", tooltip="Pause or resume the engine"),
-        Binding("c", "copy", "Copy path", tooltip="Copy the path of the open round"),
+        Binding("1", "page('dashboard')", show=False, priority=True, tooltip="Show the dashboard"),
+        Binding("2", "page('round')", show=False, priority=True, tooltip="Show the round"),
+        Binding("3", "page('footage')", show=False, priority=True, tooltip="Show the footage"),
+        Binding("p", "pause", "Pause/run", tooltip="Pause or resume the engine"),
+        Binding("c", "copy", "Copy", tooltip="Copy the path of the open round"),
         Binding("e", "export", "Export", tooltip="Export the labels"),
         Binding("u", "undo", "Undo", show=False, tooltip="Undo the latest decision"),
         Binding("escape", "dismiss(None)", "Sessions", tooltip="Go back to the sessions"),

@@ -11,6 +11,7 @@ from isa_tui.app.session.requests import ShowFrame
 
 LEGEND = "● reviewed  ○ asked for  ▒ doubtful  ━ a track  ═ the chosen one"
 
+_CURSOR = {" ": "│", "─": "┬", "━": "┿", "═": "╪"}
 _Cell = tuple[str, str]
 
 
@@ -25,7 +26,7 @@ class Timeline(Widget):
         self.refresh()
 
     def on_click(self, event: Click) -> None:
-        if self._view and (offset := event.get_content_offset(self)):
+        if self._view and (offset := event.get_content_offset(self)) is not None:
             position = offset.x * len(self._view.clip) // self.size.width
             self.post_message(ShowFrame(self._view.clip.number, position))
 
@@ -34,7 +35,7 @@ class Timeline(Widget):
         if not view or not width:
             return Content()
         frames: list[_Cell] = [("─", "$foreground 30%")] * width
-        for stretch in view.doubts():
+        for stretch in view.doubts:
             self._mark(frames, stretch[0], stretch[-1], ("▒", "$text-warning"))
         for flags, mark in (
             (view.asked, ("○", "$text-primary")),
@@ -45,7 +46,10 @@ class Timeline(Widget):
         rows = [frames, *self._lanes(height - 1 - (height > 3))]
         here = self._position * width // len(view.clip)
         for row in rows:
-            row[here] = row[here][0], f"{row[here][1]} reverse".strip()
+            mark, style = row[here]
+            row[here] = (
+                (_CURSOR[mark], "$foreground") if mark in _CURSOR else (mark, f"{style} reverse")
+            )
         lines = [Content.assemble(*row) for row in rows]
         return Content("\n").join([*lines, Content.styled(LEGEND, "$foreground-muted")][:height])
 
