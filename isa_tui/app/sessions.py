@@ -17,7 +17,7 @@ from isa_core import IsaError, Session
 from isa_tui import preferences
 from isa_tui.app import words
 from isa_tui.app.dialogs.new_session import NewSession
-from isa_tui.app.tables import LiveTable
+from isa_tui.app.live import LiveTable, LiveText
 from isa_tui.app.tasks import Caller, Poll
 from isa_tui.app.words import cell
 
@@ -40,7 +40,7 @@ class SessionsScreen(Screen[None], Caller):
             yield Static("[b]isa[/]  Interactive Self-Annotation", classes="grow")
             yield Static("[$foreground-muted]? help")
         yield LiveTable("Session", "State", "Round", "Reviewed", "Frames", "In", id="sessions")
-        yield Static("Looking for sessions.", id="next")
+        yield LiveText("Looking for sessions.", id="next")
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -76,7 +76,7 @@ class SessionsScreen(Screen[None], Caller):
             if rows
             else (f"No session under {words.short(Path.cwd())} yet. Press n to make one.")
         )
-        self.query_one("#next", Static).update(words.text(advice))
+        self.query_one(LiveText).show(words.text(advice))
 
 
 def _toggle(session: Session) -> None:

@@ -1,5 +1,6 @@
 """The commands that open the app, and those that run the engine in the background."""
 
+import gc
 import shlex
 import sys
 from pathlib import Path
@@ -23,6 +24,11 @@ def show_app(session: Path | None, *engine: str, banner: str | None = None) -> N
     from isa_tui.app.app import IsaApp, Opening  # Textual is slow to import
 
     app = IsaApp(Opening(session, engine, banner) if session else None)
+    # A picture is thousands of small objects. By default, collecting them holds keys up for a
+    # fifth of a second, and so does waiting for the threads that paint and read.
+    gc.freeze()
+    gc.set_threshold(10_000, 5, 200)
+    sys.setswitchinterval(0.001)
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

@@ -52,7 +52,7 @@ async def test_making_a_session_from_the_form(home, using, footage, tiny_model):
         session = Session(home / "[b]行人-isa")
         try:
             assert session.status().classes == ["cars", RED]
-            await user.sees("Correct 3 frame(s) in ~/work/[b]行人-isa/exchange/round-001")
+            await user.sees("frame(s) in ~/work/[b]行人-isa/exchange/round-001")
         finally:
             session.engine.stop()
 

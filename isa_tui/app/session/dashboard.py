@@ -10,9 +10,9 @@ from textual.widgets import Static
 from isa_core import Activity
 from isa_core.views.views import Event
 from isa_tui.app import words
+from isa_tui.app.live import LiveTable, LiveText
 from isa_tui.app.session.glance import Glance
 from isa_tui.app.session.plots import Bars, Curve, bar
-from isa_tui.app.tables import LiveTable
 from isa_tui.app.words import cell, text
 
 _DOING = {
@@ -28,7 +28,7 @@ class Dashboard(Vertical):
     def compose(self) -> ComposeResult:
         self._edits, self._boxes = Bars(".1f", "No frame reviewed yet."), Bars(",", "")
         self._events: list[Event] = []
-        yield Static(id="engine", classes="panel")
+        yield LiveText(id="engine", classes="panel")
         with Horizontal(classes="row"):
             yield LiveTable(
                 "#", "Done", "Added", "Moved", "Class", "Deleted", id="rounds", cursor=False
@@ -74,7 +74,7 @@ class Dashboard(Vertical):
             self.query_one("#events > Static", Static).update(Content("\n").join(lines))
 
     def show_engine(self, activity: Activity, state: str) -> None:
-        panel = self.query_one("#engine", Static)
+        panel = self.query_one("#engine", LiveText)
         if activity.stage:
             first = _progress(activity, panel.content_size.width)
         elif state == "failed":
@@ -85,9 +85,7 @@ class Dashboard(Vertical):
         if activity.state == "running" and activity.memory_used and activity.memory_total:
             used, total = activity.memory_used / 2**30, activity.memory_total / 2**30
             device += f" · memory {used:.1f} of {total:.1f} GiB"
-        content = Content("\n").join([first, text(device, "$foreground-muted")])
-        if panel.content != content:
-            panel.update(content, layout=False)
+        panel.show(Content("\n").join([first, text(device, "$foreground-muted")]), layout=False)
         self.query_one(Curve).show(activity.losses)
 
 

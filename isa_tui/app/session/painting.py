@@ -89,6 +89,11 @@ def paint(
     return strips
 
 
-@lru_cache(maxsize=2**15)
+@lru_cache(maxsize=2**12)
 def _style(ink: Rgb, paper: Rgb) -> Style:
-    return Style.from_color(Color.from_rgb(*ink), Color.from_rgb(*paper))
+    return Style.from_color(_colour(ink), _colour(paper))
+
+
+@lru_cache(maxsize=2**12)
+def _colour(rgb: Rgb) -> Color:
+    return Color.from_rgb(*rgb)

@@ -27,12 +27,14 @@ class Scene(NamedTuple):
 class Picture(Caller):
     """Paints one scene at a time, and passes over those that were replaced meanwhile."""
 
+    ALLOW_SELECT = False
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         self._scene: Scene | None = None
         self._strips: list[Strip] = []
-        self.busy = False
+        self.busy = self.auto_links = False
 
     @cached_property
     def _pictures(self) -> Pictures:

@@ -16,10 +16,10 @@ from textual.widgets import OptionList, Static
 from isa_core import Session
 from isa_core.views.views import RoundFrame
 from isa_tui.app.dialogs.choice import Choice
+from isa_tui.app.live import LiveTable
 from isa_tui.app.session.glance import Glance
 from isa_tui.app.session.remedies import describe, remedies
 from isa_tui.app.session.requests import Change, ShowFrame
-from isa_tui.app.tables import LiveTable
 from isa_tui.app.words import cell, text
 
 _STATES = {

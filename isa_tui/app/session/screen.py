@@ -15,6 +15,7 @@ from isa_core import Activity, Session
 from isa_tui.app import words
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.dialogs.export import ExportDialog
+from isa_tui.app.live import LiveText
 from isa_tui.app.session.dashboard import Dashboard
 from isa_tui.app.session.footage import FootagePage
 from isa_tui.app.session.glance import Glance
@@ -49,13 +50,13 @@ class SessionScreen(Screen[None], Caller):
         with Horizontal(classes="bar"):
             for number, page in enumerate(_PAGES, 1):
                 yield Static(f"{number} {page.title()}", id=f"tab-{page}", classes="tab")
-            yield Static(id="title", classes="grow")
+            yield LiveText(id="title", classes="grow")
             yield Static("[$foreground-muted] ? help")
         with ContentSwitcher(classes="pages"):
             yield Dashboard(id="dashboard")
             yield RoundPage(self._session, id="round")
             yield FootagePage(self._session, id="footage")
-        yield Static("Reading the session.", id="next")
+        yield LiveText("Reading the session.", id="next")
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -166,14 +167,9 @@ class SessionScreen(Screen[None], Caller):
             state, name = words.state_of(status, activity), self._session.path.resolve().name
             self.query_one(Dashboard).show_engine(activity, state)
             title = Content.assemble("  ", words.badge(state), "  ", words.text(name, "bold"))
-            self._update("#title", title)
+            self.query_one("#title", LiveText).show(title)
             banner = self._banner if activity.state == "running" else None
             advice = advice or banner or words.next_step(status, activity)
         if advice:
-            self._update("#next", Content.assemble(("Next: ", "bold"), words.text(advice)))
-
-    def _update(self, where: str, content: Content) -> None:
-        """An idle app sends nothing down the line."""
-        widget = self.query_one(where, Static)
-        if widget.content != content:
-            widget.update(content)
+            line = Content.assemble(("Next: ", "bold"), words.text(advice))
+            self.query_one("#next", LiveText).show(line)

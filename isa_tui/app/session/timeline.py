@@ -1,5 +1,7 @@
 """One clip from left to right: its reviewed frames, its doubtful stretches and its tracks."""
 
+from itertools import groupby
+
 import numpy as np
 from textual.content import Content
 from textual.events import Click
@@ -16,6 +18,8 @@ _Cell = tuple[str, str]
 
 
 class Timeline(Widget):
+    ALLOW_SELECT = False
+
     def __init__(self) -> None:
         super().__init__()
         self._view: ClipLabels | None = None
@@ -46,11 +50,16 @@ class Timeline(Widget):
         rows = [frames, *self._lanes(height - 1 - (height > 3))]
         here = self._position * width // len(view.clip)
         for row in rows:
-            mark, style = row[here]
+            sign, style = row[here]
             row[here] = (
-                (_CURSOR[mark], "$foreground") if mark in _CURSOR else (mark, f"{style} reverse")
+                (_CURSOR[sign], "$foreground") if sign in _CURSOR else (sign, f"{style} reverse")
             )
-        lines = [Content.assemble(*row) for row in rows]
+        lines = [
+            Content.assemble(
+                *((sign * len(list(run)), style) for (sign, style), run in groupby(row))
+            )
+            for row in rows
+        ]
         return Content("\n").join([*lines, Content.styled(LEGEND, "$foreground-muted")][:height])
 
     def _lanes(self, count: int) -> list[list[_Cell]]:
