@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
-.PHONY: install demo test test-editors format
+.PHONY: install demo test test-editors format screenshot
 
 install: .venv/installed
 
@@ -18,6 +18,9 @@ test: install
 
 test-editors: install $(EDITORS)
 	ISA_EDITORS=.venv/editors $(BIN)/pytest tests/editors
+
+screenshot: install
+	$(BIN)/python docs/screenshot.py
 
 format: install
 	$(BIN)/ruff check --fix .

@@ -109,20 +109,22 @@ def test_a_round_completes_after_the_app_is_killed(session, footage):
 
 def test_run_makes_a_session_once(session, footage, isa, monkeypatch):
     monkeypatch.setattr("isa_tui.commands.running.on_terminal", lambda: True)
-    monkeypatch.setattr("isa_tui.commands.running.show_app", (opened := []).append)
+    monkeypatch.setattr("isa_tui.commands.running.become", lambda *words: opened.append(words[-1]))
     monkeypatch.chdir(session.path.parent)
+    opened = []
     command = ("run", footage / "tank.mp4", "--classes")
     assert (
         "other footage or classes"
         in isa(*command, "crab", "--session", session.path, code=1).stderr
     )
-    assert "goes on" in isa(*command, "fish", "--session", session.path).stderr
+    assert "Going on" in isa(*command, "fish", "--session", session.path).stderr
+    assert session.engine.activity().state == "running"
     monkeypatch.setattr("isa_core.running.control.EngineControl.start", lambda _: None)
     model = json.loads(
         (session.path / "isa.toml").read_text().split("\nmodel = ")[1].split("\n")[0]
     )
     isa(*command, "fish", "--model", model)
-    assert [path.name for path in opened] == ["session", "tank-isa"]
+    assert opened == [str(session.path), "tank-isa"]
     assert "tank-isa" in isa("sessions").stdout
 
 

@@ -14,6 +14,7 @@ _FRAMES = 150
 class Demo:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.session = folder / "session"
         self.clip = folder / "aquarium.mp4"
         self.truth = folder / "truth.json"
         self.labels = folder / "labels.json"
@@ -30,9 +31,8 @@ class Demo:
 
     def open(self, progress: Progress, **settings: Any) -> Session:
         """Makes the clip and its session, or goes on with those that are there."""
-        session = self.folder / "session"
-        if self.clip.exists() and session.exists():
-            return Session(session, progress)
+        if self.clip.exists() and self.session.exists():
+            return Session(self.session, progress)
         if any(path not in (self.clip, self.truth) for path in self.folder.glob("*")):
             raise IsaError(f"{self.folder}: holds other files. Name a new folder for the demo.")
         if not self.clip.exists():
@@ -40,7 +40,7 @@ class Demo:
                 raise IsaError(f"{self.truth}: already exists. Name a new folder for the demo.")
             self.folder.mkdir(parents=True, exist_ok=True)
             make_aquarium(self.clip, self.truth, _FRAMES)
-        return Session.create(session, [self.clip], CLASSES, progress=progress, **settings)
+        return Session.create(self.session, [self.clip], CLASSES, progress=progress, **settings)
 
     def write_results(self, session: Session) -> None:
         session.export(self.labels)

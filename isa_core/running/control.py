@@ -16,7 +16,7 @@ _LOOK_SECONDS = 0.1
 
 
 class EngineControl:
-    """`Session.engine`. It works through files, so also from another machine that shares them."""
+    """`Session.engine`. It works through files in the session, and signals no process."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -66,8 +66,11 @@ def demo(folder: Path | None, manual: bool, plain: bool, pause: float, **setting
     from isa_core.demo.run import Demo  # OpenCV and PyAV are slow to import
 
     files = Demo(folder) if folder else Demo.in_new_folder()
+    is_new = not files.session.exists()
     session = files.open(reporter(), **options.given(settings))
     if running.on_terminal() and not plain:
+        if is_new:
+            running.become("demo", *["--manual"] * manual, "--", str(files.folder))
         _show_demo(files.folder, session, manual)
         return
     if manual:

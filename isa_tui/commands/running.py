@@ -1,6 +1,7 @@
 """The commands that open the app, and those that run the engine in the background."""
 
 import gc
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -18,6 +19,12 @@ from isa_tui.terminal import reporter, say
 
 def on_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def become(*command: str) -> None:
+    """Goes on as another `isa` command. Making a session loads the detector, and an app that is
+    left running must not keep that gigabyte, or the GPU."""
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "isa_tui", *command])
 
 
 def show_app(session: Path | None, *engine: str, banner: str | None = None) -> None:
@@ -43,6 +50,9 @@ def open_app(session: Path | None) -> None:
     if not on_terminal():
         raise IsaError("The app needs a terminal. Use ssh -t, or see `isa status SESSION`.")
     show_app(session)
+    if session and Session(session).engine.activity().state == "running":
+        name = shlex.quote(str(session))
+        say(f"The engine goes on. Look in with isa {name}, or end it with isa stop {name}.")
 
 
 @click.command()
@@ -72,10 +82,7 @@ def run(sources: tuple[Path, ...], session: Path | None, classes: str, **setting
             reports.say_what_next(status)
         return
     opened.engine.start()
-    show_app(path)
-    name = shlex.quote(str(path))
-    if opened.engine.activity().state == "running":
-        say(f"The engine goes on. Look in with isa {name}, or end it with isa stop {name}.")
+    become("open", "--", str(path))
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Plots made of block characters."""
 
+import math
 from collections.abc import Sequence
 
 from textual.content import Content
@@ -70,7 +71,7 @@ class Curve(Widget):
         width, height = self.size
         if not self._values or not width:
             return text(self._empty, "$foreground-muted")
-        values = self._values[-width:]
+        values = self._values[:: -math.ceil(len(self._values) / width)][::-1]
         each, top = min(3, width // len(values)), max(values) or 1
         levels = [max(1, round(8 * height * value / top)) for value in values]
         rows = (
