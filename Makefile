@@ -35,5 +35,5 @@ format: install
 # The tools' dependencies clash, so each has an environment of its own.
 .venv/editors/%/installed: tests/editors/tools/%.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@

@@ -1,5 +1,7 @@
 """The `isa` command. Exit 0 is success, 1 a fault that the message explains, 2 wrong usage."""
 
+import signal
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +49,11 @@ def main(context: click.Context) -> None:
     Start with `isa demo`, or `isa run VIDEO --classes car,person`. With no command, it opens the
     terminal app.
     """
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # ends as cleanly as Ctrl-C
     if context.invoked_subcommand is None:
         if not running.on_terminal():
-            raise click.UsageError("Name a command, or run this on a terminal to open the app.")
+            raise click.exceptions.NoArgsIsHelpError(context)
         running.show_app(None)
 
 

@@ -130,7 +130,7 @@ def test_run_makes_a_session_once(session, footage, isa, monkeypatch):
 
 def test_without_a_terminal_there_is_no_app(session, isa):
     assert "needs a terminal" in isa(session.path, code=1).stderr
-    assert "Name a command" in isa(code=2).stderr
+    assert "Commands:" in isa(code=2).stderr
     assert "No such command" in isa("stpe", code=2).stderr
     assert "tank_f000030  waiting" in isa("frames", session.path).stdout
     assert "Round 1 asks" in isa("log", session.path).stdout

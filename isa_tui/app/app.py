@@ -13,9 +13,8 @@ from isa_tui import preferences
 from isa_tui.app.dialogs.help import HelpScreen
 from isa_tui.app.session.screen import SessionScreen
 from isa_tui.app.sessions import SessionsScreen
+from isa_tui.app.themes import DARK, LIGHT
 from isa_tui.terminal import explain, plain
-
-_DARK, _LIGHT = "textual-dark", "textual-light"
 
 
 class Opening(NamedTuple):
@@ -45,8 +44,10 @@ class IsaApp(App[None]):
         self.animation_level = "none"  # every frame of an animation would cross the network
 
     def on_mount(self) -> None:
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
         saved = preferences.load().theme
-        self.theme = saved if saved and saved in self.available_themes else _DARK
+        self.theme = saved if saved and saved in self.available_themes else DARK.name
         self.theme_changed_signal.subscribe(self, lambda t: preferences.remember(theme=t.name))
         self.push_screen(SessionsScreen())
         if self._opening:
@@ -62,7 +63,7 @@ class IsaApp(App[None]):
             self.push_screen(HelpScreen())
 
     def action_switch_theme(self) -> None:
-        self.theme = _LIGHT if self.current_theme.dark else _DARK
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """Every key that works just now, by its name."""

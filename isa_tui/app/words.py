@@ -47,7 +47,8 @@ def state_of(status: Status, activity: Activity) -> str:
         return "working" if activity.stage or status.state == "new" else status.state
     if activity.state == "failed":
         return "failed"
-    return status.state if status.state in ("new", "done") else "paused"
+    untouched = status.state == "new" and activity.state == "idle"
+    return status.state if untouched or status.state == "done" else "paused"
 
 
 def badge(state: str) -> Content:
@@ -69,6 +70,6 @@ def next_step(status: Status, activity: Activity) -> str:
             return "Settle what is left under Round (2), then press e to export."
         return "All done. Look through the Footage (3), and press e to export."
     if activity.state != "running":
-        start = "start" if status.state == "new" else "resume"
+        start = "start" if state_of(status, activity) == "new" else "resume"
         return f"Press p to {start} the engine." + (f" {correct}" if folder else "")
     return correct if folder else "Wait for the engine. It goes on if you quit."

@@ -1,7 +1,6 @@
 """The commands that take a session from footage to labels."""
 
 import shlex
-import signal
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -46,7 +45,6 @@ def step(session: Path) -> None:
 @options.session
 def watch(session: Path) -> None:
     """Step whenever corrections arrive, until the session is done."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     opened = Session(session, reporter())
     for status in opened.watch():
         reports.say_what_next(status)

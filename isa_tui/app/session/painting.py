@@ -1,8 +1,9 @@
 """A frame and its boxes as lines of half blocks: a cell shows two pixels, one above the other."""
 
 import colorsys
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -14,15 +15,18 @@ from textual.strip import Strip
 from exchange.boxes import NO_TRACK, Array, Boxes
 
 Rgb = tuple[int, int, int]
+Colours = Literal["all", "few", "none"]
+"""That the terminal shows."""
 Region = tuple[float, float, float, float]
 
 _GOLDEN_TURN = 0.618
 _SHADES = 0xF8
 """Rounding lets neighbouring cells share a style, and less text goes down the line."""
-_DIMMED = 0.8
+_DIMMED = {"all": 0.8, "none": 0.55}
+"""So that the boxes stand out."""
 _ZOOM_MARGIN = 1.6
 _SMALLEST_VIEW = 48
-_WHITE, _GREY, _BLACK = (255, 255, 255), (150, 150, 150), (0, 0, 0)
+_WHITE, _PALE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (150, 150, 150), (0, 0, 0)
 
 
 def colour_of(track: int, label: int = 0) -> Rgb:
@@ -54,18 +58,24 @@ def paint(
     size: tuple[int, int],
     boxes: Boxes,
     chosen: int | None,
+    colours: Colours,
 ) -> list[Strip]:
     """`pixels` is the whole frame at any scale. `region` and `boxes` are in the frame's pixels."""
     held = np.tile(np.divide(pixels.shape[1::-1], frame), 2)
     crop = (np.array(region) * held).clip(0, np.tile(pixels.shape[1::-1], 2))
     image = Image.fromarray(pixels).resize(size, Image.Resampling.HAMMING, tuple(crop))
-    image = Image.fromarray((np.asarray(image) * _DIMMED).astype(np.uint8) & _SHADES)
+    if colours == "few":  # Rich rounds each channel by itself, which turns a dark brown into red
+        image = image.quantize(palette=_palette(), dither=Image.Dither.NONE).convert("RGB")
+    else:
+        image = Image.fromarray((np.asarray(image) * _DIMMED[colours]).astype(np.uint8) & _SHADES)
     scale = np.tile(np.divide(size, np.subtract(region[2:], region[:2])), 2)
     corners = ((boxes.xyxy - np.tile(region[:2], 2)) * scale).round().astype(int).tolist()
     draw, digits = ImageDraw.Draw(image), {}
     for row in sorted(range(len(boxes)), key=lambda row: row == chosen):
         x1, y1, x2, y2 = corners[row]
-        own = colour_of(int(boxes.track[row]), int(boxes.label[row]))
+        own = (
+            _PALE if colours == "none" else colour_of(int(boxes.track[row]), int(boxes.label[row]))
+        )
         colour = _WHITE if row == chosen else _GREY if boxes.ignore[row] else own
         # Around the object, but within the picture where the box ends at its edge.
         x1, y1 = x1 - (x1 != 0), y1 - (y1 != 0)
@@ -87,6 +97,14 @@ def paint(
         segments = [Segment(mark * count, _style(ink, paper)) for (mark, ink, paper), count in runs]
         strips.append(Strip(segments, size[0]))
     return strips
+
+
+@cache
+def _palette() -> Image.Image:
+    """A terminal's 256 colours, but for the first 16, which its user may have changed."""
+    holder = Image.new("P", (1, 1))
+    holder.putpalette([part for n in range(16, 256) for part in Color.from_ansi(n).get_truecolor()])
+    return holder
 
 
 @lru_cache(maxsize=2**12)

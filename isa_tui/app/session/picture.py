@@ -11,7 +11,7 @@ from exchange.boxes import Array, Boxes
 from isa_core import Session
 from isa_core.media.clip import Clip
 from isa_core.views.pictures import Pictures
-from isa_tui.app.session.painting import fitted, paint, zoomed
+from isa_tui.app.session.painting import Colours, fitted, paint, zoomed
 from isa_tui.app.tasks import Caller, Ended
 from isa_tui.terminal import plain
 
@@ -32,6 +32,9 @@ class Picture(Caller):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+        self._colours: Colours = "all" if self.app.console.color_system == "truecolor" else "few"
+        if self.app.no_color:
+            self._colours = "none"
         self._scene: Scene | None = None
         self._strips: list[Strip] = []
         self.busy = self.auto_links = False
@@ -76,7 +79,7 @@ class Picture(Caller):
         size = fitted(region, room)
 
         def present(pixels: Array) -> None:
-            strips = paint(pixels, frame, region, size, boxes, chosen)
+            strips = paint(pixels, frame, region, size, boxes, chosen, self._colours)
             self.post_message(Ended(partial(self._present, strips)))
 
         small = self._pictures.thumbnail(clip, position)

@@ -171,5 +171,5 @@ class SessionScreen(Screen[None], Caller):
             banner = self._banner if activity.state == "running" else None
             advice = advice or banner or words.next_step(status, activity)
         if advice:
-            line = Content.assemble(("Next: ", "bold"), words.text(advice))
+            line = Content.assemble(("Next: ", "bold $text-accent"), words.text(advice))
             self.query_one("#next", LiveText).show(line)
