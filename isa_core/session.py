@@ -106,6 +106,9 @@ class Session:
             while True:
                 engine.step()
                 status = self._status(engine_running=True)
+                if status.state == "done":  # someone may have saved during the last training
+                    engine.step()
+                    status = self._status(engine_running=True)
                 if status != shown:
                     yield (shown := status)
                 if status.state == "done" and not status.refused_files:

@@ -46,7 +46,7 @@ class Status:
     frames: int
     reviewed_frames: int
     draft_frames: int
-    """Edited in the open round's folder, and not handed in."""
+    """Edited in the open or the last round's folder, and not taken in."""
     budget_frames: int
     classes: list[str]
     rounds: list[RoundStatus]
@@ -73,8 +73,13 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     elif not ledger.rounds and not engine_running:
         state = "new"
     frames, session = sum(map(len, workspace.clips)), shlex.quote(name)
+    # With no engine left to notice it, a late save in the last round must not go unseen.
+    drafting = waiting or (ledger.rounds[-1] if ledger.rounds and state == "done" else None)
+    drafts = len(find_drafts(workspace, ledger, drafting)) if drafting else 0
     if waiting:
         advice = _advise_on_round(workspace, ledger, waiting, session, engine_running)
+    elif state == "done" and drafts and not problems:
+        advice = f"{drafts} frame(s) were edited after the last round. Run isa step {session}."
     elif state == "done":
         advice = f"Export the labels: isa export {session} -o labels.json"
     elif engine_running:
@@ -87,7 +92,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         request=workspace.folder(waiting.number).request if waiting else None,
         frames=frames,
         reviewed_frames=len(ledger.reviews),
-        draft_frames=len(find_drafts(workspace, ledger, waiting)) if waiting else 0,
+        draft_frames=drafts,
         budget_frames=settings.budget_frames(frames),
         classes=classes.names,
         rounds=[_summarise(round_, ledger) for round_ in ledger.rounds],

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from exchange import stability, watcher
-from isa_core import Progress
+from isa_core import Progress, Session
 from isa_core.intake.scanning import Intake
 from isa_core.store.workspace import Workspace
 from tests import dialects
@@ -72,6 +72,22 @@ def test_changes_made_while_it_was_down(session):
     unpack(dialects.labelme(named(ANSWER), SIZE, reviewed=True), folder_of(session))
     with watched(session):
         pass
+
+
+def test_a_save_during_the_last_training_or_after_it_is_not_overlooked(session, isa, tmp_path):
+    def save(frames):
+        unpack(dialects.labelme(named(frames), SIZE, reviewed=True), folder_of(session))
+
+    class Meanwhile(Progress):
+        def loss(self, _):
+            save(ANSWER)
+
+    set_setting(session, "budget", 3)
+    save(ANSWER | {59: []})
+    assert list(Session(session.path, Meanwhile()).watch())[-1].state == "done"
+    assert reviewed(session) == ANSWER
+    save({0: [TURTLE]})
+    assert "edited after the last" in isa("export", session.path, "-o", tmp_path / "a.json").stderr
 
 
 @pytest.mark.parametrize(

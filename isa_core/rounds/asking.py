@@ -61,8 +61,8 @@ def publish(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
 
     request = Request(workspace.folder(round_.number), shares, workspace.settings().editor)
     if round_.published:
-        # Someone may be deleting or moving the folder right now. The next scan mends it.
-        with contextlib.suppress(FileNotFoundError):
+        # Someone may be moving the folder right now, or have closed it, which the scan reports.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             if request.write(pixels, _Sent(workspace)):
                 progress.say(f"Wrote the missing or outdated files in {request.folder.path}.")
         return

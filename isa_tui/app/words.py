@@ -68,6 +68,8 @@ def next_step(status: Status, activity: Activity) -> str:
     if status.state == "done":
         if status.problems:
             return "Settle what is left under Round (2), then press e to export."
+        if status.draft_frames:
+            return f"{status.draft_frames} frame(s) were edited late. Press p to take them in."
         return "All done. Look through the Footage (3), and press e to export."
     if activity.state != "running":
         start = "start" if state_of(status, activity) == "new" else "resume"

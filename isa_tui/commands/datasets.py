@@ -68,7 +68,7 @@ def export(session: Path, output: Path, **how: Any) -> None:
     boxes = sum(len(picture.boxes) for picture in pictures)
     say(f"Wrote {boxes} boxes on {len(pictures)} frames ({reviewed} reviewed) to {output}.")
     found = opened.status()
-    if found.state == "done" and not found.problems:
+    if found.state == "done" and not (found.problems or found.draft_frames):
         say("Next: use it. To improve it, raise `budget` in isa.toml and run isa step.")
     else:
         reports.say_what_next(found)
