@@ -54,7 +54,8 @@ EDITORS = {
     "cvat": Editor(
         "CVAT",
         "Make a project with no labels. Under its Actions, choose Import dataset, the format "
-        "COCO 1.0, and cvat-upload.zip. Do not group boxes: CVAT merges a group into one box.",
+        "COCO 1.0, and cvat-upload.zip. Draw shapes, not tracks, and do not group "
+        "them: CVAT repeats a track on later pictures, and merges a group into one box.",
         "Save, then export the job as COCO 1.0 or CVAT for images 1.1, without images, and put "
         "the zip into the folder done. " + _EXPORT_ALL,
         "cvat",
@@ -123,7 +124,8 @@ ANY = "any"
 _CVAT_BY_HAND = Editor(
     "CVAT",
     "Make a task from the pictures, with the classes above as its labels. Under its Actions, "
-    "choose Upload annotations, the format COCO 1.0, and request.json. Do not group boxes.",
+    "choose Upload annotations, the format COCO 1.0, and request.json. Draw shapes, not "
+    "tracks, and do not group them.",
     EDITORS["cvat"].handing_in,
 )
 
