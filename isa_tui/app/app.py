@@ -34,6 +34,13 @@ class IsaApp(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "quit", "Quit", tooltip="Quit. Engines go on"),
+        Binding(
+            "ctrl+p",
+            "command_palette",
+            "Commands",
+            priority=True,
+            tooltip="Find a command by its name",
+        ),
         Binding("question_mark,f1", "help", "Help", show=False, tooltip="Show every key"),
         Binding("t", "switch_theme", "Theme", show=False, tooltip="Switch between light and dark"),
     ]

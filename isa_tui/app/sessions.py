@@ -11,12 +11,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from isa_core import IsaError, Session
 from isa_tui import preferences
 from isa_tui.app import words
 from isa_tui.app.dialogs.new_session import NewSession
+from isa_tui.app.keys import Keys
 from isa_tui.app.live import LiveTable, LiveText
 from isa_tui.app.tasks import Caller, Poll
 from isa_tui.app.words import cell
@@ -41,7 +42,7 @@ class SessionsScreen(Screen[None], Caller):
             yield Static("[$foreground-muted]? help")
         yield LiveTable("Session", "State", "Round", "Reviewed", "Frames", "In", id="sessions")
         yield LiveText("Looking for sessions.", id="next")
-        yield Footer(compact=True)
+        yield Keys()
 
     def on_mount(self) -> None:
         self._table = self.query_one(LiveTable)

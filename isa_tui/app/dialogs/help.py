@@ -27,9 +27,8 @@ class HelpScreen(ModalScreen[None]):
     ]
 
     def compose(self) -> ComposeResult:
-        palette = Binding("ctrl+p", "", tooltip="Find a command by its name")
         sections: dict[str, list[BindingType]] = {
-            "Everywhere": [*self.app.BINDINGS, palette],
+            "Everywhere": self.app.BINDINGS,
             "Sessions": SessionsScreen.BINDINGS,
             "In a session": SessionScreen.BINDINGS,
             "Round": RoundPage.BINDINGS,

@@ -40,7 +40,7 @@ class FootagePage(Vertical):
         _key("right_square_bracket", "clip(1)", "Next clip"),
         _key("left_square_bracket", "clip(-1)", "Previous clip"),
         _key("space", "play", "Play or stop", "Play"),
-        _key("n", "doubt(1)", "Jump to the next doubt", "Doubts"),
+        _key("n", "doubt(1)", "Jump to the next doubt", "Doubt"),
         _key("b", "doubt(-1)", "Jump to the doubt before"),
         _key("z", "zoom", "Zoom on the chosen box", "Zoom"),
         _key("a", "accept", "Accept this frame as proposed", "Accept"),

@@ -9,12 +9,13 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.events import Click
 from textual.screen import Screen
-from textual.widgets import ContentSwitcher, Footer, Static
+from textual.widgets import ContentSwitcher, Static
 
 from isa_core import Activity, Session
 from isa_tui.app import words
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.dialogs.export import ExportDialog
+from isa_tui.app.keys import Keys
 from isa_tui.app.live import LiveText
 from isa_tui.app.session.dashboard import Dashboard
 from isa_tui.app.session.footage import FootagePage
@@ -57,7 +58,7 @@ class SessionScreen(Screen[None], Caller):
             yield RoundPage(self._session, id="round")
             yield FootagePage(self._session, id="footage")
         yield LiveText("Reading the session.", id="next")
-        yield Footer(compact=True, show_command_palette=False)
+        yield Keys()
 
     def on_mount(self) -> None:
         self.action_page("dashboard")
