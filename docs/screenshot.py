@@ -66,7 +66,7 @@ async def photograph(session: Path) -> Image.Image:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_CONFIG_HOME"] = scratch
+        os.environ.update(XDG_CONFIG_HOME=scratch, COLORTERM="truecolor")
         demo = Path(scratch, "demo")
         subprocess.run([sys.executable, "-m", "isa_tui", "demo", "--plain", demo], check=True)
         session = (demo / "session").rename(demo / "aquarium")
