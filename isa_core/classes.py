@@ -37,7 +37,7 @@ def added(classes: Classes, names: Sequence[str]) -> Classes:
 
 
 def aliased(classes: Classes, alias: str, meant: str) -> Classes:
-    (alias,), label = check_names([alias]), _find(classes, meant)
+    (alias,), label = check_names([alias]), classes.find(meant)
     if classes.labels().get(class_key(alias)) == label:
         return classes
     classes = _freed(classes, alias, None)
@@ -46,18 +46,11 @@ def aliased(classes: Classes, alias: str, meant: str) -> Classes:
 
 def renamed(classes: Classes, old: str, new: str) -> Classes:
     """The old name stays as an alias, because the files that are out still use it."""
-    (new,), label = check_names([new]), _find(classes, old)
+    (new,), label = check_names([new]), classes.find(old)
     names, aliases = _freed(classes, new, label)
     if class_key(names[label]) != class_key(new):
         aliases = [*aliases, Alias(names[label], label, former=True)]
     return Classes([*names[:label], new, *names[label + 1 :]], aliases)
-
-
-def _find(classes: Classes, name: str) -> int:
-    label = classes.labels().get(class_key(name))
-    if label is None:
-        raise IsaError(f"{name!r} is not a class. Name one of: {', '.join(classes.names)}.")
-    return label
 
 
 def _freed(classes: Classes, name: str, owner: int | None) -> Classes:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Hashable
 from pathlib import Path
 
 from exchange.errors import IsaError
-from exchange.names import class_key
 from isa_core.export.labels import clip_labels
 from isa_core.intake.storing import name_of
 from isa_core.media.clip import FrameKey
@@ -109,9 +108,7 @@ class Decider:
     def _on_track(self, track: int, name: str | None, seen: Hashable) -> str:
         with self._workspace.writing() as tables:
             ledger, classes = self._ledger(tables, seen), tables.classes()
-            label = 0 if name is None else classes.labels().get(class_key(name))
-            if label is None:
-                raise IsaError(f"{name!r} is not a class. Name one of: {', '.join(classes.names)}.")
+            label = 0 if name is None else classes.find(name)
             for clip, labels in enumerate(clip_labels(self._workspace.clips, tables, ledger)):
                 boxes = labels.objects[labels.objects.track == track]
                 if len(boxes) and self._workspace.clips[clip].tracked:

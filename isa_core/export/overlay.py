@@ -1,6 +1,5 @@
 """A video with the boxes drawn on it."""
 
-import colorsys
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,11 +9,11 @@ import numpy as np
 from exchange.boxes import Array
 from exchange.document import Document, Picture
 from exchange.formats.shapes import shapes_of
+from isa_core.colours import numbered_colour
 from isa_core.media.clip import Clip
 from isa_core.media.video import write_video
 from isa_core.progress import Progress
 
-_GOLDEN_TURN = 0.618
 _SLIDES_A_SECOND = Fraction(2)
 _PLAIN_HEIGHT = 540
 """Lines and text grow in pictures that are taller."""
@@ -34,8 +33,7 @@ def _draw(pixels: Array, picture: Picture, classes: list[str]) -> Array:
     zoom = max(1.0, len(pixels) / _PLAIN_HEIGHT)
     for shape in shapes_of(picture, classes):
         x1, y1, x2, y2 = map(round, shape.corners)
-        hue = colorsys.hsv_to_rgb(shape.track * _GOLDEN_TURN % 1, 0.6, 1)
-        colour = _GREY if shape.ignore else tuple(255 * part for part in hue)
+        colour = _GREY if shape.ignore else numbered_colour(shape.track, 0.6)
         cv2.rectangle(pixels, (x1, y1), (x2, y2), colour, round(2 * zoom))
         name = "ignored" if shape.ignore else f"{shape.label} {shape.track}"
         _write(pixels, name, (x1, y1), zoom, _BLACK, colour)

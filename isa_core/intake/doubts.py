@@ -60,9 +60,7 @@ def check_blanks(listings: list[Listing], ledger: Ledger, workspace: Workspace, 
 
 
 def name_frames(listings: list[Listing], workspace: Workspace) -> str:
-    more = len(listings) - _FRAMES_NAMED
-    named = ", ".join(workspace.token(listing.key) for listing in listings[:_FRAMES_NAMED])
-    return named + (f" and {more} more" if more > 0 else "")
+    return workspace.name_frames([listing.key for listing in listings], _FRAMES_NAMED)
 
 
 def check_class_order(listings: list[Listing], proposals: Mapping[FrameKey, Boxes]) -> None:

@@ -20,13 +20,13 @@ def open_round(workspace: Workspace, keys: list[FrameKey]) -> None:
     keys, annotators = sorted(keys), workspace.settings().annotators
     with workspace.writing() as tables:
         proposals: dict[FrameKey, Boxes] = {}
-        decisions = Ledger.read(tables).decisions
+        ledger = Ledger.read(tables)
         for clip, group in groupby(keys, lambda key: key.clip):
-            frames = amend_labels(tables.labels(clip), clip, decisions).by_frame(
+            frames = amend_labels(tables.labels(clip), clip, ledger.decisions).by_frame(
                 len(workspace.clips[clip])
             )
             proposals |= {key: frames[key.position] for key in group}
-        before = [name for round_ in tables.rounds() for name in round_.frames.values()]
+        before = [name for round_ in ledger.rounds for name in round_.frames.values()]
         tables.add_round(proposals, share_out(keys, annotators, before))
 
 

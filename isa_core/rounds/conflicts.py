@@ -26,10 +26,8 @@ class Conflict:
     frames: list[FrameKey]
 
     def about(self, workspace: Workspace) -> str:
-        tokens = ", ".join(map(workspace.token, self.frames[:_FRAMES_NAMED]))
-        more = len(self.frames) - _FRAMES_NAMED
         return (
-            f"Conflict on {tokens}{f' and {more} more' if more > 0 else ''}: {self.used} and "
+            f"Conflict on {workspace.name_frames(self.frames, _FRAMES_NAMED)}: {self.used} and "
             f"{self.other} edit the boxes differently. The first is used for now."
         )
 

@@ -32,17 +32,15 @@ def unmoved(before: Boxes, after: Boxes, slack: float = ROUNDING) -> tuple[Array
 
 
 def same(a: Boxes, b: Boxes, slack: float = ROUNDING) -> bool:
-    if len(a) != len(b):
-        return False
-    rows, columns = unmoved(a, b, slack)
-    return len(rows) == len(a) and np.array_equal(_kinds(a)[rows], _kinds(b)[columns])
+    return _paired_off(a, b, slack) is not None
 
 
 def unchanged(before: Boxes, after: Boxes, slack: float = ROUNDING) -> bool:
     """The same boxes, and the same track ids too, as far as `after` has any."""
-    if not same(before, after, slack):
+    pairs = _paired_off(before, after, slack)
+    if pairs is None:
         return False
-    rows, columns = unmoved(before, after, slack)
+    rows, columns = pairs
     tracks = after.track[columns]
     return bool(((tracks == NO_TRACK) | (tracks == before.track[rows])).all())
 
@@ -58,6 +56,15 @@ def count_edits(before: Boxes, after: Boxes) -> Edits:
 def follow(before: Boxes, after: Boxes) -> tuple[Array, Array]:
     """Rows of `before` and `after` that are one box, moved or not."""
     return match(before, after, _STILL_THE_SAME_BOX, same_class=False)
+
+
+def _paired_off(a: Boxes, b: Boxes, slack: float) -> tuple[Array, Array] | None:
+    """Rows of both, if every box has its like in the other."""
+    if len(a) != len(b):
+        return None
+    rows, columns = unmoved(a, b, slack)
+    alike = len(rows) == len(a) and np.array_equal(_kinds(a)[rows], _kinds(b)[columns])
+    return (rows, columns) if alike else None
 
 
 def _kinds(boxes: Boxes) -> Array:

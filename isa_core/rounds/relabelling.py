@@ -40,7 +40,8 @@ def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     scan(clips, cache, lambda: load_detector(settings, progress), settings.max_side, progress)
     with workspace.reading() as tables:
         classes, last, imported = tables.classes(), tables.head(), tables.answers(proposals=True)
-    known = counterparts(best_names(classes.spellings(), cache.labels()), cache.labels())
+    detector_labels = cache.labels()
+    known = counterparts(best_names(classes.spellings(), detector_labels), detector_labels)
     suggested = imported_with_hints({key: history[-1] for key, history in imported.items()})
     learner = Learner(clips, cache, known, suggested, settings, device, progress)
     if ledger.reviews:

@@ -36,6 +36,13 @@ class Classes(NamedTuple):
             for label, name in enumerate(self.names)
         ]
 
+    def find(self, name: str) -> int:
+        """The label that a name or an alias means."""
+        label = self.labels().get(class_key(name))
+        if label is None:
+            raise IsaError(f"{name!r} is not a class. Name one of: {', '.join(self.names)}.")
+        return label
+
     def labels(self) -> dict[str, int]:
         """By the `class_key` of every name and alias."""
         aliases = {class_key(alias.name): alias.label for alias in self.aliases}

@@ -93,6 +93,10 @@ class Workspace:
     def token(self, key: FrameKey) -> str:
         return frame_token(self.clips[key.clip].slug, key.position)
 
+    def name_frames(self, keys: Sequence[FrameKey], most: int) -> str:
+        more = len(keys) - most
+        return ", ".join(map(self.token, keys[:most])) + (f" and {more} more" if more > 0 else "")
+
     def key(self, token: str) -> FrameKey:
         slug, _, number = stem(token).lower().rpartition("_f")
         for clip in self.clips:

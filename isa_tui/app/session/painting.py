@@ -1,6 +1,5 @@
 """A frame and its boxes as lines of half blocks: a cell shows two pixels, one above the other."""
 
-import colorsys
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import Literal
@@ -13,13 +12,13 @@ from rich.style import Style
 from textual.strip import Strip
 
 from exchange.boxes import NO_TRACK, Array, Boxes
+from isa_core.colours import numbered_colour
 
 Rgb = tuple[int, int, int]
 Colours = Literal["all", "few", "none"]
 """That the terminal shows."""
 Region = tuple[float, float, float, float]
 
-_GOLDEN_TURN = 0.618
 _SHADES = 0xF8
 """Rounding lets neighbouring cells share a style, and less text goes down the line."""
 _DIMMED = {"all": 0.8, "none": 0.55}
@@ -31,9 +30,7 @@ _WHITE, _PALE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (150, 150, 150)
 
 def colour_of(track: int, label: int = 0) -> Rgb:
     """By class where there are no tracks."""
-    hue = (label if track == NO_TRACK else track) * _GOLDEN_TURN % 1
-    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 1))
-    return red, green, blue
+    return numbered_colour(label if track == NO_TRACK else track, 0.8)
 
 
 def zoomed(box: Array, frame: tuple[int, int], room: tuple[int, int]) -> Region:
