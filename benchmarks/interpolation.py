@@ -5,10 +5,23 @@ from bisect import bisect_left
 
 import numpy as np
 
+from benchmarks.sets import TruthSet
 from exchange.boxes import Boxes
-from isa_core.evaluation.counts import judge
+from isa_core import Effort
+from isa_core.evaluation.counts import Counts, judge, tally
 from isa_core.matching import match
 from isa_core.selection.shares import end_to_end
+
+_PASSES = 3
+
+
+def interpolation_effort(footage: TruthSet, share: float, tolerance: float) -> Effort:
+    frames, opened, edits, left = 0, 0, 0, Counts()
+    for truth in footage.clips().values():
+        labels, keys, made = interpolate_clip(truth, share, tolerance)
+        frames, opened, edits = frames + len(truth), opened + keys, edits + made
+        left += tally(labels, truth, tolerance)
+    return Effort.of(_PASSES, frames, opened, edits, left)
 
 
 def interpolate_clip(

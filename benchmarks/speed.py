@@ -27,7 +27,8 @@ def main(folder: Path, model: str) -> None:
     footage = TruthSet.load(folder)
     with tempfile.TemporaryDirectory() as scratch:
         path, classes = Path(scratch, "session"), ",".join(footage.truth.classes)
-        _isa("init", path, footage.media, "--classes", classes, "--model", model, "--device", "cpu")
+        options = "--classes", classes, "--budget", "15%", "--model", model, "--device", "cpu"
+        _isa("init", path, footage.media, *options)
         first = _isa("step", path)
         session, rounds = Session(path), []
         annotator = Annotator(footage.truth_file, session.labels(), tolerance=0.5)

@@ -80,6 +80,14 @@ class Boxes:
         edges = np.searchsorted(ordered.frame, np.arange(frames + 1))
         return [ordered[start:stop] for start, stop in pairwise(edges)]
 
+    def rows_by_frame(self) -> list[Array]:
+        """The row numbers of each frame that has any, in frame order."""
+        return _runs(np.argsort(self.frame, kind="stable"), self.frame)
+
+    def rows_by_track(self) -> list[Array]:
+        """The row numbers of each track, in frame order."""
+        return _runs(np.lexsort((self.frame, self.track)), self.track)
+
     def moved(self, by: Array) -> Boxes:
         """`by` is added to the corners."""
         return self.but(xyxy=self.xyxy + by)
@@ -88,6 +96,10 @@ class Boxes:
         """Cut to the picture. Boxes with nothing left inside it are dropped."""
         xyxy = self.xyxy.clip(0, [width, height, width, height])
         return self.but(xyxy=xyxy)[(xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) > 0]
+
+
+def _runs(order: Array, column: Array) -> list[Array]:
+    return np.split(order, np.flatnonzero(np.diff(column[order])) + 1) if len(order) else []
 
 
 _COLUMNS = tuple(field.name for field in fields(Boxes))

@@ -21,6 +21,8 @@ class Picture:
     annotator: str | None = None
     marked: bool | None = None
     """Whether a person ticked it as checked. None: the format has no such mark."""
+    reason: str | None = None
+    """Why a request asks for it."""
 
 
 @dataclass(frozen=True)

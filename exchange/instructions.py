@@ -43,7 +43,12 @@ def for_annotator(request: Document, editors: Sequence[Editor], round_name: str)
         parts.append("\n".join([editor.title, "-" * len(editor.title), *numbered]))
     notes = [*[_ALL_AT_ONCE] * any(editor.saves_in_place for editor in editors), *_CLOSING]
     closing = ["Good to know", "------------", *(_wrap(f"- {note}", "  ") for note in notes)]
-    return "\n\n".join([*parts, "\n".join(closing)]) + "\n"
+    return "\n\n".join([*parts, "\n".join(closing), _reasons(request)]) + "\n"
+
+
+def _reasons(request: Document) -> str:
+    lines = (f"{picture.file_name}: {picture.reason}" for picture in request.pictures)
+    return "\n".join(["Why these pictures", "------------------", *lines])
 
 
 def for_team(annotators: Sequence[str]) -> str:

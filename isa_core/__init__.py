@@ -4,8 +4,10 @@ from exchange.boxes import Boxes
 from exchange.errors import IsaError
 from isa_core.evaluation.report import Evaluation, evaluate
 from isa_core.progress import Progress
+from isa_core.quality.interval import Estimate
 from isa_core.running.activity import Activity
 from isa_core.session import Session
+from isa_core.simulation.annotator import Slips
 from isa_core.simulation.run import Effort, Simulation, simulate
 from isa_core.status import Status
 
@@ -13,11 +15,13 @@ __all__ = [
     "Activity",
     "Boxes",
     "Effort",
+    "Estimate",
     "Evaluation",
     "IsaError",
     "Progress",
     "Session",
     "Simulation",
+    "Slips",
     "Status",
     "evaluate",
     "simulate",

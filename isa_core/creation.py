@@ -48,8 +48,8 @@ def create_workspace(
     frames = sum(map(len, clips))
     size = sum(cache_bytes(clip, range(len(clip)), settings.max_side) for clip in clips)
     progress.say(
-        f"Made {root}: {frames} frames in {len(clips)} source(s), of which it asks for at most "
-        f"{settings.budget_frames(frames)}. Its cache will take {size / 1e6:,.0f} MB."
+        f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}. "
+        f"Its cache will take {size / 1e6:,.0f} MB."
     )
     return workspace
 

@@ -5,6 +5,8 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 
 _TINY = 1e-9
+_TOUCHING = 0.04
+"""Of a box's side."""
 
 
 def area(xyxy: Array) -> Array:
@@ -33,6 +35,16 @@ def share_inside(a: Array, b: Array) -> Array:
     return intersection(a[:, None], b[None]) / np.maximum(area(a), _TINY)[:, None]
 
 
+def crowding(xyxy: Array) -> Array:
+    """(n,) the largest share of each box that lies inside one of the others."""
+    return (share_inside(xyxy, xyxy) * (1 - np.eye(len(xyxy)))).max(axis=1, initial=0)
+
+
+def at_edge(xyxy: Array, view: Array) -> Array:
+    """(n, 4) which sides of each box touch those of the picture, whose corners are `view`."""
+    return (xyxy - view) * [1, 1, -1, -1] < _TOUCHING * np.tile(xyxy[:, 2:] - xyxy[:, :2], 2)
+
+
 def to_cxcywh(xyxy: Array) -> Array:
     low, high = xyxy[..., :2], xyxy[..., 2:]
     return np.concatenate([(low + high) / 2, high - low], axis=-1)
@@ -48,6 +60,11 @@ def to_state(xyxy: Array) -> Array:
     state = to_cxcywh(xyxy)
     state[..., 2:] = np.log(state[..., 2:])
     return state
+
+
+def unit(state: Array) -> Array:
+    """(..., 2) the pixels in one box size, across and down."""
+    return np.exp((3 * state[..., 2:] + state[..., :1:-1]) / 4)
 
 
 def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:

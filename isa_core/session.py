@@ -55,11 +55,9 @@ class Session:
         progress: Progress | None = None,
         **settings: Any,
     ) -> "Session":
-        """`settings` are those of isa.toml, such as `budget="10%"`."""
+        """`settings` are those of isa.toml, such as `budget="10%"` or `target=0.98`."""
         from isa_core.creation import create_workspace  # the decoders are slow to import
 
-        if settings.get("strategy") == "hierarchical":
-            settings.setdefault("budget", "100%")  # the paper's schedule ends at distance 1
         footage, chosen = _paths(sources), make_settings(settings)
         create_workspace(Path(path), footage, classes, folders, chosen, progress or Progress())
         return cls(path, progress)
@@ -203,6 +201,14 @@ class Session:
         """
         exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val)
         return exporter.write(Path(path), format)
+
+    def report(self, path: AnyPath | None = None) -> Path:
+        """Writes one HTML page about the session, by default in its folder. Returns its path."""
+        from isa_core.report.page import write_report  # the templates are slow to import
+
+        page = Path(path) if path else self.path / "report.html"
+        write_report(self._workspace, self.status(), page, self._progress)
+        return page
 
     def _change_classes(self, change: Callable[[Classes], Classes]) -> Status:
         """Files that were waiting for the change go in at once."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomlkit
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from tomlkit.exceptions import TOMLKitError
 
 from exchange.editors import ANY, EDITORS, check_editor
@@ -17,6 +17,7 @@ from exchange.files import write_whole
 from exchange.names import class_key
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
+DEFAULT_TARGET = 0.95
 
 
 def check_budget(value: object) -> str:
@@ -25,6 +26,16 @@ def check_budget(value: object) -> str:
     if not share and not (re.fullmatch(r"\d{1,9}", text) and int(text) > 0):
         raise ValueError(f"{value!r} is neither a share such as 15% nor a frame count such as 200")
     return text
+
+
+def check_target(value: object) -> float:
+    """0.95 and "95%" are one target, and 0 is none."""
+    text = "".join(str(value).split())
+    if re.fullmatch(r"\d{0,3}\.?\d{1,9}%?", text):
+        target = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+        if target < 1:
+            return target
+    raise ValueError(f"{value!r} is not an F1 under 1, such as 0.95 or 95%")
 
 
 def check_annotators(value: object) -> tuple[str, ...]:
@@ -79,14 +90,19 @@ class TrainingSettings(_Section):
 
 class Settings(_Section):
     budget: Annotated[str, BeforeValidator(check_budget)] = Field(
-        default="15%",
+        default="100%",
         description='The most frames ever asked for: a share ("15%") or a count (200). '
-        "Raise it to go on with a session that is done.",
+        "Raise it to go on with a session that it has ended.",
     )
-    strategy: Literal["even", "hierarchical"] = Field(
-        default="even",
-        description='How key frames are chosen: "even" spreads the budget evenly, coarse '
-        'to fine; "hierarchical" is the schedule of Le et al.',
+    target: Annotated[float, BeforeValidator(check_target)] = Field(
+        default=DEFAULT_TARGET,
+        description="The session ends when the lower bound on the F1 of the unreviewed labels "
+        "reaches this. Raise it to go on. 0 is no target: the whole budget is used.",
+    )
+    strategy: Literal["adaptive", "even", "hierarchical"] = Field(
+        default="adaptive",
+        description='How key frames are chosen: "adaptive" asks where the labels are in doubt; '
+        '"even" spreads the budget evenly; "hierarchical" is the schedule of Le et al.',
     )
     editor: Annotated[str, BeforeValidator(check_editor)] = Field(
         default=ANY,
@@ -130,10 +146,25 @@ class Settings(_Section):
         default_factory=TrainingSettings, description="The head that adapts to the footage."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_target_unless_asked(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A budget alone is used up, and the paper's schedule runs to its end."""
+        has_an_end = "budget" in values or values.get("strategy") == "hierarchical"
+        return {"target": 0} | values if has_an_end else values
+
     def budget_frames(self, frames: int) -> int:
         if self.budget.endswith("%"):
             return max(1, math.floor(Fraction(self.budget[:-1]) * frames / 100))
         return min(frames, int(self.budget))
+
+    def goal(self, frames: int) -> str:
+        """Goes on from "It ends"."""
+        budget = f"after {self.budget_frames(frames)} frame(s)"
+        if not self.target:
+            return budget
+        target = f"when the lower bound on F1 reaches {self.target}"
+        return f"{target}, or {budget}" if self.budget_frames(frames) < frames else target
 
 
 def make_settings(values: dict[str, Any], where: str = "Settings") -> Settings:

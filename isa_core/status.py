@@ -3,18 +3,25 @@
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
 from isa_core.intake.drafts import find_drafts
+from isa_core.quality.audits import samples
+from isa_core.quality.interval import Estimate, estimate
+from isa_core.rounds.choosing import next_frames
 from isa_core.rounds.conflicts import find_conflicts
 from isa_core.rounds.edits import Edits, count_edits
 from isa_core.rounds.ledger import Ledger
 from isa_core.rounds.reviews import Review
+from isa_core.settings import Settings
 from isa_core.store.records import Round
 from isa_core.store.workspace import Workspace
 
 State = Literal["new", "working", "waiting", "done"]
+Ending = Literal["target", "budget", "frames"]
+"""The last: no frame is left to ask for."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class RoundStatus:
     frames: int
     reviewed_frames: int
     edits: Edits
+    estimate: Estimate | None
+    """As it stood when the round was over."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,12 @@ class Status:
     draft_frames: int
     """Edited in the open or the last round's folder, and not taken in."""
     budget_frames: int
+    target: float | None
+    estimate: Estimate | None
+    """Of the labels that nobody has reviewed."""
+    ended_by: Ending | None
+    finish: str
+    """What ended it or will end it, as a sentence."""
     classes: list[str]
     rounds: list[RoundStatus]
     annotators: list[AnnotatorStatus]
@@ -63,12 +78,13 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     settings = workspace.settings()
     with workspace.reading() as tables:
         ledger, problems, classes = Ledger.read(tables), tables.problems(), tables.classes()
+        idle = ledger.labels_are_current and not ledger.open_round
+        is_done = idle and not next_frames(workspace.clips, tables, ledger, settings)
     waiting = ledger.open_round if ledger.open_round and ledger.open_round.published else None
-    idle = ledger.labels_are_current and not ledger.open_round
     state: State = "working"
     if waiting:
         state = "waiting"
-    elif idle and not ledger.next_frames(workspace.clips, settings):
+    elif is_done:
         state = "done"
     elif not ledger.rounds and not engine_running:
         state = "new"
@@ -86,6 +102,9 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         advice = f"Wait for the engine, which is at work. To look in: isa status {session}"
     else:
         advice = f"Run isa step {session} for one round, or isa watch {session} for them all."
+    estimates = list(map(estimate, samples(ledger)))
+    latest = estimates[-1] if estimates else None
+    ended_by = _ending(ledger, frames, latest, settings.target) if is_done else None
     return Status(
         state=state,
         round=len(ledger.rounds),
@@ -94,8 +113,12 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         reviewed_frames=len(ledger.reviews),
         draft_frames=drafts,
         budget_frames=settings.budget_frames(frames),
+        target=settings.target or None,
+        estimate=latest,
+        ended_by=ended_by,
+        finish=_finish(ended_by, settings, frames),
         classes=classes.names,
-        rounds=[_summarise(round_, ledger) for round_ in ledger.rounds],
+        rounds=[_summarise(ledger, *pair) for pair in zip_longest(ledger.rounds, estimates)],
         annotators=_by_annotator(workspace, ledger, waiting),
         engine_running=engine_running,
         problems=[
@@ -122,9 +145,25 @@ def _advise_on_round(
     return advice
 
 
-def _summarise(round_: Round, ledger: Ledger) -> RoundStatus:
+def _ending(ledger: Ledger, frames: int, quality: Estimate | None, target: float) -> Ending:
+    if quality and target and quality.f1.low >= target:
+        return "target"
+    return "budget" if len({*ledger.proposals, *ledger.reviews}) < frames else "frames"
+
+
+def _finish(ended_by: Ending | None, settings: Settings, frames: int) -> str:
+    target = settings.target
+    return {
+        "target": f"The target is reached: the lower bound on F1 is at least {target}.",
+        "budget": f"The budget is used{', and the target is not reached' if target else ''}.",
+        "frames": "No frame is left to ask for.",
+        None: f"It ends {settings.goal(frames)}.",
+    }[ended_by]
+
+
+def _summarise(ledger: Ledger, round_: Round, quality: Estimate | None) -> RoundStatus:
     reviews = [ledger.reviews[key] for key in round_.frames if key in ledger.reviews]
-    return RoundStatus(round_.number, len(round_.frames), len(reviews), _edits(reviews))
+    return RoundStatus(round_.number, len(round_.frames), len(reviews), _edits(reviews), quality)
 
 
 def _by_annotator(

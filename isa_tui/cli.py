@@ -77,6 +77,7 @@ for _command in (
     classes.classes,
     datasets.import_labels,
     datasets.export,
+    looking.report,
     annotating.auto,
     measuring.evaluate,
     measuring.simulate,

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from rich.cells import cell_len, set_cell_size
 
-from isa_core import Activity, Effort, Evaluation, Status
+from isa_core import Activity, Effort, Estimate, Evaluation, Status
 from isa_tui.terminal import plain, say
 
 
@@ -21,6 +21,9 @@ def say_what_next(status: Status) -> None:
         say(f"Problem: {problem}")
     if status.state == "done":
         say(f"Done: {status.reviewed_frames} of {status.frames} frames were reviewed.")
+        say(status.finish)
+        if status.estimate:
+            say(f"Estimated quality: {describe_estimate(status.estimate)}")
     say(f"Next: {status.next}")
 
 
@@ -35,8 +38,10 @@ def print_status(status: Status, activity: Activity) -> None:
     lines = [
         f"State:    {status.state}{engine}",
         f"Classes:  {', '.join(status.classes)}",
-        f"Frames:   {status.frames}, with a budget of {status.budget_frames}",
+        f"Frames:   {status.frames}",
         f"Reviewed: {status.reviewed_frames}{drafts}",
+        f"Finish:   {status.finish}",
+        f"Quality:  {describe_estimate(status.estimate)}",
     ]
     if activity.stage:
         lines.append(f"Engine:   {activity.stage}, {activity.done}/{activity.total or '?'}")
@@ -69,6 +74,15 @@ def print_evaluation(result: Evaluation) -> None:
         f"{counts.false} false, {counts.missed} missed; F1 {counts.f1:.3f}."
     )
     click.echo(plain("\n".join([*_table([header, *rows]), "", summary])))
+
+
+def describe_estimate(estimate: Estimate | None) -> str:
+    if not estimate:
+        return "no estimate until frames that were drawn at random are reviewed"
+    return (
+        f"F1 {estimate.f1}, precision {estimate.precision}, recall {estimate.recall}; "
+        f"95% intervals, from {estimate.frames} random frame(s)"
+    )
 
 
 def describe_effort(effort: Effort) -> str:

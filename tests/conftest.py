@@ -84,7 +84,7 @@ def quick(tiny_model):
 @pytest.fixture(scope="session")
 def first_round(tmp_path_factory, footage, quick):
     path = tmp_path_factory.mktemp("template") / "session"
-    settings = quick | {"budget": 9, "training": {"steps": 40}}
+    settings = quick | {"budget": 9, "strategy": "even", "training": {"steps": 40}}
     Session.create(path, [footage / "tank.mp4"], CLASSES, **settings).step()
     return path
 

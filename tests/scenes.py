@@ -35,7 +35,12 @@ class Scene:
                 fine += np.exp(-(((x - cx) / 12) ** 2) - ((y - cy) / 18) ** 2)[..., None] * look * 2
         maps = [fine, np.zeros_like(fine[::2, ::2]), np.zeros_like(fine[::4, ::4])]
         colours = np.zeros((HEIGHT // 4, WIDTH // 4, 3), np.uint8)
-        return Scan(np.zeros((0, 4)), np.zeros((0, 1)), maps, colours, (WIDTH, HEIGHT))
+        flow = np.zeros((*fine.shape[:2], 2))
+        for route in self.routes:
+            if frame in route and frame - 1 in route:
+                (cx, cy), moved = route[frame], np.subtract(route[frame], route[frame - 1])
+                flow[(abs(x - cx) < 16) & (abs(y - cy) < 24)] = moved
+        return Scan(np.zeros((0, 4)), np.zeros((0, 1)), maps, colours, flow, 0, (WIDTH, HEIGHT))
 
     def sightings(self, detect=lambda frame, truth: truth):
         found = (detect(f, self.truth(f).but(score=0.95)).but(track=-1) for f in range(self.frames))

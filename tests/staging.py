@@ -14,6 +14,7 @@ from isa_core.store.workspace import Workspace
 
 SIZE = (512, 320)
 FISH, TURTLE = ("fish", 40, 60, 100, 90), ("turtle", 300, 200, 380, 260)
+EVEN = {"strategy": "even", "budget": "15%"}
 PROPOSALS = {0: [FISH, TURTLE], 30: [FISH, TURTLE], 59: [TURTLE]}
 
 
@@ -21,7 +22,7 @@ def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **sett
     """`proposals` is {frame: [(class, x1, y1, x2, y2), ...]} in the first clip. With none, no
     round is opened."""
     clips = index_clips(sources if isinstance(sources, list) else [sources], None, Progress())
-    workspace = Workspace.create(path, classes, clips, make_settings(settings))
+    workspace = Workspace.create(path, classes, clips, make_settings(EVEN | settings))
     if proposals:
         labels = Boxes.concat(
             Boxes.of([box], classes.index(name), 0.9, 10 - 3 * row, frame)
@@ -30,7 +31,7 @@ def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **sett
         )
         with workspace.writing() as tables:
             tables.replace_labels([labels], 0, None)
-        open_round(workspace, [FrameKey(0, frame) for frame in proposals])
+        open_round(workspace, {FrameKey(0, frame): "spread" for frame in proposals})
         republish(Session(path))
     return Session(path)
 

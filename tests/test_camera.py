@@ -11,7 +11,7 @@ from tests.scenes import box_at
 def view(x, y, width, seed=0):
     world = np.random.default_rng(seed).integers(0, 255, (300, 400, 3), np.uint8)
     colours = cv2.GaussianBlur(world, (3, 3), 0)[y : y + 96, x : x + width]
-    return Scan(np.zeros((0, 4)), np.zeros((0, 1)), [], colours, (4 * width, 384))
+    return Scan(np.zeros((0, 4)), np.zeros((0, 1)), [], colours, np.zeros(0), 0, (4 * width, 384))
 
 
 @pytest.mark.parametrize("width", [160, 224])

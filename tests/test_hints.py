@@ -69,6 +69,7 @@ def test_a_hint_decides_between_two_objects_that_look_alike(between):
         reviewed |= {f: scene.truth(f) for f in hinted}
         unseen = scene.sightings(lambda *_: Boxes.of())
         labels = propagate(unseen, reviewed, scene.scan, AssistantSettings()).by_frame(31)
+        labels = [boxes[np.argsort(boxes.xyxy[:, 1])] for boxes in labels]
         return np.array_equal(labels[0].track[:2], labels[30].track[:2])
 
     assert follows_the_first(hinted=(0, 30))

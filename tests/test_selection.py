@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isa_core.selection import STRATEGIES, even, hierarchical
+from isa_core.selection import even, hierarchical
 from isa_core.selection.shares import apportion
 from isa_core.settings import Settings
 
@@ -34,17 +34,17 @@ def test_hierarchical_halves_the_distance_until_every_frame_is_asked():
         asked |= {key.position for key in keys}
 
 
-@given(st.sampled_from(sorted(STRATEGIES)), lengths, st.floats(0, 1), st.floats(0, 1))
-def test_a_budget_is_used_exactly_also_when_raised_midway(name, clips, share, more):
+@given(st.sampled_from([even, hierarchical]), lengths, st.floats(0, 1), st.floats(0, 1))
+def test_a_budget_is_used_exactly_also_when_raised_midway(schedule, clips, share, more):
     budget = max(1, int(share * sum(clips)))
-    asked = [key for keys in play(STRATEGIES[name], clips, budget) for key in keys]
+    asked = [key for keys in play(schedule, clips, budget) for key in keys]
     assert len(asked) == budget
     extra = int(more * (sum(clips) - budget))
     assert sum(map(len, play(even, clips, budget + extra, asked))) == extra
 
 
 @given(lengths, st.floats(0, 1))
-def test_the_default_lasts_three_rounds_and_ends_evenly_spread(clips, share):
+def test_even_lasts_three_rounds_and_ends_evenly_spread(clips, share):
     budget = max(1, int(share * sum(clips)))
     rounds = play(even, clips, budget)
     assert len(rounds) >= min(3, budget)
@@ -57,8 +57,8 @@ def test_the_default_lasts_three_rounds_and_ends_evenly_spread(clips, share):
 
 
 @pytest.mark.parametrize("clips", [[91], [240], [301, 305], [5000, 200]])
-def test_the_default_starts_coarser_and_its_last_round_covers_every_clip(clips):
-    budget = Settings().budget_frames(sum(clips))
+def test_even_starts_coarser_and_its_last_round_covers_every_clip(clips):
+    budget = Settings(budget="15%").budget_frames(sum(clips))
     rounds = play(even, clips, budget)
     assert len(rounds[0]) < len(hierarchical.choose(clips, set(), budget))
     for clip, length in enumerate(clips):

@@ -1,5 +1,7 @@
 """The Labeling Assistant and propagation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from isa_core.settings import AssistantSettings
 from isa_core.tracking.assistant import labeling_assistant, vote
 from isa_core.tracking.siamese import SiameseTracker
 from isa_core.tracking.smoothing import smooth
+from isa_core.tracking.untangling import untangle
 from tests.scenes import Scene, box_at, walk
 
 
@@ -115,7 +118,7 @@ def test_propagation_falls_back_on_the_straight_line():
     scene = Scene(21, walk(range(21), 60, 5))
     labels = carry(scene, [0, 20], lambda *_: Boxes.of())
     for frame, boxes in enumerate(labels.by_frame(21)):
-        assert boxes.xyxy == pytest.approx(scene.truth(frame).xyxy, abs=0.01)
+        assert boxes.xyxy == pytest.approx(scene.truth(frame).xyxy, abs=0.5)
 
 
 def test_objects_that_change_places_between_key_frames_keep_their_identities():
@@ -147,9 +150,81 @@ def test_neighbouring_reviewed_frames_share_identities():
 
 
 def test_smoothing_calms_jitter_but_follows_a_jolt():
-    rng = np.random.default_rng(0)
-    true = np.array([box_at(60 + 2 * f + 70 * (f >= 20), 96) for f in range(40)])
-    seen = true + rng.normal(0, 2, true.shape)
-    smoothed = smooth(Boxes.of(seen, score=0.95, frame=np.arange(40)), np.ones(40)).xyxy
-    assert paired_iou(smoothed, true).mean() > paired_iou(seen, true).mean()
-    assert paired_iou(smoothed, true).min() > 0.6
+    scene = Scene(40, {f: (60 + 2 * f + 70 * (f >= 20), 96) for f in range(40)})
+    true = course(scene)
+    seen = true + np.random.default_rng(0).normal(0, 2, true.shape)
+    found = smoothed(scene, seen)
+    assert paired_iou(found, true).mean() > paired_iou(seen, true).mean()
+    assert paired_iou(found, true).min() > 0.6
+
+
+def course(scene):
+    return np.vstack([scene.truth(frame).xyxy for frame in range(scene.frames)])
+
+
+def smoothed(scene, seen, reviewed=(), trust=1.0, scan=None):
+    is_key = np.isin(np.arange(scene.frames), reviewed)
+    track = Boxes.of(seen, 0, np.where(is_key, trust, 0.95), 0, np.arange(scene.frames))
+    return smooth(track, is_key, scan or scene.scan).xyxy
+
+
+def test_drawn_boxes_take_the_detectors_bias_out_and_accepted_ones_count_for_less():
+    scene, keys = Scene(21, walk(range(21), 60, 5)), [0, 10, 20]
+    true = course(scene)
+    seen = true + np.array([-5, 0, 5, 0])
+    seen[keys] = true[keys]
+    drawn, accepted = (paired_iou(smoothed(scene, seen, keys, t), true).min() for t in (1, 0.4))
+    assert drawn > 0.95 > accepted > paired_iou(seen, true).min()
+
+
+def test_an_object_that_leaves_the_picture_keeps_its_size_and_speed():
+    scene = Scene(20, walk(range(20), 105, -6))
+    true = course(scene)
+    assert true[-1, 0] < -20
+    assert smoothed(scene, true.clip(0)) == pytest.approx(true, abs=1.5)
+
+
+def test_a_bouncing_object_is_not_smoothed_away_even_where_the_flow_is_wrong():
+    scene = Scene(40, {f: (40 + 8 * f, 150 - 110 * abs(np.sin(f / 3))) for f in range(40)})
+    true = course(scene)
+
+    def still(frame):
+        return replace(scene.scan(frame), flow=np.zeros((2, 2, 2)))
+
+    for scan in (scene.scan, still):
+        assert paired_iou(smoothed(scene, true, scan=scan), true).min() > 0.7
+
+
+def test_flow_carries_an_undetected_object_off_the_straight_line():
+    scene = Scene(21, {f: (60 + 4 * f, 96 + 18 * np.sin(np.pi * f / 20)) for f in range(21)})
+    labels = carry(scene, [0, 20], lambda *_: Boxes.of())
+    assert paired_iou(labels[np.argsort(labels.frame)].xyxy, course(scene)).min() > 0.7  # not 0.45
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_identities_that_were_swapped_in_a_crossing_are_swapped_back(swapped):
+    scene = crossing()
+    true = Boxes.concat(scene.truth(f).but(frame=f) for f in range(31))
+    given = true.but(track=true.track ^ (swapped & (true.frame >= 15)))
+    assert identities(scene, untangle(given, scene.scan, set())) == {(0, 0), (1, 1)}
+    assert len(identities(scene, untangle(given, scene.scan, {0}))) == (4 if swapped else 2)
+
+
+def test_an_object_that_a_person_overlooked_once_is_missing_only_there():
+    scene = Scene(31, walk(range(31), 60, 4))
+    reviewed = {f: scene.truth(f).but(track=-1) for f in (0, 30)} | {15: Boxes.of()}
+    labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings())
+    assert (sorted(labels.frame), len(set(labels.track))) == ([*range(15), *range(16, 31)], 1)
+
+
+def test_an_object_that_is_still_detected_where_a_person_deleted_it_ends_halfway():
+    scene = Scene(31, walk(range(31), 60, 4))
+    reviewed = {10: scene.truth(10).but(track=-1), 0: Boxes.of(), 30: Boxes.of()}
+    labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings())
+    assert sorted(labels.frame) == list(range(5, 21))
+
+
+def test_a_false_object_that_flickers_off_in_the_reviewed_frame_stays_deleted():
+    ghost = Boxes.of(box_at(50, 50), score=0.99)
+    labels = carry(Scene(21), [0, 20], lambda f, _: ghost if 0 < f < 12 else Boxes.of())
+    assert len(labels) == 0

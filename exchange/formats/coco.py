@@ -16,6 +16,17 @@ from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Corners, around, check_count, shapes_of, turned
 from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
 
+_IMAGE_KEYS = (
+    "file_name",
+    "width",
+    "height",
+    "source",
+    "frame_index",
+    "origin",
+    "annotator",
+    "reason",
+)
+
 
 def _as_id(value: Any) -> str:
     """7, 7.0 and "7" are one id."""
@@ -210,9 +221,8 @@ def _list(key: str, entries: Iterable[dict[str, Any]]) -> Iterator[str]:
 
 
 def _images(pictures: list[Picture]) -> Iterator[dict[str, Any]]:
-    keys = ("file_name", "width", "height", "source", "frame_index", "origin", "annotator")
     for number, picture in enumerate(pictures, 1):
-        yield {"id": number} | {k: v for k in keys if (v := getattr(picture, k)) is not None}
+        yield {"id": number} | {k: v for k in _IMAGE_KEYS if (v := getattr(picture, k)) is not None}
 
 
 def _annotations(document: Document, polygons: bool) -> Iterator[dict[str, Any]]:

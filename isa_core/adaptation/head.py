@@ -1,6 +1,7 @@
 """A small dense detector over the cached feature maps."""
 
 import math
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -61,14 +62,17 @@ class Head(nn.Module):
     def forward(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
         """From (batch, rows, columns, channels) maps, fine to coarse, for each cell of the
         finest: its class logits, and the corners of its box in cells."""
-        levels = [
-            lateral(grid.float().permute(0, 3, 1, 2))
-            for lateral, grid in zip(self.laterals, maps, strict=True)
-        ]
-        merged = levels[-1]
-        for level in reversed(levels[:-1]):
-            merged = level + F.interpolate(merged, size=level.shape[2:])
-        raw = self.out(self.blocks(merged)).permute(0, 2, 3, 1)
+        precision = quick_precision(maps[0].device)
+        with torch.autocast("cpu", enabled=precision is torch.bfloat16):
+            levels = [
+                lateral(grid.to(precision).permute(0, 3, 1, 2))
+                for lateral, grid in zip(self.laterals, maps, strict=True)
+            ]
+            merged = levels[-1]
+            for level in reversed(levels[:-1]):
+                merged = level + F.interpolate(merged, size=level.shape[2:])
+            merged = self.blocks(merged)
+        raw = self.out(merged.float()).permute(0, 2, 3, 1)  # corners need every bit
         rows, columns = (torch.arange(side, device=raw.device) + 0.5 for side in raw.shape[1:3])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
         half = raw[..., 2:4].clamp(-3, 7).exp() / 2
@@ -94,6 +98,13 @@ class Head(nn.Module):
         boxes = _vote(cells[np.argsort(-cells.score, kind="stable")[:_MAX_CELLS]])
         relative = (boxes.score / self.typical_heat.cpu().numpy()[boxes.label]).clip(max=1)
         return boxes.but(score=1 - (1 - relative) ** _BOLDNESS)
+
+
+@cache
+def quick_precision(device: torch.device) -> torch.dtype:
+    """A CPU with bfloat16 instructions runs the head twice as fast with them."""
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32
 
 
 def _vote(cells: Boxes) -> Boxes:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from isa_core.adaptation.examples import Example, Grids, Sampler
-from isa_core.adaptation.head import Head
+from isa_core.adaptation.head import Head, quick_precision
 from isa_core.geometry import to_cxcywh
 from isa_core.progress import Progress
 
@@ -38,7 +38,7 @@ def train_head(
     losses = []
     for _ in progress.track(range(steps), "Training", steps):
         batch = [torch.from_numpy(grid).to(device) for grid in sampler.batch(_BATCH)]
-        maps = [grid * _channel_mask(grid, rng) for grid in batch[:3]]
+        maps = [_drop_channels(grid, rng) for grid in batch[:3]]
         optimiser.zero_grad()
         loss = _loss(*head(maps), *batch[3:])
         loss.backward()
@@ -59,10 +59,11 @@ def _new_head(grids: Grids, rng: np.random.Generator) -> Head:
         return Head([grid.shape[-1] for grid in grids[:3]], grids.heat.shape[-1])
 
 
-def _channel_mask(grid: Tensor, rng: np.random.Generator) -> Tensor:
+def _drop_channels(grid: Tensor, rng: np.random.Generator) -> Tensor:
     """Cached features cannot be flipped or recoloured, so dropping channels augments them."""
     kept = rng.random((len(grid), 1, 1, grid.shape[-1])) >= _FEATURE_DROPOUT
-    return torch.from_numpy(kept).to(grid.device) / (1 - _FEATURE_DROPOUT)
+    grid = grid.to(quick_precision(grid.device))
+    return grid * torch.from_numpy(kept / (1 - _FEATURE_DROPOUT)).to(grid)
 
 
 def _loss(

@@ -31,12 +31,23 @@ class Scan:
     """(rows, columns, channels) for each of `STRIDES`."""
     colours: Array
     """The picture at `COLOUR_STRIDE`, 8-bit RGB."""
+    flow: Array
+    """(rows, columns, 2) at `COLOUR_STRIDE`: source pixels moved since the frame before."""
+    change: float
+    """How much the picture has changed in a way that the flow does not explain."""
     size: tuple[int, int]
     """Width and height of the source frame."""
     offset: Array = field(default_factory=lambda: np.zeros(4))
     """What was added to source corners, where trackers work in a steadied view."""
+    drift: Array = field(default_factory=lambda: np.zeros(2))
+    """How much `offset` has grown since the frame before."""
     suggested: Boxes | None = None
     """What was imported as proposals for this frame. It is not part of the cache."""
+
+    @property
+    def view(self) -> Array:
+        """(4,) the corners of the picture."""
+        return self.offset + np.array([0, 0, *self.size])
 
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""
@@ -69,13 +80,19 @@ class FeatureCache:
     def put(self, clip: Clip, index: int, scan: Scan) -> None:
         arrays = {f"map{stride}": grid for stride, grid in zip(STRIDES, scan.maps, strict=True)}
         arrays |= {"xyxy": scan.xyxy, "probabilities": scan.probabilities, "colours": scan.colours}
+        arrays |= {"flow": scan.flow, "change": np.array([scan.change])}
         self._write(self._path(clip, index), arrays)
 
     def get(self, clip: Clip, index: int) -> Scan:
         arrays = self._read(self._path(clip, index))
         maps = [arrays[f"map{stride}"] for stride in STRIDES]
-        size = clip.frames[index][:2]
-        return Scan(arrays["xyxy"], arrays["probabilities"], maps, arrays["colours"], size)
+        pixels = arrays["colours"], arrays["flow"], arrays["change"].item()
+        return Scan(arrays["xyxy"], arrays["probabilities"], maps, *pixels, clip.frames[index][:2])
+
+    def changes(self, clip: Clip) -> Array:
+        """Every frame's `Scan.change`."""
+        paths = (self._path(clip, index) for index in range(len(clip)))
+        return np.concatenate([self._read(path, ["change"])["change"] for path in paths])
 
     def thumbnail(self, clip: Clip, index: int) -> Array | None:
         """The frame at `COLOUR_STRIDE`, if it has been scanned."""

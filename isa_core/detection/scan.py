@@ -12,12 +12,13 @@ from isa_core.detection.cache import COLOUR_STRIDE, FeatureCache, Scan
 from isa_core.detection.detector import STRIDES, Detector, working_size
 from isa_core.detection.projection import CHANNELS, fit_projection, project
 from isa_core.media.clip import Clip
+from isa_core.media.motion import measure_motion
 from isa_core.progress import Progress
 from isa_core.selection.shares import centred
 
 _PROJECTION_FRAMES = 8
 _MIN_SCORE = 0.05
-_BYTES_PER_PIXEL = 3 / COLOUR_STRIDE**2 + sum(
+_BYTES_PER_PIXEL = (3 + 2 * 2) / COLOUR_STRIDE**2 + sum(
     2 * channels / stride**2 for channels, stride in zip(CHANNELS, STRIDES, strict=True)
 )
 
@@ -53,11 +54,16 @@ def scan(
         kept = look.probabilities.max(axis=1) >= _MIN_SCORE
         size = clip.frames[index][:2]
         shrink = 1 / COLOUR_STRIDE
+        colours = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        before = cache.thumbnail(clip, index - 1) if clip.tracked and index else None
+        flow, change = measure_motion(before, colours)
         seen = Scan(
             look.xyxy[kept] * np.tile(size, 2),
             look.probabilities[kept].astype(np.float16),
             project(look.features, projection),
-            cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA),
+            colours,
+            (flow * size / colours.shape[1::-1]).astype(np.float16),
+            change,
             size,
         )
         cache.put(clip, index, seen)

@@ -1,9 +1,10 @@
 """A source of frames, as the session remembers it."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -71,6 +72,11 @@ class Clip:
         elif indices:
             check_unchanged(self.path, self.fingerprint)
             yield from read_video(self.path, set(indices))
+
+
+def shots(length: int, cuts: Sequence[int]) -> list[range]:
+    """A clip's frames, split before each of the `cuts`."""
+    return [range(start, stop) for start, stop in pairwise([0, *cuts, length])]
 
 
 def fingerprint(path: Path) -> str:

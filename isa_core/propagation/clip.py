@@ -1,12 +1,13 @@
-"""Labels for every frame of a clip, given the frames that people have reviewed."""
+"""Labels for every frame of a shot, given the frames that people have reviewed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from exchange.boxes import Boxes
+from exchange.boxes import NO_TRACK, Boxes
 from isa_core.detection.cache import Scan
+from isa_core.propagation.denials import end_halfway, join_overlooked, near_a_key
 from isa_core.propagation.goals import Hints
 from isa_core.propagation.interval import KeyFrame, explain, unexplained
 from isa_core.settings import AssistantSettings
@@ -14,9 +15,7 @@ from isa_core.tracking.appearance import Sightings, sight
 from isa_core.tracking.assistant import labeling_assistant
 from isa_core.tracking.extension import extend
 from isa_core.tracking.smoothing import smooth, split_tracks
-
-_DRAWN_WEIGHT = 15.0
-"""Of a box that a person drew, against 1 for a sure detection."""
+from isa_core.tracking.untangling import untangle
 
 
 def propagate(
@@ -32,18 +31,20 @@ def propagate(
     """
     anchors, found = _follow_objects(frames, reviewed, scan_of, settings.score_threshold)
     is_key = np.isin(np.arange(len(frames)), list(reviewed))
-    followed = Boxes.concat(
-        smooth(track, np.where(is_key[track.frame], _DRAWN_WEIGHT, 1) * track.score**2)
-        for track in split_tracks(Boxes.concat([anchors, found]))
-    )
+    hints = Boxes.concat(reviewed[frame].objects for frame in sorted(reviewed)).track
+    both = untangle(Boxes.concat([anchors, found]), scan_of, set(anchors.track[hints != NO_TRACK]))
+    both = end_halfway(join_overlooked(both, is_key, scan_of), is_key)
+    anchors = both[is_key[both.frame]]
+    followed = smooth(both, is_key, scan_of)
     followed = Boxes.concat([anchors.but(score=1), followed[~is_key[followed.frame]]])
     # A correction that no detection carries to the next frame is left to the Siamese tracker.
     candidates = [seen.boxes for seen in frames]
     followed = extend(followed, candidates, scan_of, settings.tracker_iou, is_key)
-    # What is left came and went between two reviewed frames. Had it been in one of them and
-    # been real, the person would have boxed it.
+    # What is left came and went between two reviewed frames. Had it been in one of them, or
+    # next to one, and been real, the person would have boxed it.
     rest = labeling_assistant(unexplained(frames, followed), scan_of, settings)
-    unseen = Boxes.concat(track for track in split_tracks(rest) if not is_key[track.frame].any())
+    near_key = near_a_key(is_key)
+    unseen = Boxes.concat(track for track in split_tracks(rest) if not near_key[track.frame].any())
     return Boxes.concat([followed, unseen.but(track=unseen.track + len(anchors))])
 
 

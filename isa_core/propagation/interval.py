@@ -31,7 +31,7 @@ def explain(
     """`last` with the identities that carry over from `first`, and the detections that belong
     to the objects of either. Their `frame` counts from the first frame between.
 
-    At a clip's ends, `first` or `last` has no objects.
+    At a shot's ends, `first` or `last` has no objects.
     """
     start = first.objects
     stretch = Stretch(between, pace([start, *between, last], sure))
@@ -51,7 +51,7 @@ def explain(
     looks[columns] += _MEMORY * (start.looks[rows] - looks[columns])
     moves = to_cxcywh(last.boxes.xyxy[columns]) - to_cxcywh(start.boxes.xyxy[rows])
     velocity[columns] = moves[:, :2] / (len(between) + 1)
-    identified = KeyFrame(Sightings(last.boxes.but(track=tracks), looks), velocity)
+    identified = KeyFrame(Sightings(last.boxes.but(track=tracks), looks, last.flow), velocity)
     return identified, Boxes.concat([paired, forward, backward])
 
 

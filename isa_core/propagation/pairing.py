@@ -3,10 +3,10 @@
 import numpy as np
 
 from exchange.boxes import Array
-from isa_core.geometry import to_state
+from isa_core.geometry import to_state, unit
 from isa_core.matching import assign
 from isa_core.propagation.goals import Goals
-from isa_core.propagation.paths import Paths, Stretch, best_paths, unit
+from isa_core.propagation.paths import Paths, Stretch, best_paths
 from isa_core.tracking.appearance import Sightings, unlikeness
 
 _LASTING = 18.0

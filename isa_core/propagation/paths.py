@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array
-from isa_core.geometry import to_state
+from isa_core.geometry import to_state, unit
 from isa_core.tracking.appearance import Sightings, unlikeness
 
 SKIPPED = -1
@@ -38,9 +38,11 @@ class Stretch(NamedTuple):
 
     frames: Sequence[Sightings]
     pace: float
+    direction: int = 1
+    """-1 where they run backwards in time."""
 
     def backwards(self) -> "Stretch":
-        return Stretch(self.frames[::-1], self.pace)
+        return Stretch(self.frames[::-1], self.pace, -self.direction)
 
 
 class Paths(NamedTuple):
@@ -50,11 +52,6 @@ class Paths(NamedTuple):
     """(paths, frames) what each frame added to the score."""
     totals: Array
     """(paths,)."""
-
-
-def unit(state: Array) -> Array:
-    """(..., 2) the pixels in one box size, across and down."""
-    return np.exp((3 * state[..., 2:] + state[..., :1:-1]) / 4)
 
 
 def pace(frames: Sequence[Sightings], sure: float) -> float:
@@ -74,7 +71,7 @@ def best_paths(starts: Sightings, stretch: Stretch, ends: Sightings | None = Non
     With `ends`, each path is pinned to its row of them, one frame after the last, and drifts
     towards it. Without, it keeps its own velocity and stops where its score is highest.
     """
-    frames, speed = stretch
+    frames, speed, direction = stretch
     count, length = len(starts), len(frames)
     if not count:
         return Paths(np.zeros((0, length), int), np.zeros((0, length)), np.zeros(0))
@@ -91,6 +88,7 @@ def best_paths(starts: Sightings, stretch: Stretch, ends: Sightings | None = Non
             velocity = (goal - seen_at) / (age + length - step)[..., None]
         found = to_state(seen.boxes.xyxy)
         misfit = _misfit(seen_at, velocity, age, found[None, None], speed)
+        misfit += _against_flow(seen_at, age, found, direction * seen.flow, speed)
         through = score[..., None] - misfit + _evidence(starts, ends, seen)[:, None]
         skipping = score - (_SKIP_COST if goal is None else 0)
         # The choices are: each hypothesis skips, or each detection extends its best hypothesis.
@@ -125,6 +123,13 @@ def _misfit(seen_at: Array, velocity: Array, age: Array, found: Array, speed: fl
     shift = ((error[..., :2] / unit(seen_at)[:, :, None]) ** 2).sum(axis=-1) / spread
     growth = (error[..., 2:] ** 2).sum(axis=-1) / (_SIZE_NOISE**2 + 0.1 * wander)
     return (_TAIL + 4) / 2 * np.log1p((shift + growth) / _TAIL) + np.log(age[..., None]) / 2
+
+
+def _against_flow(seen_at: Array, age: Array, found: Array, flow: Array, speed: float) -> Array:
+    """(paths, beam, detections) the cost of reaching a detection that moves another way."""
+    way = (found[:, :2] - seen_at[:, :, None, :2]) / age[..., None, None]
+    error = (((way - flow) / unit(seen_at)[:, :, None]) ** 2).sum(axis=-1)
+    return np.log1p(error / (0.05**2 + (0.2 / age[..., None]) ** 2 + (0.3 * speed) ** 2))
 
 
 def _evidence(starts: Sightings, ends: Sightings | None, seen: Sightings) -> Array:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from exchange.boxes import Array, Boxes
@@ -12,12 +13,14 @@ from isa_core.export.labels import describe
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
 from isa_core.rounds.ledger import Ledger
+from isa_core.selection.reasons import REASONS
+from isa_core.selection.situation import Choice
 from isa_core.store.workspace import Workspace
 
 
-def open_round(workspace: Workspace, keys: list[FrameKey]) -> None:
+def open_round(workspace: Workspace, choice: Choice) -> None:
     """Stores the engine's own copy of the proposals. The folder is made from that copy."""
-    keys, annotators = sorted(keys), workspace.settings().annotators
+    keys, annotators = sorted(choice), workspace.settings().annotators
     with workspace.writing() as tables:
         proposals: dict[FrameKey, Boxes] = {}
         ledger = Ledger.read(tables)
@@ -27,7 +30,7 @@ def open_round(workspace: Workspace, keys: list[FrameKey]) -> None:
             )
             proposals |= {key: frames[key.position] for key in group}
         before = [name for round_ in ledger.rounds for name in round_.frames.values()]
-        tables.add_round(proposals, share_out(keys, annotators, before))
+        tables.add_round(proposals, share_out(keys, annotators, before), choice)
 
 
 def share_out(
@@ -49,7 +52,8 @@ def publish(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     for name, key in keys.items():
         share = shares.setdefault(round_.frames[key], Document(classes, [], workspace.id))
         clip = workspace.clips[key.clip]
-        share.pictures.append(describe(clip, key.position, ledger.proposals[key], name))
+        picture = describe(clip, key.position, ledger.proposals[key], name)
+        share.pictures.append(replace(picture, reason=REASONS[round_.reasons[key]]))
 
     def decode(names: set[str]) -> Iterator[tuple[str, Array]]:
         for clip, group in groupby(sorted(keys[name] for name in names), lambda key: key.clip):

@@ -3,6 +3,7 @@
 from isa_core.intake.scanning import Intake
 from isa_core.progress import Progress
 from isa_core.rounds.asking import open_round, publish
+from isa_core.rounds.choosing import next_frames
 from isa_core.rounds.ledger import Ledger
 from isa_core.store.workspace import Workspace
 
@@ -22,9 +23,11 @@ class Engine:
         self._intake.scan()
         ledger = self.learn()
         if ledger.open_round is None:
-            keys = ledger.next_frames(self._workspace.clips, self._workspace.settings())
-            if keys:
-                open_round(self._workspace, keys)
+            settings = self._workspace.settings()
+            with self._workspace.reading() as tables:
+                choice = next_frames(self._workspace.clips, tables, ledger, settings)
+            if choice:
+                open_round(self._workspace, choice)
                 ledger = self._ledger()
         publish(self._workspace, ledger, self._progress)
 

@@ -1,15 +1,17 @@
-"""One clip's labels, from its cached scans."""
+"""One shot's labels, from its cached scans."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+
+import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core.adaptation.scoring import Scorer
 from isa_core.detection.cache import Scan
 from isa_core.propagation.clip import propagate
 from isa_core.settings import AssistantSettings
-from isa_core.tracking.appearance import sight
+from isa_core.tracking.appearance import Sightings, sight
 from isa_core.tracking.assistant import labeling_assistant, threshold
 from isa_core.tracking.camera import picture_shift, steadying
 
@@ -20,14 +22,14 @@ def label_pictures(scans: Iterable[Scan], scorer: Scorer) -> Boxes:
     return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(sure))
 
 
-def label_clip(
+def label_shot(
     scans: Iterable[Scan],
     scan_at: Callable[[int], Scan],
     scorer: Scorer,
     reviewed: Mapping[int, Boxes],
     settings: AssistantSettings,
 ) -> Boxes:
-    """`scans` streams every frame once. The trackers ask `scan_at` for a few again."""
+    """`scans` streams every frame once. The trackers ask `scan_at` for them again."""
     frames, shifts, before = [], [], None
     for scan in scans:
         frames.append(sight(scan, scorer.candidates(scan)))
@@ -35,11 +37,15 @@ def label_clip(
             shifts.append(picture_shift(before, scan))
         before = scan
     offsets = steadying(shifts, [f.boxes[threshold(f.boxes, scorer.sure)] for f in frames])
-    frames = [replace(f, boxes=f.boxes.moved(by)) for f, by in zip(frames, offsets, strict=True)]
+    drifts = np.diff(offsets[:, :2], axis=0, prepend=0)
+    frames = [
+        Sightings(seen.boxes.moved(offset), seen.looks, seen.flow + drift)
+        for seen, offset, drift in zip(frames, offsets, drifts, strict=True)
+    ]
 
     @lru_cache(maxsize=2)
     def steadied(index: int) -> Scan:
-        return replace(scan_at(index), offset=offsets[index])
+        return replace(scan_at(index), offset=offsets[index], drift=drifts[index])
 
     if reviewed:
         anchors = {index: boxes.moved(offsets[index]) for index, boxes in reviewed.items()}

@@ -1,8 +1,7 @@
 """Training and labelling: the paper's two recurrent annotation processes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,14 +15,16 @@ from isa_core.adaptation.scoring import Scorer
 from isa_core.adaptation.training import train_head
 from isa_core.detection.cache import FeatureCache, Scan
 from isa_core.evaluation.counts import Counts, tally
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.clip import Clip, FrameKey, shots
 from isa_core.progress import Progress
-from isa_core.rounds.labelling import label_clip, label_pictures
+from isa_core.rounds.labelling import label_pictures, label_shot
+from isa_core.rounds.neighbours import neighbours
 from isa_core.rounds.reviews import ACCEPTED
 from isa_core.settings import Settings
 
 _MAX_TRAINING_FRAMES = 160
 """Bounds the features held in memory: at most 5 MB a frame at the default `max_side`."""
+_NEIGHBOURS_EACH = 2
 _SETTLED_F1 = 0.99
 _DOUBTFUL_SCORE = 0.5
 
@@ -39,6 +40,7 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Learner:
     clips: Sequence[Clip]
+    cuts: Sequence[Sequence[int]]
     cache: FeatureCache
     counterparts: list[list[int]]
     """For each class, the detector's labels that mean it."""
@@ -73,27 +75,37 @@ class Learner:
                 break
         return Outcome(head, labels)
 
-    def learn_from(self, reviews: Reviews, head: Head | None) -> Outcome:
+    def learn_from(self, reviews: Reviews, before: Outcome) -> Outcome:
         """One turn of Interactive Recurrent Annotation. `reviews` are oldest first."""
         rng = np.random.default_rng([self.settings.seed, len(reviews)])
         # Past the limit, half are the newest, which the head has not seen, and half any others.
         keys, half = list(reviews), _MAX_TRAINING_FRAMES // 2
         older = [keys[n] for n in rng.permutation(len(keys[:-half]))[:half]]
         lessons = {key: reviews[key] for key in sorted([*older, *keys[-half:]])}
-        head = self._train(head, lessons, rng)
+        room = min(_NEIGHBOURS_EACH * len(lessons), _MAX_TRAINING_FRAMES - len(lessons))
+        head = self._train(before.head, lessons | self._beside(reviews, before, room, rng), rng)
         scorer = self._scorer(head).calibrated((self._scan(k), b) for k, b in lessons.items())
         return Outcome(head, self._label(scorer, reviews))
 
     def learn_from_suggestions(self) -> Outcome:
         """Until a frame is reviewed, imported proposals stand in for reviews."""
         rough = {key: boxes.but(score=ACCEPTED) for key, boxes in self.suggested.items()}
-        head, labels = self.learn_from(rough, None)
+        head, labels = self.learn_from(rough, Outcome(None, [Boxes.of() for _ in self.clips]))
         for clip in (clip for clip in self.clips if not clip.tracked):
             own = {k.position: b for k, b in self.suggested.items() if k.clip == clip.number}
             found = labels[clip.number]
             exact = (boxes.objects.but(frame=at, track=NO_TRACK) for at, boxes in own.items())
             labels[clip.number] = Boxes.concat([found[~np.isin(found.frame, list(own))], *exact])
         return Outcome(head, labels)
+
+    def _beside(
+        self, reviews: Reviews, before: Outcome, most: int, rng: np.random.Generator
+    ) -> dict[FrameKey, Boxes]:
+        clips = (
+            zip(self.clips, self.cuts, before.labels, strict=True) if before.head and most else ()
+        )
+        found = [lesson for clip in clips for lesson in neighbours(*clip, reviews).items()]
+        return dict(found[n] for n in rng.permutation(len(found))[:most])
 
     def _label(self, scorer: Scorer, reviews: Reviews) -> list[Boxes]:
         keys = self._every_frame()
@@ -102,13 +114,29 @@ class Learner:
         for clip in self.clips:
             own = islice(scans, len(clip))
             if clip.tracked:
-                reviewed = {k.position: b for k, b in reviews.items() if k.clip == clip.number}
-                scan_at = partial(self.cache.get, clip)
-                labels.append(label_clip(own, scan_at, scorer, reviewed, self.settings.assistant))
+                labels.append(self._label_clip(clip, own, scorer, reviews))
             else:
                 labels.append(label_pictures(own, scorer))
         next(scans, None)  # ends the progress report
         return labels
+
+    def _label_clip(
+        self, clip: Clip, scans: Iterator[Scan], scorer: Scorer, reviews: Reviews
+    ) -> Boxes:
+        """Shot by shot, so that nothing is carried across a cut."""
+        parts, tracks = [], 0
+        for shot in shots(len(clip), self.cuts[clip.number]):
+
+            def scan_at(index: int, start: int = shot.start) -> Scan:
+                return self.cache.get(clip, start + index)
+
+            keys = (FrameKey(clip.number, position) for position in shot)
+            reviewed = {index: reviews[key] for index, key in enumerate(keys) if key in reviews}
+            own = islice(scans, len(shot))
+            boxes = label_shot(own, scan_at, scorer, reviewed, self.settings.assistant)
+            parts.append(boxes.but(frame=boxes.frame + shot.start, track=boxes.track + tracks))
+            tracks += boxes.track.max(initial=0) + 1
+        return Boxes.concat(parts)
 
     def _scorer(self, head: Head | None) -> Scorer:
         return Scorer.untested(self.counterparts, head, self.settings.assistant.score_threshold)

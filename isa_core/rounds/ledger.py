@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from exchange.boxes import Boxes
 from isa_core.decisions.effects import amend_reviews
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.clip import FrameKey
 from isa_core.rounds.reviews import Review, settle
-from isa_core.selection import STRATEGIES
-from isa_core.settings import Settings
 from isa_core.store.records import Decision, Round
 from isa_core.store.tables import Tables
 
@@ -19,6 +17,7 @@ class Ledger:
     reviews: dict[FrameKey, Review]
     decisions: list[Decision]
     """Those that stand: not undone, and not overruled by a later answer."""
+    classes: int
     revision: int
     learnt_up_to: int | None
 
@@ -33,9 +32,8 @@ class Ledger:
             for key, history in tables.answers().items()
         }
         reviews, decisions = amend_reviews(reviews, decisions)
-        return cls(
-            tables.rounds(), proposals, reviews, decisions, tables.revision(), tables.learnt_up_to()
-        )
+        counts = len(tables.classes().names), tables.revision(), tables.learnt_up_to()
+        return cls(tables.rounds(), proposals, reviews, decisions, *counts)
 
     @property
     def labels_are_current(self) -> bool:
@@ -54,19 +52,3 @@ class Ledger:
         """Frames that a person wants in the next round."""
         wanted = {FrameKey(d.clip, d.position) for d in self.decisions if d.kind == "ask"}
         return {key for key in wanted if key not in self.proposals and key not in self.reviews}
-
-    def next_frames(self, clips: list[Clip], settings: Settings) -> list[FrameKey]:
-        """What the next round would ask for. None: the budget is used.
-
-        The strategy plans as if nothing had been imported, and imported frames are left out.
-        Wishes count against the budget, and are granted even once it is used.
-        """
-        lengths = [len(clip) for clip in clips]
-        budget = settings.budget_frames(sum(lengths))
-        wishes = sorted(self.wishes())
-        passed = {*self.proposals, *wishes}
-        while keys := STRATEGIES[settings.strategy].choose(lengths, passed, budget):
-            if due := [key for key in keys if key not in self.reviews]:
-                return [*due, *wishes]
-            passed.update(keys)
-        return wishes

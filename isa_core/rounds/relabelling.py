@@ -6,14 +6,16 @@ import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
 from isa_core.adaptation.head import load_head, save_head
+from isa_core.decisions.effects import amend_labels
 from isa_core.detection.cache import FeatureCache
 from isa_core.detection.detector import Detector
 from isa_core.detection.scan import scan
 from isa_core.detection.vocabulary import best_names, counterparts
 from isa_core.devices import choose_device, describe, memory_of
+from isa_core.media.motion import find_cuts
 from isa_core.progress import Progress
 from isa_core.rounds.hints import imported_with_hints, lessons_with_hints
-from isa_core.rounds.learning import Learner
+from isa_core.rounds.learning import Learner, Outcome
 from isa_core.rounds.ledger import Ledger
 from isa_core.settings import Settings
 from isa_core.store.workspace import Workspace
@@ -40,14 +42,17 @@ def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     scan(clips, cache, lambda: load_detector(settings, progress), settings.max_side, progress)
     with workspace.reading() as tables:
         classes, last, imported = tables.classes(), tables.head(), tables.answers(proposals=True)
+        earlier = [amend_labels(tables.labels(c.number), c.number, ledger.decisions) for c in clips]
     detector_labels = cache.labels()
     known = counterparts(best_names(classes.spellings(), detector_labels), detector_labels)
     suggested = imported_with_hints({key: history[-1] for key, history in imported.items()})
-    learner = Learner(clips, cache, known, suggested, settings, device, progress)
+    cuts = [find_cuts(cache.changes(clip)) if clip.tracked else [] for clip in clips]
+    learner = Learner(clips, cuts, cache, known, suggested, settings, device, progress)
     if ledger.reviews:
         # A head is of use only on the features that it was trained on.
         head = load_head(workspace.models / last) if last and cache.key in last else None
-        outcome = learner.learn_from(lessons_with_hints(ledger), head and head.grown(len(known)))
+        before = Outcome(head and head.grown(len(known)), earlier)
+        outcome = learner.learn_from(lessons_with_hints(ledger), before)
     elif suggested:
         outcome = learner.learn_from_suggestions()
     else:
@@ -64,6 +69,7 @@ def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     )
     with workspace.writing() as tables:
         tables.replace_labels(labels, ledger.revision, name)
+        tables.replace_cuts(cuts)
         tables.log(message)
     for old in workspace.models.glob("head-*.safetensors"):
         if old.name != name:

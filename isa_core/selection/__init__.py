@@ -1,15 +1,19 @@
 """Choosing the key frames of the next round."""
 
-from collections.abc import Sequence, Set
 from typing import Protocol
 
-from isa_core.media.clip import FrameKey
-from isa_core.selection import even, hierarchical
+from isa_core.selection import adaptive, even, hierarchical
+from isa_core.selection.schedule import Schedule
+from isa_core.selection.situation import Choice, Situation
 
 
 class Strategy(Protocol):
-    def choose(self, lengths: Sequence[int], asked: Set[FrameKey], budget: int) -> list[FrameKey]:
-        """Frames not in `asked`, within the budget for all rounds together. None: it is done."""
+    def choose(self, situation: Situation) -> Choice:
+        """Frames that are neither asked for nor reviewed, within the budget. None: it is done."""
 
 
-STRATEGIES: dict[str, Strategy] = {"even": even, "hierarchical": hierarchical}
+STRATEGIES: dict[str, Strategy] = {
+    "adaptive": adaptive,
+    "even": Schedule(even.choose),
+    "hierarchical": Schedule(hierarchical.choose),
+}

@@ -1,4 +1,4 @@
-"""The default strategy: lay the whole budget out evenly, then ask for it from coarse to fine."""
+"""Lay the whole budget out evenly, then ask for it from coarse to fine."""
 
 from bisect import bisect_left
 from collections.abc import Sequence, Set

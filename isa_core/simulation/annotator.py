@@ -1,7 +1,9 @@
 """An annotator who knows the truth, and sees of the engine only its request files."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, Picture
@@ -9,16 +11,45 @@ from exchange.errors import BadFile, IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core.evaluation.alignment import counterparts, with_classes
-from isa_core.evaluation.counts import Counts, judge, tally
+from isa_core.evaluation.counts import Counts, Verdict, judge, tally
+
+
+@dataclass(frozen=True)
+class Slips:
+    """How an annotator errs."""
+
+    jitter: float = 0.0
+    """The standard deviation of each drawn edge, as a share of the box's side."""
+    miss: float = 0.0
+    """The chance of overlooking an object, which is then left without a box."""
+    seed: int = 0
+
+    def seen(self, truth: Boxes, picture: Picture) -> Boxes:
+        overlooked = self._rng(picture, 0).random(len(truth)) < self.miss
+        return truth[~overlooked | truth.ignore]
+
+    def drawn(self, objects: Boxes, picture: Picture) -> Boxes:
+        sides = np.tile(objects.xyxy[:, 2:] - objects.xyxy[:, :2], 2)
+        shaken = objects.moved(self._rng(picture, 1).normal(0, self.jitter, sides.shape) * sides)
+        return shaken.clipped(picture.width or np.inf, picture.height or np.inf)
+
+    def _rng(self, picture: Picture, purpose: int) -> np.random.Generator:
+        """The same for a frame, whenever it is asked for."""
+        return np.random.default_rng([self.seed, purpose, *picture.file_name.encode()])
+
+
+FAULTLESS = Slips()
 
 
 class Annotator:
     """Leaves a proposal within `tolerance` exactly as it is, deletes any other, and draws what
     is missing. Deleting inside an ignore region is free. Returns no track ids."""
 
-    def __init__(self, truth: Path, session: Document, tolerance: float) -> None:
+    def __init__(
+        self, truth: Path, session: Document, tolerance: float, slips: Slips = FAULTLESS
+    ) -> None:
         """`session` gives the session's classes and frames, which the truth must cover."""
-        self._tolerance = tolerance
+        self._tolerance, self._slips = tolerance, slips
         true = with_classes(coco.load(truth), session.classes)
         try:
             found = counterparts(session.pictures, true.pictures)
@@ -43,15 +74,21 @@ class Annotator:
         request = coco.load(folder.request)
         corrected = []
         for picture in request.pictures:
-            verdict = judge(picture.boxes, self._true(picture), self._tolerance)
-            boxes = Boxes.concat([verdict.right, verdict.missed]).but(track=NO_TRACK, score=1)
+            verdict = self._judge(picture)
+            drawn = self._slips.drawn(verdict.missed, picture)
+            boxes = Boxes.concat([verdict.right, drawn]).but(track=NO_TRACK, score=1)
             corrected.append(replace(picture, boxes=boxes))
         coco.write(folder.done / "simulated.json", replace(request, pictures=corrected))
 
+    def edits(self, request: Document) -> int:
+        return sum(self._judge(picture).counts.errors for picture in request.pictures)
+
     def count(self, labels: Document) -> Counts:
-        """For a request, the errors are the edits that it takes."""
         truth = [self._true(picture) for picture in labels.pictures]
         return tally([picture.boxes for picture in labels.pictures], truth, self._tolerance)
+
+    def _judge(self, picture: Picture) -> Verdict:
+        return judge(picture.boxes, self._slips.seen(self._true(picture), picture), self._tolerance)
 
     def _true(self, picture: Picture) -> Boxes:
         return self._truth[picture.source, picture.frame_index]

@@ -8,8 +8,9 @@ from pathlib import Path
 from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
+from isa_core.evaluation.counts import Counts
 from isa_core.session import Session
-from isa_core.simulation.annotator import Annotator
+from isa_core.simulation.annotator import FAULTLESS, Annotator, Slips
 from isa_core.status import Status
 
 
@@ -28,6 +29,19 @@ class Effort:
     total: float
     """The edits, and the false and missed boxes that remain, of all true boxes."""
 
+    @classmethod
+    def of(cls, round: int, frames: int, opened: int, edits: int, left: Counts) -> "Effort":
+        """From counts. `left` is of the labels against the truth."""
+        return cls(
+            round=round,
+            frames_opened=opened,
+            edits_made=edits,
+            opened=100 * opened / frames,
+            edits=100 * edits / left.true_boxes,
+            f1=left.f1,
+            total=100 * (edits + left.errors) / left.true_boxes,
+        )
+
 
 @dataclass(frozen=True)
 class Simulation:
@@ -45,9 +59,10 @@ def simulate(
     truth: str | PathLike[str],
     tolerance: float = 0.5,
     on_round: Callable[[Effort], None] = lambda _: None,
+    slips: Slips = FAULTLESS,
 ) -> Simulation:
     """A run that was interrupted goes on, and still counts the effort of its earlier rounds."""
-    annotator = Annotator(Path(truth), session.labels(), tolerance)
+    annotator = Annotator(Path(truth), session.labels(), tolerance, slips)
     with session.stepping() as step:
         return Simulation(tolerance, _play(session, step, annotator, on_round))
 
@@ -68,17 +83,9 @@ def _play(
         exchange = session.path / "exchange"
         requests = [coco.load(RoundFolder.of(exchange, n + 1).request) for n in range(finished)]
         opened = sum(len(request.pictures) for request in requests)
-        edits = sum(annotator.count(request).errors for request in requests)
+        edits = sum(map(annotator.edits, requests))
         left = annotator.count(session.labels())
-        effort = Effort(
-            round=finished,
-            frames_opened=opened,
-            edits_made=edits,
-            opened=100 * opened / status.frames,
-            edits=100 * edits / left.true_boxes,
-            f1=left.f1,
-            total=100 * (edits + left.errors) / left.true_boxes,
-        )
+        effort = Effort.of(finished, status.frames, opened, edits, left)
         rounds.append(effort)
         on_round(effort)
         if status.request is None:

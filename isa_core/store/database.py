@@ -8,7 +8,7 @@ from pathlib import Path
 
 from exchange.errors import IsaError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _BUSY_SECONDS = 60
 

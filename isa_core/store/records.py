@@ -53,6 +53,9 @@ class Round(NamedTuple):
     number: int
     frames: dict[FrameKey, str | None]
     """With the annotator of each, where the round is split."""
+    reasons: dict[FrameKey, str]
+    classes: int
+    """How many the session had then."""
     published: bool
     handed_in: bool
     cut_short: bool

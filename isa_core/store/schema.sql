@@ -1,4 +1,4 @@
--- Format 2. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
+-- Format 3. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
 
 CREATE TABLE session (
     id TEXT NOT NULL,
@@ -32,6 +32,7 @@ CREATE TABLE frames (
 
 CREATE TABLE rounds (
     number INTEGER PRIMARY KEY,
+    classes INTEGER NOT NULL,              -- how many there were
     published INTEGER NOT NULL DEFAULT 0,  -- its folder is complete
     handed_in INTEGER NOT NULL DEFAULT 0,  -- edits in its folder count as returns
     cut_short INTEGER NOT NULL DEFAULT 0   -- it ended without some frames
@@ -41,6 +42,7 @@ CREATE TABLE asked (
     position INTEGER NOT NULL,
     round INTEGER NOT NULL REFERENCES rounds,
     annotator TEXT,  -- whose folder it is in
+    reason TEXT NOT NULL,  -- see reasons.py
     PRIMARY KEY (clip, position),
     FOREIGN KEY (clip, position) REFERENCES frames
 );
@@ -96,6 +98,11 @@ CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
     x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
 );
 CREATE INDEX model_boxes_by_clip ON model_boxes (clip);
+CREATE TABLE cuts (  -- the first frame of a shot; rebuilt with the labels
+    clip INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    PRIMARY KEY (clip, position)
+) WITHOUT ROWID;
 
 CREATE TABLE problems (  -- as of the last scan
     kind TEXT NOT NULL, path TEXT NOT NULL, cause TEXT NOT NULL, unknown TEXT, nearest TEXT

@@ -75,20 +75,31 @@ class Tables:
 
     def rounds(self) -> list[Round]:
         frames: dict[int, dict[FrameKey, str | None]] = {}
-        for number, annotator, *key in self._db.execute(
-            "SELECT round, annotator, clip, position FROM asked ORDER BY clip, position"
+        reasons: dict[int, dict[FrameKey, str]] = {}
+        for number, annotator, reason, *key in self._db.execute(
+            "SELECT round, annotator, reason, clip, position FROM asked ORDER BY clip, position"
         ):
             frames.setdefault(number, {})[FrameKey(*key)] = annotator
-        query = "SELECT number, published, handed_in, cut_short FROM rounds ORDER BY number"
-        return [Round(n, frames[n], *map(bool, flags)) for n, *flags in self._db.execute(query)]
+            reasons.setdefault(number, {})[FrameKey(*key)] = reason
+        return [
+            Round(number, frames[number], reasons[number], classes, *map(bool, flags))
+            for number, classes, *flags in self._db.execute(
+                "SELECT number, classes, published, handed_in, cut_short FROM rounds "
+                "ORDER BY number"
+            )
+        ]
 
     def add_round(
-        self, proposals: Mapping[FrameKey, Boxes], annotators: Mapping[FrameKey, str]
+        self,
+        proposals: Mapping[FrameKey, Boxes],
+        annotators: Mapping[FrameKey, str],
+        reasons: Mapping[FrameKey, str],
     ) -> None:
-        number = self._db.execute("INSERT INTO rounds DEFAULT VALUES").lastrowid
+        insert = "INSERT INTO rounds (classes) SELECT count(*) FROM classes"
+        number = self._db.execute(insert).lastrowid
         for key, boxes in proposals.items():
-            row = *key, number, annotators.get(key)
-            self._db.execute("INSERT INTO asked VALUES (?, ?, ?, ?)", row)
+            row = *key, number, annotators.get(key), reasons[key]
+            self._db.execute("INSERT INTO asked VALUES (?, ?, ?, ?, ?)", row)
             self._add_boxes("proposals", key.clip, boxes.but(frame=key.position))
 
     def mark_round(self, number: int, flag: Literal["published", "handed_in", "cut_short"]) -> None:
@@ -236,6 +247,15 @@ class Tables:
         for clip, boxes in enumerate(labels):
             self._add_boxes("model_boxes", clip, boxes)
         self._db.execute("UPDATE session SET learnt_up_to = ?, head = ?", (learnt_up_to, head))
+
+    def cuts(self, clip: int) -> list[int]:
+        query = "SELECT position FROM cuts WHERE clip = ? ORDER BY position"
+        return [position for (position,) in self._db.execute(query, [clip])]
+
+    def replace_cuts(self, cuts: Sequence[Sequence[int]]) -> None:
+        self._db.execute("DELETE FROM cuts")
+        rows = ((clip, position) for clip, own in enumerate(cuts) for position in own)
+        self._db.executemany("INSERT INTO cuts VALUES (?, ?)", rows)
 
     # Messages
 

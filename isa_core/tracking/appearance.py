@@ -11,6 +11,8 @@ from isa_core.geometry import to_cxcywh, to_xyxy
 _CORE = np.array([1, 1, 0.5, 0.8])
 """The part of a box that is most likely to be object and not background."""
 _COLOUR_UNIT = 255.0
+COLOURS = 12
+"""A descriptor ends in so many values of colour. The rest are texture."""
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,14 @@ class Sightings:
 
     boxes: Boxes
     looks: Array
+    flow: Array
+    """(n, 2) pixels that each has come since the frame before."""
 
     def __len__(self) -> int:
         return len(self.boxes)
 
     def __getitem__(self, rows: Array) -> "Sightings":
-        return Sightings(self.boxes[rows], self.looks[rows])
+        return Sightings(self.boxes[rows], self.looks[rows], self.flow[rows])
 
 
 def sight(scan: Scan, boxes: Boxes) -> Sightings:
@@ -34,8 +38,15 @@ def sight(scan: Scan, boxes: Boxes) -> Sightings:
     bands = sample(scan, scan.colours, core, 12, 4).reshape(-1, 4, 12, 3).mean(axis=2)
     brightness = bands.mean(axis=2, keepdims=True)
     # Hue tells objects apart better than brightness, which shade and background also change.
-    colour = (brightness + 3 * (bands - brightness)).reshape(-1, 12) / _COLOUR_UNIT
-    return Sightings(boxes, np.hstack([texture * 0.5**0.5, colour]).astype(np.float16))
+    colour = (brightness + 3 * (bands - brightness)).reshape(-1, COLOURS) / _COLOUR_UNIT
+    looks = np.hstack([texture * 0.5**0.5, colour]).astype(np.float16)
+    return Sightings(boxes, looks, flow_at(scan, boxes.xyxy))
+
+
+def flow_at(scan: Scan, xyxy: Array) -> Array:
+    """(n, 2) pixels that each box's content has come since the frame before."""
+    core = to_xyxy(to_cxcywh(xyxy) * _CORE)
+    return np.median(sample(scan, scan.flow, core, 5, 3).reshape(-1, 15, 2), axis=1) + scan.drift
 
 
 def unlikeness(a: Array, b: Array) -> Array:

@@ -26,7 +26,7 @@ def labeling_assistant(
     stable = [tubelet for tubelet in split_tracks(link(sure)) if _is_stable(tubelet, shortest)]
     voted = Boxes.concat(vote(tubelet) for tubelet in stable)
     extended = extend(voted, [seen.boxes for seen in frames], scan_of, settings.tracker_iou)
-    return _fill_gaps(extended, len(frames))
+    return _fill_gaps(extended, len(frames), scan_of)
 
 
 def _is_stable(tubelet: Boxes, shortest: int) -> bool:
@@ -34,17 +34,13 @@ def _is_stable(tubelet: Boxes, shortest: int) -> bool:
     return len(tubelet) >= max(shortest, _MIN_DENSITY * (np.ptp(tubelet.frame) + 1))
 
 
-def _fill_gaps(tubelets: Boxes, frames: int) -> Boxes:
+def _fill_gaps(tubelets: Boxes, frames: int, scan_of: Callable[[int], Scan]) -> Boxes:
     """Smooths each tubelet and bridges its gaps, except where another one has the object."""
-    seen, guessed = [], []
-    for tubelet in split_tracks(tubelets):
-        whole = smooth(tubelet, tubelet.score**2)
-        was_seen = np.isin(whole.frame, tubelet.frame)
-        seen.append(whole[was_seen])
-        guessed.append(whole[~was_seen])
+    whole = smooth(tubelets, np.zeros(frames, bool), scan_of)
+    seen = np.isin(whole.track * frames + whole.frame, tubelets.track * frames + tubelets.frame)
     kept = []
     for sure, guess in zip(
-        *(Boxes.concat(b).by_frame(frames) for b in (seen, guessed)), strict=True
+        whole[seen].by_frame(frames), whole[~seen].by_frame(frames), strict=True
     ):
         kept += [sure, guess[iou(guess.xyxy, sure.xyxy).max(axis=1, initial=0) < _ONE_OBJECT]]
     return Boxes.concat(kept)

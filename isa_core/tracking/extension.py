@@ -77,8 +77,7 @@ def _advance(run: _Run, scan: Scan, taken: Boxes, candidates: Boxes, min_iou: fl
     if (
         paired_iou(xyxy, last) < min_iou
         or likeness < needed
-        or share_inside(xyxy[None], scan.offset + np.array([[0, 0, *scan.size]])).item()
-        < _MIN_VISIBLE
+        or share_inside(xyxy[None], scan.view[None]).item() < _MIN_VISIBLE
         or (iou(xyxy[None], taken.xyxy) > _SAME_OBJECT).any()
     ):
         return False

@@ -10,14 +10,10 @@ import numpy as np
 from exchange.boxes import NO_TRACK, Array, Boxes
 from exchange.names import frame_token
 from isa_core.export.labels import clip_labels
-from isa_core.media.clip import Clip
+from isa_core.media.clip import Clip, FrameKey
 from isa_core.rounds.ledger import Ledger
+from isa_core.selection.doubts import DOUBTFUL, Doubts, assess
 from isa_core.store.workspace import Workspace
-
-_GUESSED = 0.5
-"""Under this score, a box is only bridged or carried on, and was not detected."""
-_UNSURE_PICTURE = 0.9
-_NEAR_EDGE = 0.02
 
 
 class Track(NamedTuple):
@@ -35,8 +31,7 @@ class ClipLabels:
     reviewed: Array
     asked: Array
     """(frames,) in the open round or wished for the next, and not reviewed yet."""
-    doubtful: Array
-    """(boxes,)."""
+    assessed: Doubts
     tracks: list[Track]
 
     def at(self, position: int) -> slice:
@@ -45,6 +40,11 @@ class ClipLabels:
 
     def token(self, position: int) -> str:
         return frame_token(self.clip.slug, position)
+
+    @cached_property
+    def doubtful(self) -> Array:
+        """(boxes,)."""
+        return self.assessed.risk >= DOUBTFUL
 
     @cached_property
     def doubts(self) -> list[range]:
@@ -65,6 +65,17 @@ class Footage:
         counts = np.bincount(labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
+    def most_doubtful(self, count: int) -> list[FrameKey]:
+        """The worst frame of each doubtful stretch, worst first."""
+        found = []
+        for view in self.clips:
+            errors = view.assessed.errors
+            for stretch in view.doubts:
+                apart = [stretch] if view.clip.tracked else [[at] for at in stretch]
+                worst = (max(part, key=errors.__getitem__) for part in apart)
+                found += [(-errors[at], FrameKey(view.clip.number, at)) for at in worst]
+        return [key for _, key in sorted(found)[:count]]
+
 
 def read_footage(workspace: Workspace) -> Footage:
     with workspace.reading() as tables:
@@ -78,20 +89,9 @@ def read_footage(workspace: Workspace) -> Footage:
         asked[key.clip][key.position] = True
     views = []
     for clip, boxes, checked, wanted in zip(workspace.clips, labels, reviewed, asked, strict=True):
-        doubtful = doubtful_boxes(clip, boxes) & ~checked[boxes.frame]
-        views.append(ClipLabels(clip, boxes, checked, wanted, doubtful, _tracks(boxes.objects)))
+        assessed = assess(clip, boxes, checked)
+        views.append(ClipLabels(clip, boxes, checked, wanted, assessed, _tracks(boxes.objects)))
     return Footage(version, classes, views)
-
-
-def doubtful_boxes(clip: Clip, boxes: Boxes) -> Array:
-    """Those that were not detected, and those where a track starts or ends in mid-picture."""
-    if not clip.tracked:
-        return boxes.score < _UNSURE_PICTURE
-    size = np.array(clip.frames[0][:2])
-    gaps = np.hstack([boxes.xyxy[:, :2], size - boxes.xyxy[:, 2:]]) / np.tile(size, 2)
-    ends = np.isin(np.arange(len(boxes)), np.concatenate(_ends(boxes)))
-    inside = (gaps.min(axis=1) > _NEAR_EDGE) & (boxes.frame > 0) & (boxes.frame < len(clip) - 1)
-    return (boxes.score < _GUESSED) | (ends & inside)
 
 
 def _ends(boxes: Boxes) -> tuple[Array, Array]:

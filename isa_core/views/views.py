@@ -25,6 +25,8 @@ class RoundFrame:
     """Who reviewed it, or else whose folder it is in."""
     proposed: int
     edits: Edits
+    reason: str
+    """Why it was asked for, as a key of `REASONS`."""
 
 
 class Dispute(NamedTuple):
@@ -57,8 +59,8 @@ class Views:
                 annotator = review.answer.annotator or annotator
             elif key in drafts:
                 state, edits = "draft", count_edits(proposed, drafts[key])
-            token = self._workspace.token(key)
-            frames.append(RoundFrame(token, *key, state, annotator, len(proposed), edits))
+            token, reason = self._workspace.token(key), ledger.rounds[-1].reasons[key]
+            frames.append(RoundFrame(token, *key, state, annotator, len(proposed), edits, reason))
         return frames
 
     def troubles(self) -> list[Problem | Dispute]:

@@ -69,6 +69,6 @@ def export(session: Path, output: Path, **how: Any) -> None:
     say(f"Wrote {boxes} boxes on {len(pictures)} frames ({reviewed} reviewed) to {output}.")
     found = opened.status()
     if found.state == "done" and not (found.problems or found.draft_frames):
-        say("Next: use it. To improve it, raise `budget` in isa.toml and run isa step.")
+        say("Next: use it. To improve it, raise `target` or `budget` in isa.toml and run isa step.")
     else:
         reports.say_what_next(found)

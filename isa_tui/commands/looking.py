@@ -38,8 +38,11 @@ def frames(session: Path, as_json: bool) -> None:
         reports.print_json({"frames": list(map(asdict, found))})
         return
     header = ("frame", "state", "by", "proposed", "added", "moved", "relabelled", "deleted")
-    rows = [(f.token, f.state, f.annotator or "-", f.proposed, *astuple(f.edits)) for f in found]
-    reports.print_table(header, rows)
+    rows = [
+        (f.token, f.state, f.annotator or "-", f.proposed, *astuple(f.edits), f.reason)
+        for f in found
+    ]
+    reports.print_table((*header, "why"), rows)
 
 
 @click.command()
@@ -70,6 +73,15 @@ def footage(session: Path, as_json: bool) -> None:
     for name, (header, rows) in tables.items():
         click.echo(f"{name.title()}:")
         reports.print_table(header, rows)
+
+
+@click.command()
+@options.opened_session
+@click.option("-o", "--output", type=options.PATH, help="[default: SESSION/report.html]")
+def report(session: Session, output: Path | None) -> None:
+    """Write an HTML page: effort, estimated quality, plots and the most doubtful frames."""
+    click.echo(plain(str(session.report(output))))
+    say("Next: open it in a browser. It is one file, so you can send it on.")
 
 
 @click.command()

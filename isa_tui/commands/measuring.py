@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import isa_core
-from isa_core import Effort, Session
+from isa_core import Effort, Session, Slips
 from isa_tui import reports
 from isa_tui.commands import options, running
 from isa_tui.terminal import reporter, say
@@ -33,19 +33,28 @@ def evaluate(labels: Path, truth: Path, tolerance: float, as_json: bool) -> None
         reports.print_evaluation(result)
     if result.frames_without_labels:
         say(f"{labels} lacks {result.frames_without_labels} frame(s). Their boxes count as missed.")
-    say("Next: for better figures, correct more frames: raise `budget` in the session's isa.toml.")
+    say("Next: for better figures, raise `target` or `budget` in the session's isa.toml.")
 
 
 @click.command()
 @options.session
 @click.option("--truth", type=options.PATH, required=True, help="COCO boxes for every frame.")
 @options.tolerance
+@click.option(
+    "--jitter",
+    type=click.FloatRange(0, 0.2),
+    default=0,
+    help="Shake each drawn edge by about this share of the box's side, such as 0.05.",
+)
+@click.option(
+    "--miss", type=click.FloatRange(0, 1), default=0, help="Overlook this share of the objects."
+)
 @options.as_json
-def simulate(session: Path, truth: Path, tolerance: float, as_json: bool) -> None:
+def simulate(session: Path, truth: Path, tolerance: float, as_json: bool, **slips: Any) -> None:
     """Play the annotator from ground truth, until the session is done."""
     opened = Session(session, reporter())
     show = (lambda effort: say(reports.describe_effort(effort))) if as_json else _print_effort
-    result = isa_core.simulate(opened, truth, tolerance, show)
+    result = isa_core.simulate(opened, truth, tolerance, show, Slips(**slips))
     if as_json:
         reports.print_json(asdict(result.final) | asdict(result))
     reports.say_what_next(opened.status())

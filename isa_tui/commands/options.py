@@ -9,7 +9,13 @@ import click
 from exchange.editors import EDITORS, check_editor
 from isa_core import Session
 from isa_core.selection import STRATEGIES
-from isa_core.settings import DEFAULT_MODEL, check_annotators, check_budget
+from isa_core.settings import (
+    DEFAULT_MODEL,
+    DEFAULT_TARGET,
+    check_annotators,
+    check_budget,
+    check_target,
+)
 from isa_tui.terminal import reporter
 
 # The engine checks paths itself, and says more about them than click would.
@@ -68,12 +74,19 @@ _NEW_SESSION = (
         "--budget",
         metavar="15%|200",
         callback=checked(check_budget),
-        help="The most frames ever asked for.  [default: 15%; hierarchical: 100%]",
+        help="The most frames ever asked for. Without --target, they are all used.",
+    ),
+    click.option(
+        "--target",
+        metavar="F1",
+        callback=checked(check_target),
+        help="End when the lower bound on the F1 of the unreviewed labels reaches this.  "
+        f"[default: {DEFAULT_TARGET}, unless --budget or --strategy hierarchical is given]",
     ),
     click.option(
         "--strategy",
         type=click.Choice(list(STRATEGIES)),
-        help="How key frames are chosen.  [default: even]",
+        help="How key frames are chosen.  [default: adaptive]",
     ),
     click.option(
         "--editor",

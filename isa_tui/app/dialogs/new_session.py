@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from subprocess import Popen
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text, TextType
 from textual.app import ComposeResult
@@ -20,12 +20,13 @@ from exchange.editors import ANY, EDITORS
 from isa_core import IsaError
 from isa_core.classes import check_names
 from isa_core.running.control import detach
-from isa_core.settings import DEFAULT_MODEL, check_budget
+from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET, check_budget, check_target
 from isa_core.views import planning
 from isa_tui.app import words
 from isa_tui.app.tasks import Caller
 
 _PAUSE_SECONDS = 0.25
+_T = TypeVar("_T")
 
 
 class _Picker(DirectoryTree):
@@ -80,12 +81,13 @@ class NewSession(ModalScreen[Path | None], Caller):
             ]
             choice = Select(editors, allow_blank=False, compact=True)
             yield Horizontal(Label("Editor"), choice, classes="field")
-            for title, name, value in (
-                ("Budget", "budget", "15%"),
+            for title, name, *start in (
+                ("Target", "target", str(DEFAULT_TARGET), "none: use the whole budget"),
+                ("Budget", "budget", "", "no limit, or such as 15% or 200"),
                 ("Device", "device", "auto"),
                 ("Session", "place", ""),
             ):
-                yield from field(title, name, value)
+                yield from field(title, name, *start)
                 yield verdict(name)
             yield from field("Detector", "model", DEFAULT_MODEL)
             yield Static(id="outcome")
@@ -111,12 +113,16 @@ class NewSession(ModalScreen[Path | None], Caller):
         self.focus_next()
 
     def on_button_pressed(self) -> None:
-        for name in ("source", "classes", "budget", "device", "place", "model"):
+        for name in ("source", "classes", "device", "place", "model"):
             if not self._value(name):
                 self._field(name).focus()
                 self._show("#outcome", words.text("Fill this in first.", "$text-error"))
                 return
-        options = {name: self._value(name) for name in ("classes", "budget", "device", "model")}
+        options = {name: self._value(name) for name in ("classes", "device", "model")}
+        options |= {
+            "target": self._value("target") or "0",
+            "budget": self._value("budget") or "100%",
+        }
         options["editor"] = str(self.query_one(Select).value)
         place, source = self._path("place").resolve(), self._path("source").absolute()
         flags = [f"--{name}={value}" for name, value in options.items()]
@@ -145,6 +151,7 @@ class NewSession(ModalScreen[Path | None], Caller):
         checks: dict[str, Callable[[], Content | None]] = {
             "source": lambda: _good(planning.describe_footage(words.path_of(value))),
             "classes": partial(_about_classes, value, model),
+            "target": partial(_about_target, value),
             "budget": partial(_about_budget, value),
             "device": partial(planning.check_device, value),
             "place": partial(planning.check_place, words.path_of(value)),
@@ -178,11 +185,21 @@ def _good(message: str) -> Content:
     return words.text(f"✔ {message}", "$text-success")
 
 
-def _about_budget(value: str) -> Content:
+def _checked(check: Callable[[str], _T], value: str) -> _T:
     try:
-        budget = check_budget(value)
+        return check(value)
     except ValueError as error:
         raise IsaError(str(error)) from error
+
+
+def _about_target(value: str) -> Content:
+    target = _checked(check_target, value)
+    ends = f"the lower bound on F1 reaches {target}" if target else "the budget is used"
+    return words.text(f"It ends when {ends}.", "$foreground-muted")
+
+
+def _about_budget(value: str) -> Content:
+    budget = _checked(check_budget, value)
     frames = f"{budget} of the frames" if budget.endswith("%") else f"{budget} frames"
     return words.text(f"People are asked for at most {frames}.", "$foreground-muted")
 

@@ -7,7 +7,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from isa_core import Activity
+from isa_core import Activity, Status
 from isa_core.views.views import Event
 from isa_tui.app import words
 from isa_tui.app.live import LiveTable, LiveText
@@ -20,8 +20,17 @@ _DOING = {
     "working": "Getting ready for the next stage.",
     "waiting": "Watching the exchange folder for corrections.",
     "paused": "Not running. Files that come in wait until it is resumed.",
-    "done": "The budget is used, and every frame has its labels.",
+    "done": "Every frame has its labels.",
 }
+_TITLES = (
+    "Engine",
+    "Quality of the unreviewed labels",
+    "Rounds",
+    "Edits a frame, by round",
+    "Boxes",
+    "Training loss",
+    "Events",
+)
 
 
 class Dashboard(Vertical):
@@ -29,6 +38,7 @@ class Dashboard(Vertical):
         self._edits, self._boxes = Bars(".1f", "No frame reviewed yet."), Bars(",", "")
         self._events: list[Event] = []
         yield LiveText(id="engine", classes="panel")
+        yield LiveText(id="quality", classes="panel")
         with Horizontal(classes="row"):
             yield LiveTable(
                 "#", "Done", "Added", "Moved", "Class", "Deleted", id="rounds", cursor=False
@@ -40,12 +50,12 @@ class Dashboard(Vertical):
         yield VerticalScroll(Static(), id="events", classes="panel")
 
     def on_mount(self) -> None:
-        titles = ("Engine", "Rounds", "Edits a frame, by round", "Boxes", "Training loss", "Events")
-        for panel, title in zip(self.query(".panel"), titles, strict=True):
+        for panel, title in zip(self.query(".panel"), _TITLES, strict=True):
             panel.border_title = title
 
     def show(self, glance: Glance) -> None:
         status, table = glance.status, self.query_one(LiveTable)
+        self.query_one("#quality", LiveText).show(_quality(status))
         rows = {
             str(r.number): [
                 cell(value, right=True)
@@ -87,6 +97,15 @@ class Dashboard(Vertical):
             device += f" · memory {used:.1f} of {total:.1f} GiB"
         panel.show(Content("\n").join([first, text(device, "$foreground-muted")]), layout=False)
         self.query_one(Curve).show(activity.losses)
+
+
+def _quality(status: Status) -> Content:
+    found = status.estimate
+    figures = text("No estimate until random frames are reviewed.", "$foreground-muted")
+    if found:
+        rest = f" · precision {found.precision.value:.3f} · recall {found.recall.value:.3f}"
+        figures = text(f"F1 {found.f1}", "bold") + text(f"{rest} · {found.frames} frames")
+    return Content("\n").join([figures, text(status.finish, "$foreground-muted")])
 
 
 def _progress(activity: Activity, width: int) -> Content:

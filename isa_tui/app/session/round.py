@@ -45,7 +45,8 @@ class RoundPage(Vertical):
     def compose(self) -> ComposeResult:
         yield Static(id="summary")
         yield LiveTable(
-            "Frame", "State", "By", "Boxes", "Added", "Moved", "Class", "Deleted", id="frames"
+            *("Frame", "State", "By", "Boxes", "Added", "Moved", "Class", "Deleted", "Why"),
+            id="frames",
         )
         yield OptionList(id="troubles", classes="panel")
 
@@ -131,4 +132,5 @@ class RoundPage(Vertical):
         numbers = (
             cell(value or "·", right=True) for value in (frame.proposed, *astuple(frame.edits))
         )
-        return [cell(frame.token), Text(mark, colour), cell(frame.annotator or ""), *numbers]
+        named = cell(frame.token), Text(mark, colour), cell(frame.annotator or "")
+        return [*named, *numbers, cell(frame.reason)]

@@ -1,0 +1,98 @@
+"""IDF1 of the exported tracks, beside ByteTrack: `python -m benchmarks.identities DATA`.
+
+It needs `pip install --no-deps trackeval trackers supervision pydeprecate` and what they import:
+see docs/benchmarks.md.
+"""
+
+import contextlib
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+import supervision
+import trackers
+import trackeval
+
+from benchmarks.runs import Bench, Run, benchmark, print_table
+from exchange.boxes import Boxes
+from exchange.document import Document
+from exchange.formats import mot
+from isa_core import Session
+from isa_core.adaptation.scoring import Scorer
+from isa_core.detection.cache import FeatureCache
+from isa_core.detection.vocabulary import counterparts
+from isa_core.geometry import suppress
+from isa_core.store.workspace import Workspace
+
+_BYTETRACK_THRESHOLDS = (0.7, 0.85, 0.95)
+"""Its default, and two that suit DETR's high scores. The best of them is reported too."""
+
+
+@benchmark
+def main(bench: Bench) -> None:
+    """For the sets of one clip and one class, which TrackEval's MOTChallenge reader can score."""
+    rows = []
+    for name in bench.sets():
+        footage = bench.footage(name)
+        if len(footage.clips()) > 1 or len(footage.truth.classes) > 1:
+            continue
+        runs = [run for run in bench.runs() if run.set == name]
+        bench.play(runs)
+        first = bench.start(name, bench.seeds[0])
+        theirs = [_idf1(_bytetrack(first, t), footage.truth) for t in _BYTETRACK_THRESHOLDS]
+        auto = [_idf1(Session(bench.start(name, s)).labels(), footage.truth) for s in bench.seeds]
+        rows += [(name, "ByteTrack", f"{theirs[0]:.3f}", "")]
+        rows += [(name, "ByteTrack, best threshold", f"{max(theirs):.3f}", "")]
+        rows += [(name, "isa auto", *_mean(auto))]
+        for tolerance in bench.tolerances:
+            ours = [_exported(bench, run) for run in runs if run.tolerance == tolerance]
+            rows += [(name, f"isa, tolerance {tolerance}", *_mean(ours))]
+    print_table(("Set", "Tracks", "IDF1", "By seed"), rows)
+
+
+def _mean(scores: list[float]) -> tuple[str, str]:
+    return f"{fmean(scores):.3f}", ", ".join(f"{score:.3f}" for score in scores)
+
+
+def _exported(bench: Bench, run: Run) -> float:
+    return _idf1(Session(bench.folder(run) / "session").labels(), bench.footage(run.set).truth)
+
+
+def _bytetrack(session: Path, threshold: float) -> Document:
+    """On the boxes of the same scan."""
+    workspace, labels = Workspace(session), Session(session).labels()
+    settings, clip = workspace.settings(), workspace.clips[0]
+    cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
+    scorer = Scorer.untested(counterparts(labels.classes, cache.labels()), None, threshold)
+    tracker = trackers.ByteTrackTracker(
+        track_activation_threshold=threshold, high_conf_det_threshold=threshold - 0.1
+    )
+    pictures = []
+    for index, picture in enumerate(labels.pictures):
+        boxes = scorer.detected(cache.get(clip, index))
+        boxes = boxes[suppress(boxes, 0.7)]
+        found = tracker.update(supervision.Detections(boxes.xyxy, None, boxes.score, boxes.label))
+        boxes = Boxes.of(found.xyxy, track=found.tracker_id + 1)
+        pictures.append(replace(picture, boxes=boxes[boxes.track > 0]))
+    return replace(labels, pictures=pictures)
+
+
+def _idf1(labels: Document, truth: Document) -> float:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
+        for document, path in ((truth, "gt/clip/gt/gt.txt"), (labels, "ours/isa/data/clip.txt")):
+            Path(scratch, path).parent.mkdir(parents=True)
+            Path(scratch, path).write_text("".join(mot.lines(document)))
+        quiet = {"PRINT_CONFIG": False}
+        places = {"GT_FOLDER": f"{scratch}/gt", "TRACKERS_FOLDER": f"{scratch}/ours"}
+        data = trackeval.datasets.MotChallenge2DBox(
+            quiet | places | {"SKIP_SPLIT_FOL": True, "SEQ_INFO": {"clip": len(truth.pictures)}}
+        )
+        raw = data.get_raw_seq_data("isa", "clip")
+        sequence = data.get_preprocessed_seq_data(raw, "pedestrian")
+        return float(trackeval.metrics.Identity(quiet).eval_sequence(sequence)["IDF1"])
+
+
+if __name__ == "__main__":
+    main()

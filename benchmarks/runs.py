@@ -1,0 +1,154 @@
+"""Simulated sessions, which the benchmarks share through a work folder."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import click
+
+from benchmarks.sets import TruthSet
+from isa_core import Effort, Session, Slips, simulate
+from isa_core.settings import DEFAULT_MODEL, make_settings, write_settings
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+class Run(NamedTuple):
+    set: str
+    seed: int
+    tolerance: float
+    strategy: str = "adaptive"
+    budget: int = 15
+    """Percent of the frames. 0: the default target ends it."""
+    variant: str = "plain"
+    """With "sloppy", the annotator errs. Any other only names a run of altered code."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    work: Path
+    names: Sequence[str]
+    seeds: Sequence[int]
+    tolerances: Sequence[float]
+    model: str
+    jobs: int
+
+    def sets(self) -> list[str]:
+        """Those of video."""
+        every = self.names or sorted(path.parent.name for path in self.data.glob("*/truth.json"))
+        return [name for name in every if self.footage(name).is_video]
+
+    def footage(self, name: str) -> TruthSet:
+        return TruthSet.load(self.data / name)
+
+    def runs(self, **fields: Any) -> list[Run]:
+        names = self.sets()
+        return [
+            Run(name, seed, tolerance, **fields)
+            for seed in self.seeds
+            for tolerance in self.tolerances
+            for name in names
+        ]
+
+    def each(self, work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
+        """In processes of one thread each, so that the figures do not depend on `jobs`."""
+        os.environ["OMP_NUM_THREADS"] = "1"
+        with ProcessPoolExecutor(self.jobs, get_context("spawn")) as pool:
+            return list(pool.map(work, items))
+
+    def self_train(self) -> None:
+        for seed in self.seeds:  # one at a time, as the first fills each set's cache
+            due = [(name, seed) for name in self.sets()]
+            self.each(
+                self._self_train, [w for w in due if not (self.start(*w) / "auto.json").exists()]
+            )
+
+    def play(self, runs: Sequence[Run]) -> dict[Run, Effort]:
+        """Only the runs that the work folder lacks take time."""
+        self.self_train()
+        return dict(zip(runs, self.each(self.simulate, runs), strict=True))
+
+    def start(self, name: str, seed: int) -> Path:
+        """The session after self-training."""
+        return self.work / name / f"seed-{seed}"
+
+    def folder(self, run: Run) -> Path:
+        return self.work / run.set / "-".join(map(str, run[1:]))
+
+    def stages(self, run: Run) -> list[Path]:
+        """The session at the end of each round, without its exchange folder."""
+        return sorted(self.folder(run).glob("after-*"))
+
+    def simulate(self, run: Run) -> Effort:
+        folder = self.folder(run)
+        result = folder / "effort.json"
+        if not result.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            path = shutil.copytree(self.start(run.set, run.seed), folder / "session", symlinks=True)
+            settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
+            settings |= {"budget": f"{run.budget}%"} if run.budget else {}
+            write_settings(path / "isa.toml", make_settings(settings))
+
+            def keep(effort: Effort) -> None:
+                if effort.round:
+                    stage, rest = f"after-{effort.round:03d}", shutil.ignore_patterns("exchange")
+                    shutil.copytree(path, folder / stage, symlinks=True, ignore=rest)
+
+            slips = Slips(0.05, 0.05, run.seed) if run.variant == "sloppy" else Slips()
+            truth = self.footage(run.set).truth_file
+            final = simulate(Session(path), truth, run.tolerance, keep, slips).final
+            result.write_text(json.dumps(asdict(final)))
+            click.echo(f"{folder}: total {final.total:.1f}", err=True)
+        return Effort(**json.loads(result.read_text()))
+
+    def _self_train(self, which: tuple[str, int]) -> None:
+        path, footage = self.start(*which), self.footage(which[0])
+        shutil.rmtree(path, ignore_errors=True)
+        session = Session.create(
+            path, footage.media, footage.truth.classes, model=self.model, seed=which[1]
+        )
+        (cache := path.with_name("cache")).mkdir(exist_ok=True)
+        (path / "cache").symlink_to(cache)
+        session.auto()
+        session.export(path / "auto.json")
+
+
+def benchmark(main: Callable[..., None]) -> click.Command:
+    """Makes a command of a function that takes a `Bench`, and any options of its own."""
+
+    def command(data: Path, work: Path, **given: Any) -> None:
+        shared = [given.pop(key) for key in ("names", "seeds", "tolerances", "model", "jobs")]
+        main(Bench(data, work.resolve(), *shared), **given)
+
+    parameters = [
+        click.Argument(["data"], type=click.Path(exists=True, file_okay=False, path_type=Path)),
+        click.Option(["--set", "names"], multiple=True, help="Only this set. May be repeated."),
+        click.Option(["--seed", "seeds"], multiple=True, default=[0, 1, 2], show_default=True),
+        click.Option(["--tolerance", "tolerances"], multiple=True, default=[0.5, 0.7]),
+        click.Option(["--model"], default=DEFAULT_MODEL, show_default=True),
+        click.Option(["--jobs"], default=2, show_default=True, help="Sessions at a time."),
+        click.Option(
+            ["--work"],
+            type=click.Path(path_type=Path),
+            default="benchmark-work",
+            show_default=True,
+            help="Keeps scans and sessions. After changing the engine, delete all but */cache.",
+        ),
+        *getattr(main, "__click_params__", []),
+    ]
+    return click.Command(None, callback=command, params=parameters, help=main.__doc__)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown."""
+    for row in (header, ["---"] * len(header), *rows):
+        click.echo(f"| {' | '.join(map(str, row))} |")
+    click.echo()

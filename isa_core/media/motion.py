@@ -1,0 +1,46 @@
+"""What changes from one frame to the next: optical flow, and cuts."""
+
+import cv2
+import numpy as np
+from scipy.ndimage import rank_filter
+
+from exchange.boxes import Array
+
+_LEAST_SIDE = 32
+"""OpenCV's flow refuses pictures that are much smaller."""
+_CUT_CHANGE = 3.0
+"""In 8-bit levels."""
+_CUT_CONTRAST = 2.5
+_FRAMES_AROUND = 7
+"""A cut is so many times any other change within so many frames. A flash is two changes, and a
+video that repeats its frames is a row of them."""
+
+
+def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
+    """For two small RGB pictures: (rows, columns, 2) how far each pixel of `after` has come, and
+    the mean difference in colour that this leaves unexplained."""
+    if before is None:
+        return np.zeros((*after.shape[:2], 2)), 0.0
+    if before.shape != after.shape:
+        return np.zeros((*after.shape[:2], 2)), 255.0
+    rows, columns = after.shape[:2]
+    padding = [(0, max(0, _LEAST_SIDE - side)) for side in (rows, columns)]
+    new, old = (
+        np.pad(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), padding, "edge")
+        for picture in (after, before)
+    )
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    search.setFinestScale(0)
+    back = search.calc(new, old, np.empty(0))[:rows, :columns]
+    y, x = np.indices((rows, columns), np.float32)
+    warped = cv2.remap(
+        before, x + back[..., 0], y + back[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
+    return -back, float(cv2.absdiff(warped, after).mean())
+
+
+def find_cuts(changes: Array) -> list[int]:
+    """The first frame of each shot but the first, from each frame's unexplained change."""
+    steps = changes[1:]
+    rival = rank_filter(steps, -2, 2 * _FRAMES_AROUND + 1, mode="nearest")
+    return (1 + np.flatnonzero(steps > np.maximum(_CUT_CHANGE, _CUT_CONTRAST * rival))).tolist()

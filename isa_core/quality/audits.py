@@ -1,0 +1,50 @@
+"""What people made of the frames that were drawn at random."""
+
+from collections.abc import Iterator
+
+from exchange.boxes import Boxes
+from isa_core.evaluation.counts import Counts, judge
+from isa_core.matching import others
+from isa_core.rounds.edits import unmoved
+from isa_core.rounds.ledger import Ledger
+from isa_core.selection.reasons import RANDOM
+
+_ONLY_NUDGED = 0.7
+"""IoU with what the person made of it, from which a proposal counts as right."""
+_ALIKE = 0.6
+"""Labels made from at least this share of the chosen frames are taken to be about as good."""
+
+
+def samples(ledger: Ledger) -> Iterator[list[Counts]]:
+    """For each round that is over, the random frames that tell of the labels at that time.
+
+    Labels improve from round to round, so old frames drop out. A round that is still open does
+    not count, as people may do the easy frames first.
+    """
+    audits: list[tuple[int, Counts]] = []
+    chosen = 0
+    for round_ in ledger.rounds[: -1 if ledger.open_round else None]:
+        if round_.classes < ledger.classes:  # nobody looked for the newer ones
+            yield []
+            continue
+        reviewed = [key for key in round_.frames if key in ledger.reviews]
+        drawn = [key for key in reviewed if round_.reasons[key] == RANDOM]
+        if drawn:
+            audits = [(age, counts) for age, counts in audits if age >= _ALIKE * chosen]
+            audits += [(chosen, mark(ledger.proposals[k], ledger.reviews[k].boxes)) for k in drawn]
+        chosen += len(reviewed) - len(drawn)
+        yield [counts for _, counts in audits]
+
+
+def latest_sample(ledger: Ledger) -> list[Counts]:
+    return [[], *samples(ledger)][-1]
+
+
+def mark(proposed: Boxes, corrected: Boxes) -> Counts:
+    """A proposal is right if the person left it alone, or only nudged it."""
+    objects = corrected.objects
+    rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
+    alike = proposed.label[rows] == objects.label[columns]
+    rest = [objects[others(len(objects), columns[alike])], corrected[corrected.ignore]]
+    edited = proposed[others(len(proposed), rows[alike])]
+    return Counts(right=int(alike.sum())) + judge(edited, Boxes.concat(rest), _ONLY_NUDGED).counts

@@ -1,0 +1,1 @@
+"""`isa report`: a session on one HTML page."""

@@ -1,0 +1,95 @@
+"""Filling the page. It holds its styles, plots and pictures, and loads nothing."""
+
+import base64
+import io
+from collections.abc import Iterator
+from dataclasses import astuple
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from exchange.boxes import Array
+from exchange.files import write_whole
+from isa_core.export.target import check_file
+from isa_core.media.clip import FrameKey
+from isa_core.progress import Progress
+from isa_core.rounds.edits import Edits
+from isa_core.selection.reasons import REASONS
+from isa_core.status import Status
+from isa_core.store.workspace import Workspace
+from isa_core.views.footage import Footage, read_footage
+
+_FRAMES_SHOWN = 12
+_LONGEST_SIDE = 960
+
+
+class _Doubtful(NamedTuple):
+    token: str
+    reason: str
+    size: tuple[int, int]
+    jpeg: str
+    """In base 64."""
+    boxes: list[tuple[list[float], str, bool]]
+    """Corners, class, and whether it is the one in doubt."""
+
+
+def write_report(workspace: Workspace, status: Status, path: Path, progress: Progress) -> None:
+    check_file(workspace, path, "report.html")
+    footage = read_footage(workspace)
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    edits = sum((round_.edits for round_ in status.rounds), Edits())
+    page = templates.get_template("page.html").render(
+        name=workspace.root.name,
+        now=datetime.now(),
+        status=status,
+        edits=edits,
+        edit_count=sum(astuple(edits)),
+        edits_a_frame=[
+            (r.number, sum(astuple(r.edits)) / r.reviewed_frames)
+            for r in status.rounds
+            if r.reviewed_frames
+        ],
+        classes=footage.boxes_per_class(),
+        doubtful=list(_pictured(footage, progress)),
+    )
+    write_whole(path, page.encode())
+
+
+def _pictured(footage: Footage, progress: Progress) -> Iterator[_Doubtful]:
+    """Most doubtful first. Each clip is read once."""
+    keys = footage.most_doubtful(_FRAMES_SHOWN)
+    pictures = (
+        (FrameKey(clip, position), _jpeg(pixels))
+        for clip, group in groupby(sorted(keys), lambda key: key.clip)
+        for position, pixels in footage.clips[clip].clip.read([key.position for key in group])
+    )
+    jpegs = dict(progress.track(pictures, "Drawing doubtful frames", len(keys)))
+    for key in keys:
+        view = footage.clips[key.clip]
+        rows = view.at(key.position)
+        names = [footage.classes[label] for label in view.boxes.label[rows]]
+        corners = view.boxes.xyxy[rows].round(1).tolist()
+        yield _Doubtful(
+            view.token(key.position),
+            REASONS[view.assessed.reason[key.position]],
+            view.clip.frames[key.position][:2],
+            jpegs[key],
+            list(zip(corners, names, view.doubtful[rows].tolist(), strict=True)),
+        )
+
+
+def _jpeg(pixels: Array) -> str:
+    picture = Image.fromarray(pixels)
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=80)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,105 @@
+"""The default strategy: small rounds that grow, with frames where the labels are in doubt."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from exchange.boxes import Array
+from isa_core.media.clip import FrameKey, shots
+from isa_core.selection.doubts import Doubts, assess
+from isa_core.selection.gaps import best_places
+from isa_core.selection.reasons import CUT, SPREAD
+from isa_core.selection.shares import apportion, centred, end_to_end
+from isa_core.selection.situation import Choice, Situation
+
+_FIRST_IN_A_SHOT = 4
+_MOST_AT_FIRST = 40
+"""The first round's proposals are the worst, so it is kept small."""
+_GROWTH = 1.6
+"""Of the frames asked for so far, by each round."""
+_SMALLEST_ROUND = 3
+_RANDOM_SHARE = 1 / 3
+_PROOF_MARGIN = 1.3
+_UNSEEN_ERRORS = 0.01
+"""On any frame, for objects that the labels know nothing of."""
+
+
+def choose(situation: Situation) -> Choice:
+    free = sum(situation.lengths) - len(situation.asked | situation.reviewed)
+    left = min(free, situation.budget - len(situation.asked))
+    if left <= 0:
+        return {}
+    size = min(left, _round_size(situation, left))
+    if not situation.asked and not situation.reviewed:
+        return _first_round(situation, size)
+    if situation.to_prove is not None and situation.to_prove <= min(left, 2 * size):
+        proof = max(_SMALLEST_ROUND, math.ceil(_PROOF_MARGIN * situation.to_prove))
+        return situation.draw(min(left, proof))
+    unseen = _unseen_clips(situation, size)
+    drawn = situation.draw(round(_RANDOM_SHARE * (size - len(unseen))))
+    chosen = unseen | drawn
+    return chosen | _doubtful(situation, chosen, size - len(chosen))
+
+
+def _round_size(situation: Situation, left: int) -> int:
+    """Rounds grow by one factor, which makes the last of them end on the budget."""
+    asked, third = len(situation.asked), max(1, situation.budget // 3)
+    wanted = _FIRST_IN_A_SHOT * sum(len(cuts) + 1 for cuts in situation.cuts)
+    first = min(max(wanted, math.isqrt(sum(situation.lengths)) // 4), _MOST_AT_FIRST, third)
+    if not asked:
+        return first
+    factor = (asked + left) / asked
+    rounds = max(1, round(math.log(factor, _GROWTH)))
+    smallest = min(_SMALLEST_ROUND, third)
+    size = max(smallest, first - asked, round(asked * factor ** (1 / rounds)) - asked)
+    return left if left - size < smallest else size
+
+
+def _first_round(situation: Situation, size: int) -> Choice:
+    """Evenly over each shot, with its first and last frame."""
+    choice = {}
+    for clip, count in enumerate(apportion(size, situation.lengths)):
+        cuts = situation.cuts[clip]
+        parts = shots(situation.lengths[clip], cuts)
+        for shot, share in zip(parts, apportion(count, list(map(len, parts))), strict=True):
+            for at in (shot[place] for place in end_to_end(share, len(shot))):
+                choice[FrameKey(clip, at)] = CUT if at in cuts or at + 1 in cuts else SPREAD
+    return choice
+
+
+def _unseen_clips(situation: Situation, most: int) -> Choice:
+    """The middle of each clip that nobody has been asked about."""
+    seen = {key.clip for key in situation.asked | situation.reviewed}
+    middles = [FrameKey(c.number, len(c) // 2) for c in situation.clips if c.number not in seen]
+    return {middles[n]: SPREAD for n in centred(min(most, len(middles)), len(middles))}
+
+
+def _doubtful(situation: Situation, chosen: Choice, count: int) -> Choice:
+    """Clips compete for their share. Unrelated pictures have a share of their own."""
+    reviewed = situation.marks(situation.reviewed)
+    taken = situation.marks({*situation.asked, *situation.reviewed, *chosen})
+    doubts = list(map(assess, situation.clips, situation.labels(), reviewed))
+    pictures = [clip.number for clip in situation.clips if not clip.tracked]
+    free = [int((~taken[clip]).sum()) for clip in pictures]
+    in_clips = sum(int((~marks).sum()) for marks in taken) - sum(free)
+    *shares, rest = apportion(count, [*free, in_clips])
+    keys = list(islice(_in_gaps(situation, doubts, taken), rest))
+    for clip, share in zip(pictures, shares, strict=True):
+        # The worst of each stretch, since neighbours in a folder tend to be alike.
+        parts = np.array_split(np.flatnonzero(~taken[clip]), share) if share else []
+        keys += [FrameKey(clip, int(part[doubts[clip].errors[part].argmax()])) for part in parts]
+    return {key: str(doubts[key.clip].reason[key.position]) for key in keys}
+
+
+def _in_gaps(situation: Situation, doubts: list[Doubts], taken: list[Array]) -> Iterator[FrameKey]:
+    parts = [
+        (clip.number, shot)
+        for clip, cuts in zip(situation.clips, situation.cuts, strict=True)
+        if clip.tracked
+        for shot in shots(len(clip), cuts)
+    ]
+    errors = [doubts[clip].difficulty[shot] + _UNSEEN_ERRORS for clip, shot in parts]
+    for part, place in best_places(errors, [taken[clip][shot] for clip, shot in parts]):
+        yield FrameKey(parts[part][0], parts[part][1][place])

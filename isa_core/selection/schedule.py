@@ -1,0 +1,35 @@
+"""Strategies that are laid out in advance, whatever the labels look like."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+
+from isa_core.media.clip import FrameKey
+from isa_core.selection.reasons import SPREAD
+from isa_core.selection.shares import centred
+from isa_core.selection.situation import Choice, Situation
+
+
+@dataclass(frozen=True)
+class Schedule:
+    plan: Callable[[Sequence[int], Set[FrameKey], int], list[FrameKey]]
+    """The next round, from the clips' lengths, the frames asked for and the budget."""
+
+    def choose(self, situation: Situation) -> Choice:
+        """Only a target adds random frames, half as many again, from the second round on."""
+        due = self._due(situation)
+        if not (due and situation.has_target and situation.reviewed):
+            return dict.fromkeys(due, SPREAD)
+        left = situation.budget - len(situation.asked)
+        drawn = situation.draw(min(len(due) // 2, left // 3))
+        due = [key for key in due if key not in drawn]
+        kept = centred(min(len(due), left - len(drawn)), len(due))
+        return {due[place]: SPREAD for place in kept} | drawn
+
+    def _due(self, situation: Situation) -> list[FrameKey]:
+        """It plans as if nothing had been imported, and imported frames are left out."""
+        passed = set(situation.asked)
+        while keys := self.plan(situation.lengths, passed, situation.budget):
+            if due := [key for key in keys if key not in situation.reviewed]:
+                return due
+            passed.update(keys)
+        return []

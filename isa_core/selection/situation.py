@@ -1,0 +1,55 @@
+"""What a strategy chooses from."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.selection.reasons import RANDOM
+
+Choice = dict[FrameKey, str]
+"""Frames, each with a key of `REASONS`."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    clips: Sequence[Clip]
+    cuts: Sequence[Sequence[int]]
+    """For each clip, the frames at which another shot begins."""
+    labels: Callable[[], list[Boxes]]
+    """The best so far, for each clip. Reading them takes time."""
+    asked: Set[FrameKey]
+    """These count against the budget."""
+    reviewed: Set[FrameKey]
+    budget: int
+    """For all rounds together."""
+    has_target: bool
+    to_prove: int | None
+    """How many more random frames are likely to show that the target is reached, if any are."""
+    seed: int
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(clip) for clip in self.clips]
+
+    def marks(self, keys: Set[FrameKey]) -> list[Array]:
+        """For each clip, (frames,) true at the `keys`."""
+        marks = [np.zeros(length, bool) for length in self.lengths]
+        for key in keys:
+            marks[key.clip][key.position] = True
+        return marks
+
+    def draw(self, count: int) -> Choice:
+        """One free frame at random from each of `count` equal stretches of the free frames."""
+        taken = np.concatenate(self.marks(self.asked | self.reviewed))
+        free, starts = np.flatnonzero(~taken), np.cumsum([0, *self.lengths])
+        edges = np.linspace(0, len(free), min(count, len(free)) + 1).round().astype(int)
+        rng = np.random.default_rng([self.seed, len(self.asked)])
+        free = np.roll(free, rng.integers(1 + len(free)))  # the stretches differ by one frame
+        picks = free[[rng.integers(start, stop) for start, stop in pairwise(edges)]]
+        clips = np.searchsorted(starts, picks, "right") - 1
+        keys = map(FrameKey, clips.tolist(), (picks - starts[clips]).tolist())
+        return dict.fromkeys(keys, RANDOM)
