@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
-.PHONY: install demo test test-editors format screenshot
+.PHONY: install install-editors demo test test-editors format screenshot
 
 install: .venv/installed
 
@@ -16,7 +16,9 @@ test: install
 	$(BIN)/lint-imports
 	$(BIN)/pytest --ignore tests/editors
 
-test-editors: install $(EDITORS)
+install-editors: $(EDITORS)
+
+test-editors: install install-editors
 	ISA_EDITORS=.venv/editors $(BIN)/pytest tests/editors
 
 screenshot: install

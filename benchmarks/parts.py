@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from operator import truediv
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
 from unittest.mock import patch
-
-import numpy as np
 
 from benchmarks.runs import Bench, Run, benchmark, print_table
 from isa_core import Effort
@@ -57,7 +56,7 @@ def main(bench: Bench) -> None:
 
     def row(part: str, figure: Callable[[Run], float], base: Callable[[Run], float]) -> list[str]:
         means = [[fmean(f(r) for r in runs if r.set == n) for n in names] for f in (figure, base)]
-        ratio = geometric_mean(np.divide(*means).tolist())
+        ratio = geometric_mean(map(truediv, *means))
         return [part, *(f"{mean:.1f}" for mean in means[0]), f"{ratio:.2f}"]
 
     def left(part: str, run: Run) -> float:

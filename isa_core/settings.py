@@ -126,7 +126,9 @@ class Settings(_Section):
         "Changing it scans the footage again.",
     )
     device: str = Field(default="auto", description='"auto", "cpu", "cuda", "cuda:N" or "mps".')
-    seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the training.")
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="Seeds the training and the random frames."
+    )
     auto_submit: float = Field(
         default=0,
         ge=0,

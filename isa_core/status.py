@@ -10,7 +10,7 @@ from typing import Literal
 from isa_core.intake.drafts import find_drafts
 from isa_core.quality.audits import samples
 from isa_core.quality.interval import Estimate, estimate
-from isa_core.rounds.choosing import next_frames
+from isa_core.rounds.choosing import goes_on
 from isa_core.rounds.conflicts import find_conflicts
 from isa_core.rounds.edits import Edits, count_edits
 from isa_core.rounds.ledger import Ledger
@@ -59,7 +59,7 @@ class Status:
     budget_frames: int
     target: float | None
     estimate: Estimate | None
-    """Of the labels that nobody has reviewed."""
+    """Of the labels that nobody has reviewed, while there are any."""
     ended_by: Ending | None
     finish: str
     """What ended it or will end it, as a sentence."""
@@ -79,7 +79,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     with workspace.reading() as tables:
         ledger, problems, classes = Ledger.read(tables), tables.problems(), tables.classes()
         idle = ledger.labels_are_current and not ledger.open_round
-        is_done = idle and not next_frames(workspace.clips, tables, ledger, settings)
+        is_done = idle and not goes_on(workspace.clips, tables, ledger, settings)
     waiting = ledger.open_round if ledger.open_round and ledger.open_round.published else None
     state: State = "working"
     if waiting:
@@ -103,7 +103,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     else:
         advice = f"Run isa step {session} for one round, or isa watch {session} for them all."
     estimates = list(map(estimate, samples(ledger)))
-    latest = estimates[-1] if estimates else None
+    latest = estimates[-1] if estimates and len(ledger.reviews) < frames else None
     ended_by = _ending(ledger, frames, latest, settings.target) if is_done else None
     return Status(
         state=state,

@@ -41,8 +41,9 @@ def print_status(status: Status, activity: Activity) -> None:
         f"Frames:   {status.frames}",
         f"Reviewed: {status.reviewed_frames}{drafts}",
         f"Finish:   {status.finish}",
-        f"Quality:  {describe_estimate(status.estimate)}",
     ]
+    if status.reviewed_frames < status.frames:
+        lines.append(f"Quality:  {describe_estimate(status.estimate)}")
     if activity.stage:
         lines.append(f"Engine:   {activity.stage}, {activity.done}/{activity.total or '?'}")
     elif activity.error:

@@ -127,7 +127,8 @@ def test_a_different_import_is_a_conflict_until_it_overrules(new, tmp_path, isa)
 
 
 def test_reviewed_frames_are_learnt_from_and_never_asked_for(tmp_path, footage, quick):
-    session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish,turtle", budget=9, **quick)
+    settings = quick | {"budget": 9, "strategy": "even"}
+    session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish,turtle", **settings)
     bring(session, dialects.coco(named({frame: [FISH] for frame in range(31)}), SIZE))
     asked = []
     while session.step().request:
@@ -154,5 +155,5 @@ def test_proposals_are_shown_as_they_are_and_give_way_to_corrections(tmp_path, f
     drop(session, {frame: [[40, 60, 60, 30]] for frame in (0, 30, 59)})
     session.step()
     labels = session.labels()
-    assert FISH in shapes(labels.pictures[15], labels.classes)
+    assert shapes(labels.pictures[15], labels.classes) == [pytest.approx(FISH, abs=1)]
     assert not any(1 in picture.boxes.label for picture in labels.pictures)

@@ -52,7 +52,7 @@ def test_nothing_is_carried_across_a_cut(tmp_path, quick):
     session.step()
     frames = [image["frame_index"] for image in request_of(session)["images"]]
     assert frames == [0, 11, 12, 23]
-    drop(session, dict.fromkeys(frames, [[40, 30, 30, 30]]))
+    drop(session, {frame: [[40, 30, 30, 30]] for frame in frames})
     session.step()
     shots = [session.labels().pictures[start : start + 12] for start in (0, 12)]
     first, second = ({int(t) for p in shot for t in p.boxes.track} for shot in shots)

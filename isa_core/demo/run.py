@@ -9,6 +9,7 @@ from isa_core.progress import Progress
 from isa_core.session import Session
 
 _FRAMES = 150
+_BUDGET = "15%"
 
 
 class Demo:
@@ -40,7 +41,9 @@ class Demo:
                 raise IsaError(f"{self.truth}: already exists. Name a new folder for the demo.")
             self.folder.mkdir(parents=True, exist_ok=True)
             make_aquarium(self.clip, self.truth, _FRAMES)
-        return Session.create(self.session, [self.clip], CLASSES, progress=progress, **settings)
+        return Session.create(
+            self.session, self.clip, CLASSES, progress=progress, budget=_BUDGET, **settings
+        )
 
     def write_results(self, session: Session) -> None:
         session.export(self.labels)

@@ -40,7 +40,8 @@ def join_overlooked(boxes: Boxes, is_key: Array, scan_of: Callable[[int], Scan])
     tracks = np.arange(boxes.track.max(initial=0) + 1)
     for key in sorted(ends.keys() & starts.keys()):
         ending, starting = boxes[ends[key]], boxes[starts[key]]
-        ending = ending[~at_edge(ending.xyxy, scan_of(int(ending.frame[0])).view).any(axis=1)]
+        leaving = at_edge(ending.xyxy, scan_of(int(ending.frame[0])).view).any(axis=1)
+        ending = ending[np.flatnonzero(~leaving)]
         rows, columns = match(ending, starting, _SAME_OBJECT)
         tracks[starting.track[columns]] = tracks[ending.track[rows]]
     return boxes.but(track=tracks[boxes.track])

@@ -1,7 +1,9 @@
 """Whether the session goes on, and with which frames."""
 
+from collections.abc import Callable
 from functools import partial
 
+from exchange.boxes import Boxes
 from isa_core.export.labels import clip_labels
 from isa_core.media.clip import Clip
 from isa_core.quality.audits import latest_sample
@@ -19,6 +21,21 @@ def next_frames(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Set
 
     Wishes count against the budget, and are granted even after either.
     """
+    return _choose(clips, tables, ledger, settings, partial(clip_labels, clips, tables, ledger))
+
+
+def goes_on(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Settings) -> bool:
+    """Whether there are `next_frames`. The labels decide only which, so they are not read."""
+    return bool(_choose(clips, tables, ledger, settings, lambda: [Boxes.of()] * len(clips)))
+
+
+def _choose(
+    clips: list[Clip],
+    tables: Tables,
+    ledger: Ledger,
+    settings: Settings,
+    labels: Callable[[], list[Boxes]],
+) -> Choice:
     frames, wishes = sum(map(len, clips)), dict.fromkeys(ledger.wishes(), WISH)
     to_prove = None
     if settings.target:
@@ -28,7 +45,7 @@ def next_frames(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Set
     situation = Situation(
         clips=clips,
         cuts=[tables.cuts(clip.number) for clip in clips],
-        labels=partial(clip_labels, clips, tables, ledger),
+        labels=labels,
         asked={*ledger.proposals, *wishes},
         reviewed=set(ledger.reviews),
         budget=settings.budget_frames(frames),

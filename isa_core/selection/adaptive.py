@@ -12,31 +12,28 @@ from isa_core.selection.doubts import Doubts, assess
 from isa_core.selection.gaps import best_places
 from isa_core.selection.reasons import CUT, SPREAD
 from isa_core.selection.shares import apportion, centred, end_to_end
-from isa_core.selection.situation import Choice, Situation
+from isa_core.selection.situation import SMALLEST_ROUND, Choice, Situation
 
 _FIRST_IN_A_SHOT = 4
 _MOST_AT_FIRST = 40
 """The first round's proposals are the worst, so it is kept small."""
 _GROWTH = 1.6
 """Of the frames asked for so far, by each round."""
-_SMALLEST_ROUND = 3
 _RANDOM_SHARE = 1 / 3
-_PROOF_MARGIN = 1.3
 _UNSEEN_ERRORS = 0.01
 """On any frame, for objects that the labels know nothing of."""
 
 
 def choose(situation: Situation) -> Choice:
     free = sum(situation.lengths) - len(situation.asked | situation.reviewed)
-    left = min(free, situation.budget - len(situation.asked))
+    left = min(free, situation.left)
     if left <= 0:
         return {}
     size = min(left, _round_size(situation, left))
     if not situation.asked and not situation.reviewed:
         return _first_round(situation, size)
-    if situation.to_prove is not None and situation.to_prove <= min(left, 2 * size):
-        proof = max(_SMALLEST_ROUND, math.ceil(_PROOF_MARGIN * situation.to_prove))
-        return situation.draw(min(left, proof))
+    if proof := situation.proof(size):
+        return proof
     unseen = _unseen_clips(situation, size)
     drawn = situation.draw(round(_RANDOM_SHARE * (size - len(unseen))))
     chosen = unseen | drawn
@@ -52,7 +49,7 @@ def _round_size(situation: Situation, left: int) -> int:
         return first
     factor = (asked + left) / asked
     rounds = max(1, round(math.log(factor, _GROWTH)))
-    smallest = min(_SMALLEST_ROUND, third)
+    smallest = min(SMALLEST_ROUND, third)
     size = max(smallest, first - asked, round(asked * factor ** (1 / rounds)) - asked)
     return left if left - size < smallest else size
 

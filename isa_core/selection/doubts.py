@@ -13,7 +13,7 @@ from isa_core.geometry import at_edge, crowding, paired_iou, to_state
 from isa_core.media.clip import Clip
 from isa_core.selection.reasons import SPREAD
 
-DOUBTFUL = 0.25
+DOUBTFUL = 0.2
 """The risk from which a box is shown as doubtful."""
 
 _CAUSES = np.array([SPREAD, "new", "end", "crossing", "bend", "faint"])
@@ -87,6 +87,6 @@ def _track_odds(clip: Clip, boxes: Boxes, reviewed: Array) -> Array:
             line = np.column_stack([np.interp(frames, frames[known], c) for c in xyxy[known].T])
             bend[rows] += 2 * held * (1 - paired_iou(line, xyxy))
             end[rows] += 1.2 * ~held
-        elif reviewed.any():
-            new[rows] += 2.5
+        else:
+            new[rows] += 2.5 if reviewed.any() else 1.2
     return odds

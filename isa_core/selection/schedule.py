@@ -19,10 +19,11 @@ class Schedule:
         due = self._due(situation)
         if not (due and situation.has_target and situation.reviewed):
             return dict.fromkeys(due, SPREAD)
-        left = situation.budget - len(situation.asked)
-        drawn = situation.draw(min(len(due) // 2, left // 3))
+        if proof := situation.proof(len(due)):
+            return proof
+        drawn = situation.draw(min(len(due) // 2, situation.left // 3))
         due = [key for key in due if key not in drawn]
-        kept = centred(min(len(due), left - len(drawn)), len(due))
+        kept = centred(min(len(due), situation.left - len(drawn)), len(due))
         return {due[place]: SPREAD for place in kept} | drawn
 
     def _due(self, situation: Situation) -> list[FrameKey]:

@@ -1,5 +1,6 @@
 """What a strategy chooses from."""
 
+import math
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,6 +13,9 @@ from isa_core.selection.reasons import RANDOM
 
 Choice = dict[FrameKey, str]
 """Frames, each with a key of `REASONS`."""
+
+SMALLEST_ROUND = 3
+_PROOF_MARGIN = 1.3
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,18 @@ class Situation:
     @property
     def lengths(self) -> list[int]:
         return [len(clip) for clip in self.clips]
+
+    @property
+    def left(self) -> int:
+        """Of the budget."""
+        return self.budget - len(self.asked)
+
+    def proof(self, usual: int) -> Choice:
+        """A round of random frames alone, if twice its `usual` size could prove the target."""
+        if self.to_prove is None or self.to_prove > min(self.left, 2 * usual):
+            return {}
+        size = max(SMALLEST_ROUND, math.ceil(_PROOF_MARGIN * self.to_prove))
+        return self.draw(min(self.left, size))
 
     def marks(self, keys: Set[FrameKey]) -> list[Array]:
         """For each clip, (frames,) true at the `keys`."""

@@ -104,7 +104,7 @@ _NEW_SESSION = (
     model,
     device,
     click.option(
-        "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds the training.  [default: 0]"
+        "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds all that is random.  [default: 0]"
     ),
     click.option(
         "--folders",

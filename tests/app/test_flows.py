@@ -41,6 +41,8 @@ async def test_making_a_session_from_the_form(home, using, footage, tiny_model):
         await user.types("cars, [red]x")
         await user.sees("✔ cars (known)", "+ [red]x (to be learnt)")
         await user.press("tab", "tab", "x")
+        await user.sees("is not an F1")
+        await user.press("backspace", "tab", "x")
         await user.sees("neither a share")
         await user.press("backspace", "3", "tab", *"cuda:99", "tab", "tab", "tab", "enter")
         await user.sees("no device 'cuda:99'")

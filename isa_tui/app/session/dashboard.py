@@ -55,7 +55,10 @@ class Dashboard(Vertical):
 
     def show(self, glance: Glance) -> None:
         status, table = glance.status, self.query_one(LiveTable)
-        self.query_one("#quality", LiveText).show(_quality(status))
+        quality = self.query_one("#quality", LiveText)
+        quality.show(_quality(status))
+        if quality.border_subtitle != status.finish:
+            quality.border_subtitle = status.finish
         rows = {
             str(r.number): [
                 cell(value, right=True)
@@ -100,12 +103,12 @@ class Dashboard(Vertical):
 
 
 def _quality(status: Status) -> Content:
-    found = status.estimate
-    figures = text("No estimate until random frames are reviewed.", "$foreground-muted")
-    if found:
-        rest = f" · precision {found.precision.value:.3f} · recall {found.recall.value:.3f}"
-        figures = text(f"F1 {found.f1}", "bold") + text(f"{rest} · {found.frames} frames")
-    return Content("\n").join([figures, text(status.finish, "$foreground-muted")])
+    if found := status.estimate:
+        rest = f"precision {found.precision.value:.3f} · recall {found.recall.value:.3f}"
+        return text(f"F1 {found.f1}", "bold") + text(f" · {rest} · {found.frames} frames")
+    if status.reviewed_frames == status.frames:
+        return text("There are none.")
+    return text("No estimate until random frames are reviewed.", "$foreground-muted")
 
 
 def _progress(activity: Activity, width: int) -> Content:
