@@ -1,12 +1,12 @@
 """IDF1 of the exported tracks, beside ByteTrack: `python -m benchmarks.identities DATA`.
 
-It needs `pip install --no-deps trackeval trackers supervision pydeprecate` and what they import:
-see docs/benchmarks.md.
+It needs the packages `trackeval` and `trackers`.
 """
 
 import contextlib
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -23,6 +23,7 @@ from isa_core import Session
 from isa_core.adaptation.scoring import Scorer
 from isa_core.detection.cache import FeatureCache
 from isa_core.detection.vocabulary import counterparts
+from isa_core.evaluation.counts import judge
 from isa_core.geometry import suppress
 from isa_core.store.workspace import Workspace
 
@@ -69,17 +70,27 @@ def _bytetrack(session: Path, threshold: float) -> Document:
     tracker = trackers.ByteTrackTracker(
         track_activation_threshold=threshold, high_conf_det_threshold=threshold - 0.1
     )
-    pictures = []
-    for index, picture in enumerate(labels.pictures):
+    frames = []
+    for index in range(len(clip)):
         boxes = scorer.detected(cache.get(clip, index))
         boxes = boxes[suppress(boxes, 0.7)]
         found = tracker.update(supervision.Detections(boxes.xyxy, None, boxes.score, boxes.label))
         boxes = Boxes.of(found.xyxy, track=found.tracker_id + 1)
-        pictures.append(replace(picture, boxes=boxes[boxes.track > 0]))
-    return replace(labels, pictures=pictures)
+        frames.append(boxes[boxes.track > 0])
+    return _with_boxes(labels, frames)
+
+
+def _with_boxes(document: Document, frames: Iterable[Boxes]) -> Document:
+    pairs = zip(document.pictures, frames, strict=True)
+    return replace(document, pictures=[replace(picture, boxes=boxes) for picture, boxes in pairs])
 
 
 def _idf1(labels: Document, truth: Document) -> float:
+    """A box that matches nothing and lies in an ignore region is left out, as for effort."""
+    pairs = list(zip(labels.pictures, truth.pictures, strict=True))
+    verdicts = (judge(ours.boxes, true.boxes, 0.5) for ours, true in pairs)
+    labels = _with_boxes(labels, (Boxes.concat([v.right, v.false]) for v in verdicts))
+    truth = _with_boxes(truth, (true.boxes.objects for _, true in pairs))
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
         for document, path in ((truth, "gt/clip/gt/gt.txt"), (labels, "ours/isa/data/clip.txt")):
             Path(scratch, path).parent.mkdir(parents=True)

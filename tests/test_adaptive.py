@@ -107,7 +107,7 @@ def test_of_unrelated_pictures_the_least_sure_is_asked_for():
 
 def test_a_proof_within_reach_gets_a_round_of_its_own():
     now = situation([clip_of(500)], 500, asked=range(0, 500, 25), has_target=True)
-    assert list(adaptive.choose(replace(now, to_prove=10)).values()) == ["random"] * 13
+    assert list(adaptive.choose(replace(now, to_prove=3)).values()) == ["random"] * 4
     assert len(set(adaptive.choose(replace(now, to_prove=300)).values())) > 1
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from exchange.boxes import Boxes
 from isa_core.evaluation.counts import Counts, tally
-from isa_core.geometry import paired_iou
+from isa_core.geometry import paired_iou, to_xyxy
 from isa_core.matching import match
 from isa_core.propagation.clip import propagate
 from isa_core.settings import AssistantSettings
@@ -222,6 +222,24 @@ def test_an_object_that_is_still_detected_where_a_person_deleted_it_ends_halfway
     reviewed = {10: scene.truth(10).but(track=-1), 0: Boxes.of(), 30: Boxes.of()}
     labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings())
     assert sorted(labels.frame) == list(range(5, 21))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_boxes_give_one_box_a_track_and_frame_and_leave_reviews_alone(seed):
+    rng = np.random.default_rng(seed)
+
+    def anything(*_):
+        centres = rng.uniform([0, 0], [384, 192], (rng.integers(5), 2)) * rng.choice([0.1, 1])
+        sides = np.exp(rng.uniform(*rng.choice([(-3, 6), (3, 4)]), centres.shape))
+        return Boxes.of(to_xyxy(np.hstack([centres, sides])), score=rng.choice([0.1, 0.9, 1]))
+
+    scene = Scene(int(rng.integers(1, 25)))
+    reviewed = {int(frame): anything() for frame in rng.integers(scene.frames, size=5)}
+    labels = propagate(scene.sightings(anything), reviewed, scene.scan, AssistantSettings())
+    assert np.isfinite(labels.xyxy).all()
+    assert len(set(zip(labels.track, labels.frame, strict=True))) == len(labels)
+    for frame, boxes in reviewed.items():
+        assert sorted(labels[labels.frame == frame].xyxy.tolist()) == sorted(boxes.xyxy.tolist())
 
 
 def test_a_false_object_that_flickers_off_in_the_reviewed_frame_stays_deleted():

@@ -27,9 +27,12 @@ class Interval:
     high: float
 
     def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.span()})"
+
+    def span(self) -> str:
         """Rounded outwards, so that a bound just under a target is not shown as on it."""
         low, high = math.floor(1000 * self.low) / 1000, math.ceil(1000 * self.high) / 1000
-        return f"{self.value:.3f} ({low:.3f} to {high:.3f})"
+        return f"{low:.3f} to {high:.3f}"
 
 
 @dataclass(frozen=True)

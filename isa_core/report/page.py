@@ -62,7 +62,7 @@ def write_report(workspace: Workspace, status: Status, path: Path, progress: Pro
         classes=footage.boxes_per_class(),
         doubtful=list(_pictured(footage, progress)),
     )
-    write_whole(path, page.encode())
+    write_whole(path, page.encode(errors="replace"))
 
 
 def _pictured(footage: Footage, progress: Progress) -> Iterator[_Doubtful]:

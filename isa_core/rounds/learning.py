@@ -25,6 +25,7 @@ from isa_core.settings import Settings
 _MAX_TRAINING_FRAMES = 160
 """Bounds the features held in memory: at most 5 MB a frame at the default `max_side`."""
 _NEIGHBOURS_EACH = 2
+"""Frames of propagated boxes that are trained on, for each reviewed one."""
 _SETTLED_F1 = 0.99
 _DOUBTFUL_SCORE = 0.5
 
@@ -101,9 +102,10 @@ class Learner:
     def _beside(
         self, reviews: Reviews, before: Outcome, most: int, rng: np.random.Generator
     ) -> dict[FrameKey, Boxes]:
-        clips = (
-            zip(self.clips, self.cuts, before.labels, strict=True) if before.head and most else ()
-        )
+        """Some of the `neighbours`. Without a head, the labels may be of other settings."""
+        if not (before.head and most):
+            return {}
+        clips = zip(self.clips, self.cuts, before.labels, strict=True)
         found = [lesson for clip in clips for lesson in neighbours(*clip, reviews).items()]
         return dict(found[n] for n in rng.permutation(len(found))[:most])
 

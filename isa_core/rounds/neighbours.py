@@ -33,6 +33,8 @@ def neighbours(
     for shot in shots(len(clip), cuts):
         for at in np.flatnonzero(confirmed[shot]).tolist():
             near[shot[max(0, at - _REACH) : at + _REACH + 1]] = True
+    if not near.any():
+        return {}
     risky = assess(clip, labels, confirmed).risk > _TOO_RISKY
     lessons = labels.but(score=_TRUST, ignore=risky).by_frame(len(clip))
     return {FrameKey(clip.number, int(at)): lessons[at] for at in np.flatnonzero(near & ~reviewed)}

@@ -45,11 +45,11 @@ class Situation:
         return self.budget - len(self.asked)
 
     def proof(self, usual: int) -> Choice:
-        """A round of random frames alone, if twice its `usual` size could prove the target."""
+        """A round of random frames alone, if two of the `usual` size could prove the target."""
         if self.to_prove is None or self.to_prove > min(self.left, 2 * usual):
             return {}
-        size = max(SMALLEST_ROUND, math.ceil(_PROOF_MARGIN * self.to_prove))
-        return self.draw(min(self.left, size))
+        size = min(usual, math.ceil(_PROOF_MARGIN * self.to_prove))
+        return self.draw(min(self.left, max(SMALLEST_ROUND, size)))
 
     def marks(self, keys: Set[FrameKey]) -> list[Array]:
         """For each clip, (frames,) true at the `keys`."""

@@ -25,6 +25,7 @@ _LOOKED_AT = 20
 _PACED = 6
 """Boxes on each side of a meeting that give an object's looks, and its velocity."""
 _CONVINCED = 0.15
+"""How far below 0 the `_continuity` must be."""
 
 
 def untangle(boxes: Boxes, scan_of: Callable[[int], Scan], fixed: Set[int]) -> Boxes:
