@@ -22,7 +22,7 @@ from isa_core.selection import STRATEGIES
     type=click.Choice(list(STRATEGIES)),
     default=["adaptive"],
 )
-@click.option("--sloppy", is_flag=True, help="The annotator jitters by 5% and misses one in 20.")
+@click.option("--sloppy", is_flag=True, help="isa's annotator jitters by 5% and misses one in 20.")
 def main(bench: Bench, budgets: list[int], strategies: list[str], sloppy: bool) -> None:
     """DATA holds a folder for each set, with media/ and truth.json. Image sets are passed over."""
     variant, names = "sloppy" if sloppy else "plain", bench.sets()
