@@ -12,7 +12,7 @@ from isa_tui.terminal import reporter
 @benchmark
 def main(bench: Bench) -> None:
     """F1 of the thresholded detector and of `isa auto`, and the edits that the detector needs."""
-    bench.self_train()
+    bench.self_train(bench.sets())
     rows = []
     for name in bench.sets():
         footage = bench.footage(name)

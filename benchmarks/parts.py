@@ -1,25 +1,21 @@
 """What each part of the engine contributes: `python -m benchmarks.parts DATA`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from operator import truediv
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
-from unittest.mock import patch
 
-from benchmarks.runs import Bench, Run, benchmark, print_table
-from isa_core import Effort
-from isa_core.adaptation.head import load_head
+from benchmarks.runs import Bench, Run, benchmark, print_table, replaced
+from isa_core import Effort, Progress
 from isa_core.adaptation.scoring import Scorer
-from isa_core.detection.cache import FeatureCache
-from isa_core.detection.vocabulary import counterparts
 from isa_core.evaluation.counts import tally
 from isa_core.media.clip import shots
 from isa_core.rounds.hints import lessons_with_hints
 from isa_core.rounds.labelling import label_shot
 from isa_core.rounds.ledger import Ledger
+from isa_core.rounds.relabelling import prepare
 from isa_core.store.workspace import Workspace
 
 
@@ -79,7 +75,7 @@ def main(bench: Bench) -> None:
 
 
 def _without_neighbours(bench: Bench, run: Run) -> Effort:
-    with patch("isa_core.rounds.learning._NEIGHBOURS_EACH", 0):
+    with replaced({"rounds.learning._NEIGHBOURS_EACH": 0}):
         return bench.simulate(run._replace(variant="no-neighbours"))
 
 
@@ -91,31 +87,21 @@ def _replay(bench: Bench, run: Run) -> dict[str, float]:
 
 def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
     workspace, truth = Workspace(stage), bench.footage(run.set).clips()
-    settings, clips = workspace.settings(), workspace.clips
-    cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
+    shelf, labeller = prepare(workspace, Progress())
+    settings, clips, cache, cuts = shelf.settings, shelf.clips, shelf.cache, labeller.cuts
     with workspace.reading() as tables:
-        reviews, cuts = (
-            lessons_with_hints(Ledger.read(tables)),
-            [tables.cuts(c.number) for c in clips],
-        )
-        head, classes = load_head(workspace.models / str(tables.head())), tables.classes().names
-    sure = settings.assistant.score_threshold
-    scorer = Scorer.untested(counterparts(classes, cache.labels()), head, sure)
-    scorer = scorer.calibrated(
-        (cache.get(clips[k.clip], k.position), b) for k, b in reviews.items()
-    )
+        reviews = lessons_with_hints(Ledger.read(tables))
+    model, first, _ = shelf.start(0, goes_on=True)
+    scorer = Scorer.untested(first.counterparts, model, first.sure)
+    scorer = scorer.calibrated((labeller.scan(key), boxes) for key, boxes in reviews.items())
     errors = dict.fromkeys(_WITHOUT, 0.0)
     percent = 100 / sum(len(boxes.objects) for frames in truth.values() for boxes in frames)
     for clip in clips:
         scans = [cache.get(clip, index) for index in range(len(clip))]
         found = {id(scan): scorer.candidates(scan) for scan in scans}
         for part, replacements in _WITHOUT.items():
-            with ExitStack() as stack:
-                stack.enter_context(
-                    patch.object(Scorer, "candidates", lambda _, s, f=found: f[id(s)])
-                )
-                for name, value in replacements.items():
-                    stack.enter_context(patch(f"isa_core.{name}", value))
+            known = {"adaptation.scoring.Scorer.candidates": lambda _, s, f=found: f[id(s)]}
+            with replaced(known | replacements):
                 for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):
                     own = scans[shot.start : shot.stop]
                     keys = (k for k in reviews if k.clip == clip.number and k.position in shot)

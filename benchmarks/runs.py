@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from unittest.mock import patch
 
 import click
 
@@ -29,6 +31,8 @@ class Run(NamedTuple):
     """Percent of the frames. 0: the default target ends it."""
     variant: str = "plain"
     """With "sloppy", the annotator errs. Any other only names a run of altered code."""
+    settings: tuple[tuple[str, Any], ...] = ()
+    """Any more of isa.toml's."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,9 @@ class Bench:
     model: str
     jobs: int
 
-    def sets(self) -> list[str]:
-        """Those of video."""
+    def sets(self, video: bool = True) -> list[str]:
         every = self.names or sorted(path.parent.name for path in self.data.glob("*/truth.json"))
-        return [name for name in every if self.footage(name).is_video]
+        return [name for name in every if self.footage(name).is_video == video]
 
     def footage(self, name: str) -> TruthSet:
         return TruthSet.load(self.data / name)
@@ -64,16 +67,16 @@ class Bench:
         with ProcessPoolExecutor(self.jobs, get_context("spawn")) as pool:
             return list(pool.map(work, items))
 
-    def self_train(self) -> None:
+    def self_train(self, names: Sequence[str]) -> None:
         for seed in self.seeds:  # one at a time, as the first fills each set's cache
-            due = [(name, seed) for name in self.sets()]
+            due = [(name, seed) for name in names]
             self.each(
                 self._self_train, [w for w in due if not (self.start(*w) / "auto.json").exists()]
             )
 
     def play(self, runs: Sequence[Run]) -> dict[Run, Effort]:
         """Only the runs that the work folder lacks take time."""
-        self.self_train()
+        self.self_train(sorted({run.set for run in runs}))
         return dict(zip(runs, self.each(self.simulate, runs), strict=True))
 
     def start(self, name: str, seed: int) -> Path:
@@ -81,7 +84,7 @@ class Bench:
         return self.work / name / f"seed-{seed}"
 
     def folder(self, run: Run) -> Path:
-        return self.work / run.set / "-".join(map(str, run[1:]))
+        return self.work / run.set / "-".join(map(str, [*run[1:-1], *dict(run.settings).values()]))
 
     def stages(self, run: Run) -> list[Path]:
         """The session at the end of each round, without its exchange folder."""
@@ -95,7 +98,7 @@ class Bench:
             path = shutil.copytree(self.start(run.set, run.seed), folder / "session", symlinks=True)
             settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
             settings |= {"budget": f"{run.budget}%"} if run.budget else {}
-            write_settings(path / "isa.toml", make_settings(settings))
+            write_settings(path / "isa.toml", make_settings(settings | dict(run.settings)))
 
             def keep(effort: Effort) -> None:
                 if effort.round:
@@ -145,6 +148,15 @@ def benchmark(main: Callable[..., None]) -> click.Command:
         *getattr(main, "__click_params__", []),
     ]
     return click.Command(None, callback=command, params=parameters, help=main.__doc__)
+
+
+@contextmanager
+def replaced(parts: Mapping[str, Any]) -> Iterator[None]:
+    """With these names in `isa_core` bound to other values, to measure the engine without them."""
+    with ExitStack() as stack:
+        for name, value in parts.items():
+            stack.enter_context(patch(f"isa_core.{name}", value))
+        yield
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,6 +3,7 @@
 from exchange.boxes import Boxes
 from exchange.errors import IsaError
 from isa_core.evaluation.report import Evaluation, evaluate
+from isa_core.prediction import predict
 from isa_core.progress import Progress
 from isa_core.quality.interval import Estimate
 from isa_core.running.activity import Activity
@@ -24,5 +25,6 @@ __all__ = [
     "Slips",
     "Status",
     "evaluate",
+    "predict",
     "simulate",
 ]

@@ -2,51 +2,51 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from exchange.errors import IsaError
+from isa_core.adaptation.card import read_card
 from isa_core.classes import check_names
 from isa_core.detection.vocabulary import counterparts
 from isa_core.media.clip import Clip, Kind
-from isa_core.media.sources import find_footage, index_clips
+from isa_core.media.sources import describe_clip, find_footage, index_clips
+from isa_core.networks.names import is_adapted
 from isa_core.progress import Progress
-from isa_core.settings import Settings
+from isa_core.settings import POSTER_STRATEGIES, Settings, make_settings
 from isa_core.store.workspace import Workspace
 from isa_core.views.planning import check_place
 
 _CLIPS_LISTED = 20
 
 
+class Plan(NamedTuple):
+    classes: list[str]
+    known_as: list[list[str]]
+    """For each class, the model's names for it."""
+    clips: list[Clip]
+    settings: Settings
+    cache_bytes: int
+
+
 def create_workspace(
     root: Path,
     sources: Sequence[Path],
-    classes: Sequence[str],
+    classes: Sequence[str] | None,
     folders: Kind | None,
-    settings: Settings,
+    values: dict[str, Any],
     progress: Progress,
 ) -> Workspace:
-    names = check_names(classes)
     check_place(root)
-    clips = index_clips(find_footage(sources), folders, progress)
-    if Path(settings.model).is_dir():
-        settings = settings.model_copy(update={"model": str(Path(settings.model).resolve())})
-
-    from isa_core.detection.scan import cache_bytes  # torch, only once the footage is in order
-    from isa_core.rounds.relabelling import load_detector
-
-    labels = load_detector(settings, progress).labels
+    names, known_as, clips, settings, size = make_plan(sources, classes, folders, values, progress)
     workspace = Workspace.create(root, names, clips, settings)
     for number, clip in enumerate(clips):
         if number < _CLIPS_LISTED or not clip.tracked:
-            progress.say(_describe(clip, judged=folders is None))
-    for name, columns in zip(names, counterparts(names, labels), strict=True):
-        known_as = " and ".join(repr(labels[column]) for column in columns)
-        verdict = (
-            f"the detector knows it as {known_as}"
-            if columns
-            else ("new to the detector, so it is learnt from the first corrections")
-        )
-        progress.say(f"Class {name!r}: {verdict}.")
+            progress.say(describe_clip(clip, judged=folders is None))
+    for name, labels in zip(names, known_as, strict=True):
+        known = f"the detector knows it as {' and '.join(map(repr, labels))}"
+        new = "new to the detector, so it is learnt from the first corrections"
+        progress.say(f"Class {name!r}: {known if labels else new}.")
     frames = sum(map(len, clips))
-    size = sum(cache_bytes(clip, range(len(clip)), settings.max_side) for clip in clips)
     progress.say(
         f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}. "
         f"Its cache will take {size / 1e6:,.0f} MB."
@@ -54,12 +54,43 @@ def create_workspace(
     return workspace
 
 
-def _describe(clip: Clip, judged: bool) -> str:
-    width, height = clip.frames[0][:2]
-    if clip.kind == "images":
-        hint = " (--folders frames would make them one clip)" if judged else ""
-        return f"{clip.source}: {len(clip)} unrelated pictures, so nothing is tracked{hint}."
-    if clip.kind == "frames":
-        hint = " (--folders images would keep them apart)" if judged else ""
-        return f"{clip.source}: one clip of {len(clip)} frames, {width}x{height}{hint}."
-    return f"{clip.source}: {len(clip)} frames, {width}x{height}."
+def make_plan(
+    sources: Sequence[Path],
+    classes: Sequence[str] | None,
+    folders: Kind | None,
+    values: dict[str, Any],
+    progress: Progress,
+) -> Plan:
+    """An exported model brings its classes and its `max_side`, unless others are given."""
+    settings, learnt = _settings(values), []
+    if is_adapted(settings.model):
+        card = read_card(Path(settings.model))
+        settings, learnt = _settings({"max_side": card.max_side} | values), card.classes
+    names = check_names(learnt if classes is None else classes)
+    clips = index_clips(find_footage(sources), folders, progress)
+
+    from isa_core.detection.scan import cache_bytes  # torch, only once the footage is in order
+    from isa_core.rounds.preflight import check_models
+
+    network = check_models(settings, progress)
+    known_as = [
+        list(dict.fromkeys([learnt[n] for n in own] or [network.labels[n] for n in base]))
+        for own, base in zip(
+            *(counterparts(names, n) for n in (learnt, network.labels)), strict=True
+        )
+    ]
+    every = [(clip, list(range(len(clip)))) for clip in clips]
+    return Plan(names, known_as, clips, settings, cache_bytes(every, network, settings.max_side))
+
+
+def _settings(values: dict[str, Any]) -> Settings:
+    """Paths are stored whole, since the next step may run in another folder."""
+    paths = {key: str(values[key]) for key in ("model", "tracker_model") if key in values}
+    paths |= {key: str(Path(p).resolve()) for key, p in paths.items() if p and Path(p).exists()}
+    settings = make_settings(values | paths)
+    if "order" in values and settings.strategy not in POSTER_STRATEGIES:
+        raise IsaError(
+            f"The strategy {settings.strategy} has an order of its own. Leave out --order, or "
+            f"choose the strategy {' or '.join(POSTER_STRATEGIES)}."
+        )
+    return settings

@@ -22,7 +22,6 @@ from isa_core.rounds.engine import Engine
 from isa_core.rounds.packing import pack_round
 from isa_core.running.control import EngineControl
 from isa_core.running.reporting import Stopped, running
-from isa_core.settings import make_settings
 from isa_core.status import Status, read_status
 from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
@@ -49,27 +48,40 @@ class Session:
         cls,
         path: AnyPath,
         sources: AnyPaths,
-        classes: Sequence[str],
+        classes: Sequence[str] | None = None,
         *,
         folders: Literal["frames", "images"] | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> "Session":
-        """`settings` are those of isa.toml, such as `budget="10%"` or `target=0.98`."""
+        """`settings` are those of isa.toml, such as `budget="10%"` or `target=0.98`.
+
+        Without `classes`, they are those of the exported `model`.
+        """
         from isa_core.creation import create_workspace  # the decoders are slow to import
 
-        footage, chosen = _paths(sources), make_settings(settings)
-        create_workspace(Path(path), footage, classes, folders, chosen, progress or Progress())
+        footage = as_paths(sources)
+        create_workspace(Path(path), footage, classes, folders, settings, progress or Progress())
         return cls(path, progress)
 
-    def is_of(self, sources: AnyPaths, classes: Sequence[str]) -> bool:
-        """Whether it was made from just this footage, and knows these classes."""
-        from isa_core.media.sources import find_footage
+    def add(
+        self, sources: AnyPaths, *, folders: Literal["frames", "images"] | None = None
+    ) -> Status:
+        """Adds videos, folders or pictures, and whatever is new in a folder that it has."""
+        from isa_core.addition import add_footage
 
-        given = {path.resolve() for path in find_footage(_paths(sources))}
+        add_footage(self._workspace, as_paths(sources), folders, self._progress)
+        return self.status()
+
+    def is_of(self, sources: AnyPaths, classes: Sequence[str] | None) -> bool:
+        """Whether it has this footage, and knows these classes."""
+        from isa_core.media.sources import by_source, find_footage
+
+        given = {path.resolve() for path in by_source(find_footage(as_paths(sources)))}
         known = self._workspace.classes().labels()
         own = {clip.path.resolve() for clip in self._workspace.clips}
-        return given == own and all(class_key(name) in known for name in check_names(classes))
+        names = [] if classes is None else check_names(classes)
+        return given <= own and all(class_key(name) in known for name in names)
 
     def status(self) -> Status:
         return self._status(self._workspace.engine_is_running())
@@ -132,7 +144,7 @@ class Session:
         is refused unless that round is the open one.
         """
         how = Sender("", annotator, overrule, _check_empty(empty))
-        hand_in(self._workspace, _paths(files), how, partial, round, self._progress)
+        hand_in(self._workspace, as_paths(files), how, partial, round, self._progress)
         return self.status()
 
     def set_aside(self, path: AnyPath) -> Path:
@@ -157,7 +169,7 @@ class Session:
         """Takes in labels that exist already, as `reviewed` frames or else as proposals."""
         options = source, first_frame, _check_empty(empty), skip_unknown, overrule
         importer = Importer(self._workspace, self._progress, reviewed, *options)
-        for path in _paths(files):
+        for path in as_paths(files):
             importer.run(path)
         return self.status()
 
@@ -178,7 +190,9 @@ class Session:
     def auto(self) -> Status:
         """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
         with running(self._workspace, self._progress) as progress:
-            Engine(self._workspace, progress).learn()
+            engine = Engine(self._workspace, progress)
+            engine.learn()
+            engine.rebuild()
             return self._status(engine_running=False)
 
     def labels(self) -> Document:
@@ -197,7 +211,8 @@ class Session:
         """Writes the labels, and returns those that it wrote.
 
         Unless given, the `format` goes by the path's ending, and is COCO otherwise. `val` is the
-        share of the frames that is set apart for validation.
+        share of the frames that is set apart for validation. The format "model" writes the
+        trained model and no labels.
         """
         exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val)
         return exporter.write(Path(path), format)
@@ -223,7 +238,7 @@ class Session:
         return read_status(self._workspace, str(self.path), engine_running)
 
 
-def _paths(given: AnyPaths) -> list[Path]:
+def as_paths(given: AnyPaths) -> list[Path]:
     return [Path(given)] if isinstance(given, str | PathLike) else list(map(Path, given))
 
 

@@ -18,6 +18,7 @@ from exchange.names import class_key
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 DEFAULT_TARGET = 0.95
+POSTER_STRATEGIES = ("iterative", "two-stage")
 
 
 def check_budget(value: object) -> str:
@@ -26,6 +27,17 @@ def check_budget(value: object) -> str:
     if not share and not (re.fullmatch(r"\d{1,9}", text) and int(text) > 0):
         raise ValueError(f"{value!r} is neither a share such as 15% nor a frame count such as 200")
     return text
+
+
+def check_batch_size(value: object) -> str:
+    return "auto" if str(value).strip().lower() == "auto" else check_budget(value)
+
+
+def count_of(amount: str, frames: int) -> int:
+    """How many of the `frames` a share such as "15%" or a count is."""
+    if amount.endswith("%"):
+        return max(1, math.floor(Fraction(amount[:-1]) * frames / 100))
+    return min(frames, int(amount))
 
 
 def check_target(value: object) -> float:
@@ -79,7 +91,17 @@ class AssistantSettings(_Section):
 
 class TrainingSettings(_Section):
     steps: int = Field(
-        default=200, ge=10, description="Training steps of the head, each time it retrains."
+        default=200, ge=10, description="Steps of a head or of the detector, each time it retrains."
+    )
+    batch: int = Field(
+        default=8,
+        ge=1,
+        le=1024,
+        description='Pictures in a step, where `train` is "full". If memory runs out, fewer go '
+        "through at a time.",
+    )
+    learning_rate: float = Field(
+        default=0, ge=0, le=1, description='Where `train` is "full". 0 is the detector\'s own.'
     )
     self_training_iterations: int = Field(
         default=3,
@@ -99,10 +121,39 @@ class Settings(_Section):
         description="The session ends when the lower bound on the F1 of the unreviewed labels "
         "reaches this. Raise it to go on. 0 is no target: the whole budget is used.",
     )
-    strategy: Literal["adaptive", "even", "hierarchical"] = Field(
+    strategy: Literal["adaptive", "even", "hierarchical", "iterative", "two-stage"] = Field(
         default="adaptive",
         description='How key frames are chosen: "adaptive" asks where the labels are in doubt; '
-        '"even" spreads the budget evenly; "hierarchical" is the schedule of Le et al.',
+        '"even" spreads the budget evenly; "hierarchical" is the schedule of Le et al.; '
+        '"iterative" and "two-stage" are the batches of Adhikari and Huttunen.',
+    )
+    order: Literal["original", "shuffled", "sorted"] = Field(
+        default="shuffled",
+        description='For "iterative" and "two-stage": "original", "shuffled", or "sorted" with '
+        "the most predicted objects first.",
+    )
+    batch_size: Annotated[str, BeforeValidator(check_batch_size)] = Field(
+        default="auto",
+        description='The most frames in a round, as a share or a count. "auto" is 50 for '
+        '"iterative", 6% for the first of "two-stage", and otherwise lets rounds grow.',
+    )
+    train: Literal["head", "full"] = Field(
+        default="head",
+        description='What is retrained: a small "head" in seconds, or the "full" detector, which '
+        "wants a GPU.",
+    )
+    train_on: Literal["all", "newest"] = Field(
+        default="all", description='"all" the reviewed frames, or those of the "newest" round.'
+    )
+    tracker: Literal["features", "sam2"] = Field(
+        default="features",
+        description='What carries corrections between frames: detections and cached "features", '
+        'or also "sam2", which wants a GPU.',
+    )
+    tracker_model: str = Field(
+        default="facebook/sam2.1-hiera-tiny",
+        min_length=1,
+        description='For "sam2": a Hugging Face name or a folder.',
     )
     editor: Annotated[str, BeforeValidator(check_editor)] = Field(
         default=ANY,
@@ -115,8 +166,8 @@ class Settings(_Section):
     model: str = Field(
         default=DEFAULT_MODEL,
         min_length=1,
-        description="The pretrained detector: a Hugging Face name or a folder. "
-        "Changing it scans the footage again.",
+        description="The pretrained detector: a Hugging Face or torchvision name, a folder, a file "
+        "of weights, or an exported model. Changing it scans the footage again.",
     )
     max_side: int = Field(
         default=1344,
@@ -145,20 +196,26 @@ class Settings(_Section):
         default_factory=AssistantSettings, description="The Labeling Assistant."
     )
     training: TrainingSettings = Field(
-        default_factory=TrainingSettings, description="The head that adapts to the footage."
+        default_factory=TrainingSettings, description="The model that adapts to the footage."
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _no_target_unless_asked(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A budget alone is used up, and the paper's schedule runs to its end."""
-        has_an_end = "budget" in values or values.get("strategy") == "hierarchical"
+    def _implied(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A budget alone is used up, and the papers' schedules run to their end."""
+        if "order" in values:
+            values = {"strategy": "iterative"} | values
+        has_an_end = "budget" in values or values.get("strategy") in (
+            "hierarchical",
+            *POSTER_STRATEGIES,
+        )
         return {"target": 0} | values if has_an_end else values
 
     def budget_frames(self, frames: int) -> int:
-        if self.budget.endswith("%"):
-            return max(1, math.floor(Fraction(self.budget[:-1]) * frames / 100))
-        return min(frames, int(self.budget))
+        return count_of(self.budget, frames)
+
+    def batch_frames(self, frames: int) -> int | None:
+        return None if self.batch_size == "auto" else count_of(self.batch_size, frames)
 
     def goal(self, frames: int) -> str:
         """Goes on from "It ends"."""

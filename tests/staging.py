@@ -31,7 +31,7 @@ def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **sett
         )
         with workspace.writing() as tables:
             tables.replace_labels([labels], 0, None)
-        open_round(workspace, {FrameKey(0, frame): "spread" for frame in proposals})
+        open_round(workspace, {FrameKey(0, frame): "spread" for frame in proposals}, 0)
         republish(Session(path))
     return Session(path)
 

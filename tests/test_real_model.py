@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 import torch
+from isa_core.detection.checkpoint import locate
+from isa_core.detection.pretrained import PretrainedDetector
 from PIL import Image
 
 from benchmarks.stock import StockDetector
@@ -11,8 +13,6 @@ from exchange.boxes import Boxes
 from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
 from isa_core.demo.aquarium import CLASSES, make_aquarium
-from isa_core.detection.checkpoint import locate
-from isa_core.detection.pretrained import PretrainedDetector
 from isa_core.media.video import read_video
 from isa_core.settings import DEFAULT_MODEL
 

@@ -1,1 +1,1 @@
-"""The small head that retrains on cached features, and its fusion with the detector."""
+"""What is learnt each round: small heads on cached features, and their fusion with the detector."""

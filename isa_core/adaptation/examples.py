@@ -9,8 +9,8 @@ from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
 from isa_core.geometry import area, to_cxcywh
 
-_CROP = 7
-"""Side of a training crop, in cells of the coarsest map."""
+_CROP = 28
+"""The longest side of a training crop, in cells of the finest map."""
 _SPREAD = 1 / 6
 """Standard deviation of an object's heat, as a share of its size."""
 
@@ -75,6 +75,10 @@ class Sampler:
         self._objects = Boxes.concat(e.objects.but(frame=n) for n, e in enumerate(examples))
         odds = np.bincount(self._objects.label)[self._objects.label] ** -0.5
         self._odds = odds / odds.sum()
+        zoom = len(examples[0].grids.fine) // len(examples[0].grids.coarse)
+        largest = np.max([example.grids.coarse.shape[1::-1] for example in examples], axis=0)
+        self._size = largest.clip(2, _CROP // zoom)
+        """Across and down, in cells of the coarsest map."""
 
     def batch(self, size: int) -> Grids:
         crops = [self._crop(*self._spot(turn)) for turn in range(size)]
@@ -94,14 +98,15 @@ class Sampler:
     def _crop(self, example: Example, point: Array) -> list[Array]:
         """Cut along cells of the coarsest map, so that all the grids stay aligned."""
         rows, columns = example.grids.coarse.shape[:2]
-        corner = point * rows / len(example.grids.fine) - self._rng.uniform(0.2, 0.8, 2) * _CROP
-        left, top = corner.round().clip(0, [max(0, columns - _CROP), max(0, rows - _CROP)])
+        size = self._size
+        corner = point * rows / len(example.grids.fine) - self._rng.uniform(0.2, 0.8, 2) * size
+        corner = corner.round().clip(0, ([columns, rows] - size).clip(0)).astype(int)
         crops = []
         for grid in example.grids:
             zoom = len(grid) // rows
-            x, y, side = int(left) * zoom, int(top) * zoom, _CROP * zoom
-            part = grid[y : y + side, x : x + side]
-            if part.shape[:2] != (side, side):  # a small picture; the padding has no weight
-                part = np.pad(part, [(0, side - part.shape[0]), (0, side - part.shape[1]), (0, 0)])
+            (x, y), (across, down) = corner * zoom, size * zoom
+            part = grid[y : y + down, x : x + across]
+            if part.shape[:2] != (down, across):  # a small picture; the padding has no weight
+                part = np.pad(part, [(0, down - len(part)), (0, across - part.shape[1]), (0, 0)])
             crops.append(part)
         return crops

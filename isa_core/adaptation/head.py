@@ -1,18 +1,15 @@
 """A small dense detector over the cached feature maps."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
-from exchange.files import write_whole
 from isa_core.detection.cache import Scan
 from isa_core.geometry import iou, suppress
 
@@ -44,20 +41,23 @@ class Head(nn.Module):
         )
         self.register_buffer("typical_heat", torch.zeros(classes))
 
+    @classmethod
+    def of(cls, state: dict[str, Tensor], columns: Sequence[int | None]) -> "Head":
+        """From saved weights, with each class's place among theirs. A new one is background."""
+        for name, start in (("out.weight", 0.0), ("out.bias", _BACKGROUND), ("typical_heat", 0.0)):
+            box, old = state[name].tensor_split([4 * name.startswith("out")])
+            rows = (torch.full_like(old[0], start) if c is None else old[c] for c in columns)
+            state = state | {name: torch.cat([box, torch.stack(list(rows))])}
+        if not all(value.isfinite().all() for value in state.values()):
+            raise ValueError("some of its weights are not numbers")
+        head = cls([state[f"laterals.{n}.weight"].shape[1] for n in range(3)], len(columns))
+        head.load_state_dict(state)
+        return head.eval()
+
     @property
     def knows(self) -> Array:
         """(classes,) true where it was trained on at least one box."""
         return self.typical_heat.cpu().numpy() > 0
-
-    def grown(self, classes: int) -> "Head":
-        """With outputs for classes that were added since, which start as background."""
-        if (added := classes - len(self.typical_heat)) == 0:
-            return self
-        state = self.state_dict()
-        for name, start in (("out.weight", 0.0), ("out.bias", _BACKGROUND), ("typical_heat", 0.0)):
-            old = state[name]
-            state[name] = torch.cat([old, old.new_full((added, *old.shape[1:]), start)])
-        return _from_state(state)
 
     def forward(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
         """From (batch, rows, columns, channels) maps, fine to coarse, for each cell of the
@@ -88,16 +88,20 @@ class Head(nn.Module):
 
     def detect(self, scan: Scan) -> Boxes:
         """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""
+        boxes = self.peaks(scan, _MIN_HEAT)
+        relative = (boxes.score / self.typical_heat.cpu().numpy()[boxes.label]).clip(max=1)
+        return boxes.but(score=1 - (1 - relative) ** _BOLDNESS)
+
+    def peaks(self, scan: Scan, least: float) -> Boxes:
+        """A box for each object, whose score is its heat."""
         heat, corners = self.heat(scan.maps)
-        row, column, label = np.nonzero((heat > _MIN_HEAT) & self.knows)
+        row, column, label = np.nonzero((heat > least) & self.knows)
         cells = Boxes.of(
             corners[row, column] / scan.cells_per_pixel(heat),
             label=label,
             score=heat[row, column, label],
         )
-        boxes = _vote(cells[np.argsort(-cells.score, kind="stable")[:_MAX_CELLS]])
-        relative = (boxes.score / self.typical_heat.cpu().numpy()[boxes.label]).clip(max=1)
-        return boxes.but(score=1 - (1 - relative) ** _BOLDNESS)
+        return _vote(cells[np.argsort(-cells.score, kind="stable")[:_MAX_CELLS]])
 
 
 @cache
@@ -113,23 +117,3 @@ def _vote(cells: Boxes) -> Boxes:
     agrees = (iou(peaks.xyxy, cells.xyxy) > 0.65) & (peaks.label[:, None] == cells.label)
     weights = agrees * cells.score**2
     return peaks.but(xyxy=weights @ cells.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12))
-
-
-def save_head(head: Head, path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
-    write_whole(path, save({k: v.cpu().contiguous() for k, v in head.state_dict().items()}))
-
-
-def load_head(path: Path) -> Head | None:
-    """None for a file that is missing or damaged: a head can always be trained again."""
-    try:
-        return _from_state(load_file(path))
-    except (OSError, SafetensorError, KeyError, RuntimeError):
-        return None
-
-
-def _from_state(state: dict[str, Tensor]) -> Head:
-    channels = [state[f"laterals.{level}.weight"].shape[1] for level in range(3)]
-    head = Head(channels, len(state["typical_heat"]))
-    head.load_state_dict(state)
-    return head.eval()

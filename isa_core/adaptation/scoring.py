@@ -1,50 +1,99 @@
-"""What the detector and the head together find in a frame."""
+"""What the detector and the model together find in a frame."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
 from isa_core.adaptation import fusion
-from isa_core.adaptation.head import Head
+from isa_core.adaptation.model import Lessons, Model
+from isa_core.adaptation.odds import Odds, Trial, fit_odds, leaning
+from isa_core.adaptation.trials import MOST, Trials
 from isa_core.detection.cache import Scan
 from isa_core.detection.vocabulary import to_classes
+from isa_core.media.clip import Clip, FrameKey
+
+_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 
 @dataclass(frozen=True)
 class Scorer:
     counterparts: list[list[int]]
     """For each class, the detector's labels that mean it."""
-    head: Head | None
+    model: Model | None
     trust: Array
     """(classes,) the detector's share of the say."""
     thresholds: Array
     """(classes,) the fused scores that come out as `sure`."""
     sure: float
+    leanings: Mapping[int, Array] = field(default_factory=dict)
+    """By folder, (pictures, classes) what is added to the logits of the fused scores."""
 
     @classmethod
-    def untested(cls, counterparts: list[list[int]], head: Head | None, sure: float) -> "Scorer":
+    def untested(cls, counterparts: list[list[int]], model: Model | None, sure: float) -> "Scorer":
         """With nothing reviewed: an equal say for both, and one threshold for every class."""
-        trust = np.where(head.knows, 0.5, 1.0) if head else np.ones(len(counterparts))
-        return cls(counterparts, head, trust, np.full(len(counterparts), sure), sure)
+        half, thresholds = np.full(len(counterparts), 0.5), np.full(len(counterparts), sure)
+        return cls(counterparts, model, half, thresholds, sure).trusting(half)
+
+    def trusting(self, trust: Array) -> "Scorer":
+        """With that share for the detector, in the classes that both of them know."""
+        if not self.model:
+            return replace(self, trust=np.ones_like(trust))
+        helps = [bool(known) and not self.model.replaces_detector for known in self.counterparts]
+        return replace(self, trust=np.where(self.model.knows, trust * helps, 1.0))
 
     def calibrated(self, reviewed: Iterable[tuple[Scan, Boxes]]) -> "Scorer":
-        """With the trust and the thresholds that suit these frames."""
+        """For clips: with the trust and the thresholds that suit these frames."""
         detected, learnt, truths = [], [], []
         for scan, boxes in reviewed:
             detected.append(self.detected(scan))
             learnt.append(self._learnt(scan))
             truths.append(boxes)
         classes = len(self.counterparts)
-        earned = fusion.earned_trust(detected, truths, classes, self.sure)
-        trust = np.where(self.head.knows, earned, 1.0) if self.head else self.trust
+        trust = self.trusting(fusion.earned_trust(detected, truths, classes, self.sure)).trust
         fused = [fusion.fuse(a, b, trust) for a, b in zip(detected, learnt, strict=True)]
         thresholds = fusion.calibrate(fused, truths, classes, self.sure)
         return replace(self, trust=trust, thresholds=thresholds)
 
+    def tried(
+        self,
+        trials: Trials,
+        reviews: Lessons,
+        scan_of: Callable[[FrameKey], Scan],
+        folders: Sequence[Clip],
+    ) -> "Scorer":
+        """For unrelated pictures: with what would have saved the most edits on the `trials`."""
+        recent = [
+            Trial(key, self.detected(scan_of(key)), trials[key] or Boxes.of(), reviews[key])
+            for key in [key for key in trials if key in reviews][-MOST:]
+        ]
+        tested = [trial for trial in recent if trials[trial.key] is not None]
+        recent, classes = tested or recent, len(self.counterparts)
+        shares = _SHARES if tested else (1.0, 0.0)
+        trusts = dict.fromkeys(tuple(self.trusting(np.full(classes, s)).trust) for s in shares)
+        fits = [fit_odds(recent, np.array(trust), self.sure) for trust in trusts]
+        # Ties go to the detector, unless it has saved nothing: then any other guess is better.
+        best: list[tuple[float, Odds]] = []
+        for label in range(classes):
+            options = [(t[label], odds[label]) for t, odds in zip(trusts, fits, strict=True)]
+            best.append(max(options, key=lambda o: (o[1].saved, o[0] if o[1].saved else -o[0])))
+        keys = [trial.key for trial in recent]
+        leanings = {
+            clip.number: np.column_stack(
+                [leaning(o, keys, clip.number, len(clip)) for _, o in best]
+            )
+            for clip in folders
+        }
+        trust, thresholds = np.array([(share, odds.threshold) for share, odds in best]).T
+        return replace(self, trust=trust, thresholds=thresholds, leanings=leanings)
+
     def candidates(self, scan: Scan) -> Boxes:
         fused = fusion.fuse(self.detected(scan), self._learnt(scan), self.trust)
+        if scan.key.clip in self.leanings:
+            shifts = self.leanings[scan.key.clip][scan.key.position, fused.label]
+            fused = fused.but(score=expit(logit(fused.score) + shifts))
         fused = fusion.rescale(fused, self.thresholds, self.sure)
         return fusion.join(fused, scan.suggested, self.sure) if scan.suggested else fused
 
@@ -53,4 +102,6 @@ class Scorer:
         return to_classes(scan.xyxy, scan.probabilities, self.counterparts).clipped(*scan.size)
 
     def _learnt(self, scan: Scan) -> Boxes:
-        return self.head.detect(scan).clipped(*scan.size) if self.head else Boxes.of()
+        if self.model and (self.trust < 1).any():
+            return self.model.detect(scan).clipped(*scan.size)
+        return Boxes.of()

@@ -16,7 +16,6 @@ _BATCH = 8
 _STEPS_A_REPORT = 10
 _PEAK_RATE = 4e-3
 _BOX_LOSS_WEIGHT = 2.0
-_FEATURE_DROPOUT = 0.1
 _BOXES_MEASURED = 40
 _LEAST_TYPICAL_HEAT = 0.3
 
@@ -25,6 +24,7 @@ def train_head(
     start: Head | None,
     examples: Sequence[Example],
     steps: int,
+    dropout: float,
     rng: np.random.Generator,
     device: torch.device,
     progress: Progress,
@@ -38,7 +38,7 @@ def train_head(
     losses = []
     for _ in progress.track(range(steps), "Training", steps):
         batch = [torch.from_numpy(grid).to(device) for grid in sampler.batch(_BATCH)]
-        maps = [_drop_channels(grid, rng) for grid in batch[:3]]
+        maps = [_drop_channels(grid, dropout, rng) for grid in batch[:3]]
         optimiser.zero_grad()
         loss = _loss(*head(maps), *batch[3:])
         loss.backward()
@@ -59,11 +59,11 @@ def _new_head(grids: Grids, rng: np.random.Generator) -> Head:
         return Head([grid.shape[-1] for grid in grids[:3]], grids.heat.shape[-1])
 
 
-def _drop_channels(grid: Tensor, rng: np.random.Generator) -> Tensor:
+def _drop_channels(grid: Tensor, dropout: float, rng: np.random.Generator) -> Tensor:
     """Cached features cannot be flipped or recoloured, so dropping channels augments them."""
-    kept = rng.random((len(grid), 1, 1, grid.shape[-1])) >= _FEATURE_DROPOUT
+    kept = rng.random((len(grid), 1, 1, grid.shape[-1])) >= dropout
     grid = grid.to(quick_precision(grid.device))
-    return grid * torch.from_numpy(kept / (1 - _FEATURE_DROPOUT)).to(grid)
+    return grid * torch.from_numpy(kept / (1 - dropout)).to(grid)
 
 
 def _loss(

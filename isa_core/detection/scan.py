@@ -2,14 +2,23 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
-from isa_core.detection.cache import COLOUR_STRIDE, FeatureCache, Scan
-from isa_core.detection.detector import STRIDES, Detector, working_size
+from isa_core.detection.cache import (
+    COLOUR_STRIDE,
+    PROJECTION,
+    FeatureCache,
+    Projection,
+    Scan,
+    read_projection,
+)
+from isa_core.detection.detector import STRIDES, Detector
 from isa_core.detection.projection import CHANNELS, fit_projection, project
 from isa_core.media.clip import Clip
 from isa_core.media.motion import measure_motion
@@ -23,8 +32,12 @@ _BYTES_PER_PIXEL = (3 + 2 * 2) / COLOUR_STRIDE**2 + sum(
 )
 
 
-def cache_bytes(clip: Clip, indices: Sequence[int], max_side: int) -> int:
-    sizes = (working_size(*clip.frames[index][:2], max_side) for index in indices)
+Wanted = list[tuple[Clip, list[int]]]
+
+
+def cache_bytes(wanted: Wanted, detector: Detector, max_side: int) -> int:
+    frames = (clip.frames[index] for clip, indices in wanted for index in indices)
+    sizes = (detector.working_size(*frame[:2], max_side) for frame in frames)
     return round(sum(width * height for width, height in sizes) * _BYTES_PER_PIXEL)
 
 
@@ -33,25 +46,27 @@ def scan(
     cache: FeatureCache,
     load_detector: Callable[[], Detector],
     max_side: int,
+    models: Sequence[Path],
     progress: Progress,
 ) -> None:
-    """Runs the detector on every frame that the cache lacks, loading it only if there is one."""
-    if not cache.has_projection() and cache.folder.exists():
-        shutil.rmtree(cache.folder)  # features mean nothing without the basis that made them
-    todo = [(clip, missing) for clip in clips if (missing := cache.missing(clip))]
-    if not todo:
+    """Runs the detector on every frame that the cache lacks, loading it only if there is one.
+
+    A new cache takes the projection of the first of the `models` that has one for this detector.
+    """
+    if cache.has_projection() and not any(map(cache.missing, clips)):
         return
-    _check_room(cache, sum(cache_bytes(clip, missing, max_side) for clip, missing in todo))
     detector = load_detector()
-    if not cache.has_projection():
-        samples = _spread_over(clips)
-        pictures = progress.track(_pictures(samples, max_side), "Sampling", _count(samples))
-        maps = (detector.look(picture).features for _, _, picture in pictures)
-        cache.put_projection(fit_projection(maps), detector.labels)
-    projection = cache.projection()
-    for clip, index, picture in progress.track(_pictures(todo, max_side), "Scanning", _count(todo)):
+    is_new = not (cache.has_projection() and cache.projection().suits(detector))
+    if is_new and cache.folder.exists():
+        shutil.rmtree(cache.folder)  # features mean nothing without what made them
+    todo = [(clip, missing) for clip in clips if (missing := cache.missing(clip))]
+    _check_room(cache, cache_bytes(todo, detector, max_side))
+    if is_new:
+        cache.put_projection(_saved(models, detector) or _fit(clips, detector, max_side, progress))
+    projection, pictures = cache.projection().arrays, working_pictures(todo, detector, max_side)
+    for clip, index, picture in progress.track(pictures, "Scanning", _count(todo)):
         look = detector.look(picture)
-        kept = look.probabilities.max(axis=1) >= _MIN_SCORE
+        kept = look.probabilities.max(axis=1, initial=0) >= _MIN_SCORE
         size = clip.frames[index][:2]
         shrink = 1 / COLOUR_STRIDE
         colours = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
@@ -69,7 +84,21 @@ def scan(
         cache.put(clip, index, seen)
 
 
-Wanted = list[tuple[Clip, list[int]]]
+def _saved(models: Sequence[Path], detector: Detector) -> Projection | None:
+    for folder in models:
+        with suppress(OSError, IsaError):
+            if (projection := read_projection(folder / PROJECTION)).suits(detector):
+                return projection
+    return None
+
+
+def _fit(
+    clips: Sequence[Clip], detector: Detector, max_side: int, progress: Progress
+) -> Projection:
+    samples = _spread_over(clips)
+    pictures = working_pictures(samples, detector, max_side)
+    looks = (detector.look(p) for _, _, p in progress.track(pictures, "Sampling", _count(samples)))
+    return Projection.of(fit_projection(look.features for look in looks), detector)
 
 
 def _count(wanted: Wanted) -> int:
@@ -85,10 +114,12 @@ def _spread_over(clips: Sequence[Clip]) -> Wanted:
     return wanted
 
 
-def _pictures(wanted: Wanted, max_side: int) -> Iterator[tuple[Clip, int, Array]]:
+def working_pictures(
+    wanted: Wanted, detector: Detector, max_side: int
+) -> Iterator[tuple[Clip, int, Array]]:
     for clip, indices in wanted:
         for index, picture in clip.read(indices):
-            size = working_size(*clip.frames[index][:2], max_side)
+            size = detector.working_size(*clip.frames[index][:2], max_side)
             shrinking = size[0] < 0.75 * picture.shape[1]
             method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
             yield clip, index, cv2.resize(picture, size, interpolation=method)

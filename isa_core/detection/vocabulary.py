@@ -36,6 +36,9 @@ def counterparts(classes: Sequence[str], labels: Sequence[str]) -> list[list[int
     keys = [_squash(label) for label in labels]
     found: list[list[int]] = [[] for _ in classes]
     free = set(range(len(labels)))
+    for label, name in enumerate(classes):  # "C" and "C++" differ only here
+        found[label] = sorted(c for c in free if class_key(labels[c]) == class_key(name))
+        free -= set(found[label])
     for meanings in (_itself, _synonyms, _narrower):
         for label, name in enumerate(classes):
             if not found[label]:
@@ -45,12 +48,13 @@ def counterparts(classes: Sequence[str], labels: Sequence[str]) -> list[list[int
     return found
 
 
-def best_names(spellings: Sequence[Sequence[str]], labels: Sequence[str]) -> list[str]:
-    """Of each class's names, the first that the detector knows, or else the first."""
-    return [
+def find_labels(spellings: Sequence[Sequence[str]], labels: Sequence[str]) -> list[list[int]]:
+    """The `counterparts` of each class, by the first of its names that has any."""
+    best = [
         next((name for name in names if counterparts([name], labels)[0]), names[0])
         for names in spellings
     ]
+    return counterparts(best, labels)
 
 
 def to_classes(xyxy: Array, probabilities: Array, columns: list[list[int]]) -> Boxes:
@@ -61,7 +65,7 @@ def to_classes(xyxy: Array, probabilities: Array, columns: list[list[int]]) -> B
 
 
 def _squash(name: str) -> str:
-    return "".join(filter(str.isalnum, class_key(name)))
+    return "".join(filter(str.isalnum, class_key(name))) or name
 
 
 def _itself(key: str) -> set[str]:

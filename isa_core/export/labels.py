@@ -51,10 +51,10 @@ def best_labels(workspace: Workspace) -> Document:
     """Lists every frame, empty ones too."""
     with workspace.reading() as tables:
         ledger, classes = Ledger.read(tables), tables.classes().names
-        labels = clip_labels(workspace.clips, tables, ledger)
-    folders = sum(clip.kind != "video" for clip in workspace.clips)
+        labels = clip_labels(clips := workspace.clips, tables, ledger)
+    folders = sum(clip.kind != "video" for clip in clips)
     pictures = []
-    for clip, own in zip(workspace.clips, labels, strict=True):
+    for clip, own in zip(clips, labels, strict=True):
         for position, boxes in enumerate(own.by_frame(len(clip))):
             name = clip.frames[position].file
             if name is None:

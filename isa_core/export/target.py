@@ -29,6 +29,15 @@ def check_file(workspace: Workspace, path: Path, example: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
+def check_folder(workspace: Workspace, path: Path) -> list[Path]:
+    """Of a folder or a zip. Returns the files that an earlier export left there."""
+    if path.suffix.lower() == ".zip":
+        check_file(workspace, path, "labels.zip")
+        return []
+    check_target(workspace, path)
+    return _earlier_export(path)
+
+
 @contextmanager
 def export_folder(workspace: Workspace, path: Path) -> Iterator[Path]:
     """Yields a hidden folder to fill. It becomes `path`, or a zip if that ends in `.zip`.
@@ -37,11 +46,7 @@ def export_folder(workspace: Workspace, path: Path) -> Iterator[Path]:
     a split. Other files are left alone.
     """
     zipped = path.suffix.lower() == ".zip"
-    if zipped:
-        check_file(workspace, path, "labels.zip")
-    else:
-        check_target(workspace, path)
-    earlier = [] if zipped else _earlier_export(path)
+    earlier = check_folder(workspace, path)
     home = path.parent if zipped else path
     home.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f"{_MANIFEST}-", dir=home) as scratch:

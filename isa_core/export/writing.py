@@ -13,14 +13,33 @@ from exchange.request import save_picture
 from isa_core.export.labels import best_labels
 from isa_core.export.layouts import LAYOUTS, UNSPLIT, DataSet, Frames, cvat_lines
 from isa_core.export.split import split
-from isa_core.export.target import check_file, export_folder
-from isa_core.media.clip import FrameKey
+from isa_core.export.target import check_file, check_folder, export_folder
+from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 
-FORMATS = (*LAYOUTS, "mp4")
+FORMATS = (*LAYOUTS, "mp4", "model")
 _SUFFIXES = {".json": "coco", ".xml": "cvat", ".txt": "mot", ".mp4": "mp4"}
 """Of the formats that can be one file."""
+
+
+def choose_format(path: Path, format: str | None, images: bool, val: float) -> str:
+    """The one that is given, or else by the path's ending. Refuses options that do not suit it."""
+    implied = _SUFFIXES.get(path.suffix.lower())
+    format = format or implied or "coco"
+    if format not in FORMATS:
+        raise IsaError(f"{format!r} is not a format. Name one of: {', '.join(FORMATS)}.")
+    if not 0 <= val < 1:
+        raise IsaError(f"{val!r} is no share for validation. Give one such as 0.2.")
+    if format == "mp4" and images:
+        raise IsaError("A video has the pictures in it already. Leave out --images.")
+    if implied and (implied != format or images or val):
+        raise IsaError(
+            f"{path}: this is the name of one {implied} file, and the export is "
+            f"{'a data set' if implied == format else format}. Name a folder or a .zip, "
+            f"such as {path.with_suffix('')}."
+        )
+    return format
 
 
 @dataclass(frozen=True)
@@ -33,15 +52,14 @@ class Exporter:
 
     def write(self, path: Path, format: str | None) -> Document:
         """Returns what was written."""
-        implied = _SUFFIXES.get(path.suffix.lower())
-        format = format or implied or "coco"
-        self._check(path, format, implied)
+        format = choose_format(path, format, self.images, self.val)
+        if format == "model":
+            return self._write_model(path)
         labels = best_labels(self.workspace)
-        subsets = self._subsets(labels, needs_tracks=format in ("mot", "mp4"))
+        subsets = self._subsets(labels, format)
         chosen = sorted(item for frames in subsets.values() for item in frames.items())
         written = Document(labels.classes, [picture for _, picture in chosen])
-        plain = not (self.images or self.val or path.suffix.lower() == ".zip")
-        if implied or (format == "coco" and plain):
+        if self._is_one_file(path, format):
             self._write_file(path, format, written, {key.clip for key, _ in chosen})
         else:
             with export_folder(self.workspace, path) as folder:
@@ -50,29 +68,47 @@ class Exporter:
             self.progress.say(f"YOLO has no ignore regions, so {lost} were left out.")
         return written
 
-    def _check(self, path: Path, format: str, implied: str | None) -> None:
-        if format not in FORMATS:
-            raise IsaError(f"{format!r} is not a format. Name one of: {', '.join(FORMATS)}.")
-        if not 0 <= self.val < 1:
-            raise IsaError(f"{self.val!r} is no share for validation. Give one such as 0.2.")
-        if format == "mp4" and self.images:
-            raise IsaError("A video has the pictures in it already. Leave out --images.")
-        if implied and (implied != format or self.images or self.val):
-            raise IsaError(
-                f"{path}: this is the name of one {implied} file, and the export is "
-                f"{'a data set' if implied == format else format}. Name a folder or a .zip, "
-                f"such as {path.with_suffix('')}."
-            )
+    def check(self, path: Path, format: str | None) -> None:
+        """Refuses what `write` would refuse for the path alone, before there are any labels."""
+        format = choose_format(path, format, self.images, self.val)
+        if self._is_one_file(path, format):
+            self._check_file(path, format, len(self._exported_clips(format)))
+        else:
+            check_folder(self.workspace, path)
+            self._exported_clips(format)
 
-    def _subsets(self, labels: Document, needs_tracks: bool) -> dict[str, Frames]:
-        clips = self.workspace.clips
+    def _is_one_file(self, path: Path, format: str) -> bool:
+        plain = not (self.images or self.val or path.suffix.lower() == ".zip")
+        return path.suffix.lower() in _SUFFIXES or (format == "coco" and plain)
+
+    def _exported_clips(self, format: str) -> list[Clip]:
+        clips = [c for c in self.workspace.clips if c.tracked or format not in ("mot", "mp4")]
+        if not clips:
+            raise IsaError("Unrelated pictures have no tracks. Export as coco, yolo or voc.")
+        return clips
+
+    def _check_file(self, path: Path, format: str, clips: int) -> None:
+        if format != "coco" and clips > 1:
+            raise IsaError(
+                f"{path}: one {format} file holds one clip, and there are {clips}. Name a "
+                f"folder, such as {path.with_suffix('')}, with --format {format}."
+            )
+        check_file(self.workspace, path, "labels.json")
+
+    def _write_model(self, path: Path) -> Document:
+        if self.images or self.reviewed_only or self.val:
+            raise IsaError("A model has no frames. Leave out --images, --reviewed-only and --val.")
+        from isa_core.export.model import write_model  # torch is slow to import
+
+        return Document(write_model(self.workspace, path, self.progress), [])
+
+    def _subsets(self, labels: Document, format: str) -> dict[str, Frames]:
+        clips, kept = self.workspace.clips, {clip.number for clip in self._exported_clips(format)}
         keys = (FrameKey(clip.number, index) for clip in clips for index in range(len(clip)))
         frames = dict(zip(keys, labels.pictures, strict=True))
-        if needs_tracks and (untracked := [clip.source for clip in clips if not clip.tracked]):
-            if len(untracked) == len(clips):
-                raise IsaError("Unrelated pictures have no tracks. Export as coco, yolo or voc.")
+        if untracked := [clip.source for clip in clips if clip.number not in kept]:
             self.progress.say(f"Left out, as they have no tracks: {', '.join(untracked)}.")
-            frames = {key: picture for key, picture in frames.items() if clips[key.clip].tracked}
+            frames = {key: picture for key, picture in frames.items() if key.clip in kept}
         if self.reviewed_only:
             frames = {key: picture for key, picture in frames.items() if picture.origin == "human"}
             if not frames:
@@ -97,12 +133,7 @@ class Exporter:
         return subsets
 
     def _write_file(self, path: Path, format: str, labels: Document, clips: set[int]) -> None:
-        if format != "coco" and len(clips) > 1:
-            raise IsaError(
-                f"{path}: one {format} file holds one clip, and there are {len(clips)}. Name a "
-                f"folder, such as {path.with_suffix('')}, with --format {format}."
-            )
-        check_file(self.workspace, path, "labels.json")
+        self._check_file(path, format, len(clips))
         clip = self.workspace.clips[min(clips)]
         if format == "mp4":
             from isa_core.export.overlay import write_overlay  # OpenCV is slow to import

@@ -1,11 +1,13 @@
 """From the paths that a user names to the session's clips."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from exchange.errors import IsaError
 from exchange.names import clip_slug
-from isa_core.media.clip import Clip, Frame, Kind, fingerprint
+from isa_core.media.clip import Clip, Frame, Kind, check_unchanged, fingerprint
 from isa_core.media.pictures import look_consecutive, natural_order, read_picture
 from isa_core.media.video import index_video
 from isa_core.progress import Progress
@@ -18,15 +20,13 @@ VIDEO_SUFFIXES = {
 
 
 def find_footage(sources: Sequence[Path]) -> list[Path]:
-    """Every video file and every folder of pictures in or under `sources`, once each."""
+    """The files among `sources`, and every video and folder of pictures under the rest."""
     if not sources:
         raise IsaError("No footage was named. Name a video, or a folder of videos or pictures.")
     found: dict[Path, Path] = {}
     for source in sources:
         if not source.exists():
             raise IsaError(f"{source}: no such file or folder. Check the path.")
-        if source.is_file() and source.suffix.lower() in PICTURE_SUFFIXES:
-            raise IsaError(f"{source}: this is a single picture. Name the folder that holds it.")
         inside = _search(source, set()) if source.is_dir() else [source]
         if not inside:
             raise IsaError(f"{source}: holds no videos or pictures. Name a folder that does.")
@@ -37,19 +37,75 @@ def find_footage(sources: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def index_clips(paths: Sequence[Path], folders: Kind | None, progress: Progress) -> list[Clip]:
-    """`folders` says what a folder of pictures is. Unset, the pictures decide."""
-    clips: list[Clip] = []
-    slugs: set[str] = set()
-    for number, (path, source) in enumerate(zip(paths, _distinct_names(paths), strict=True)):
-        slug = clip_slug(path.name if path.is_dir() else path.stem, slugs)
-        slugs.add(slug)
-        if path.is_dir():
-            clips.append(Clip(number, source, slug, path, *_index_folder(path, folders, progress)))
+def index_clips(
+    paths: Sequence[Path], folders: Kind | None, progress: Progress, known: Sequence[Clip] = ()
+) -> list[Clip]:
+    """The clips that are new beside the `known` ones, and those of them that have new pictures.
+
+    `folders` says what a folder of pictures is. Unset, the pictures decide.
+    """
+    sources, old = by_source(paths), {clip.path.resolve(): clip for clip in known}
+    videos = {clip.fingerprint: clip for clip in known}
+    new = [path for path in sources if path.resolve() not in old]
+    names = dict(zip(new, _distinct_names(new, {clip.source for clip in known}), strict=True))
+    clips, slugs, numbers = [], {clip.slug for clip in known}, count(len(known))
+    for path, files in sources.items():
+        if clip := old.get(path.resolve()):
+            if len(grown := _grown(clip, files, progress)) > len(clip):
+                clips.append(grown)
+        elif not files and (clip := videos.get(fingerprint(path))):
+            progress.say(f"{path}: left out, as it is a copy of {clip.source}.")
         else:
-            frames = index_video(path, progress)
-            clips.append(Clip(number, source, slug, path, "video", frames, fingerprint(path)))
+            slugs.add(slug := clip_slug(path.name if files else path.stem, slugs))
+            start = next(numbers), names[path], slug, path
+            if files:
+                clips.append(Clip(*start, *_index_folder(path, files, folders, progress)))
+            else:
+                clips.append(Clip(*start, "video", index_video(path, progress), fingerprint(path)))
     return clips
+
+
+def describe_clip(clip: Clip, judged: bool) -> str:
+    width, height = clip.frames[0][:2]
+    if clip.kind == "images":
+        hint = " (--folders frames would make them one clip)" if judged else ""
+        return f"{clip.source}: {len(clip)} unrelated pictures, so nothing is tracked{hint}."
+    if clip.kind == "frames":
+        hint = " (--folders images would keep them apart)" if judged else ""
+        return f"{clip.source}: one clip of {len(clip)} frames, {width}x{height}{hint}."
+    return f"{clip.source}: {len(clip)} frames, {width}x{height}."
+
+
+def by_source(paths: Sequence[Path]) -> dict[Path, list[Path]]:
+    """Each video, and each folder with the pictures in it that are meant."""
+    sources: dict[Path, set[Path]] = {}
+    for path in paths:
+        if path.is_dir():
+            sources.setdefault(path, set()).update(filter(_is_picture, _entries(path)))
+        elif _is_picture(path):
+            sources.setdefault(path.parent, set()).add(path)
+        else:
+            sources[path] = set()
+    return {path: sorted(files, key=natural_order) for path, files in sources.items()}
+
+
+def _grown(clip: Clip, files: list[Path], progress: Progress) -> Clip:
+    if clip.kind == "video":
+        check_unchanged(clip.path, clip.fingerprint)
+        return clip
+    had = {frame.file: frame for frame in clip.frames}
+    for file in (file for file in files if file.name in had):
+        check_unchanged(file, had[file.name].fingerprint)
+    new = [file for file in files if file.name not in had]
+    frames = _read_frames(clip.path, new, progress)
+    last = natural_order(Path(str(clip.frames[-1].file)))
+    for file, frame in zip(new, frames, strict=True):
+        if clip.tracked and (frame[:2] != clip.frames[0][:2] or natural_order(file) < last):
+            raise IsaError(
+                f"{file}: {clip.source} is one clip, so a new frame must have its size and come "
+                "after its last by name. Put the new pictures in a folder of their own."
+            )
+    return replace(clip, frames=(*clip.frames, *frames))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -77,28 +133,32 @@ def _search(folder: Path, visited: set[Path]) -> list[Path]:
     return found
 
 
-def _distinct_names(paths: Sequence[Path]) -> list[str]:
+def _distinct_names(paths: Sequence[Path], taken: Set[str]) -> list[str]:
     """Each path's own name, with as many parent folders as it takes to tell it from the rest."""
     namesakes: dict[str, list[Path]] = {}
     for path in paths:
         namesakes.setdefault(path.name, []).append(path)
     names: dict[Path, str] = {}
     for group in namesakes.values():
-        depth = 1
-        while len({path.parts[-depth:] for path in group}) < len(group):
-            depth += 1
-        names |= {path: Path(*path.parts[-depth:]).as_posix() for path in group}
+        for depth in range(1, 1 + max(len(path.parts) for path in group)):
+            names |= {path: Path(*path.parts[-depth:]).as_posix() for path in group}
+            if len({names[path] for path in group} - taken) == len(group):
+                break
     return [names[path] for path in paths]
 
 
-def _index_folder(
-    folder: Path, kind: Kind | None, progress: Progress
-) -> tuple[Kind, tuple[Frame, ...]]:
-    files = list(filter(_is_picture, _entries(folder)))
+def _read_frames(folder: Path, files: list[Path], progress: Progress) -> list[Frame]:
     frames = []
     for file in progress.track(files, f"Reading {folder.name}", len(files)):
         height, width = read_picture(file).shape[:2]
         frames.append(Frame(width, height, file.name, fingerprint(file)))
+    return frames
+
+
+def _index_folder(
+    folder: Path, files: list[Path], kind: Kind | None, progress: Progress
+) -> tuple[Kind, tuple[Frame, ...]]:
+    frames = _read_frames(folder, files, progress)
     odd = next((frame for frame in frames if frame[:2] != frames[0][:2]), None)
     if kind == "frames" and odd:
         raise IsaError(

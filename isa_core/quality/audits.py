@@ -24,7 +24,8 @@ def samples(ledger: Ledger) -> Iterator[list[Counts]]:
     audits: list[tuple[int, Counts]] = []
     chosen = 0
     for round_ in ledger.rounds[: -1 if ledger.open_round else None]:
-        if round_.classes < ledger.classes:  # nobody looked for the newer ones
+        # Nobody looked for the newer classes, and nothing was drawn from the newer footage.
+        if round_.classes < ledger.classes or round_.additions < ledger.additions:
             yield []
             continue
         reviewed = [key for key in round_.frames if key in ledger.reviews]

@@ -15,12 +15,16 @@ from isa_core.progress import Progress
 from isa_core.rounds.ledger import Ledger
 from isa_core.selection.reasons import REASONS
 from isa_core.selection.situation import Choice
+from isa_core.settings import POSTER_STRATEGIES
 from isa_core.store.workspace import Workspace
 
 
-def open_round(workspace: Workspace, choice: Choice) -> None:
-    """Stores the engine's own copy of the proposals. The folder is made from that copy."""
-    keys, annotators = sorted(choice), workspace.settings().annotators
+def open_round(workspace: Workspace, choice: Choice, additions: int) -> None:
+    """Stores the engine's own copy of the proposals. The folder is made from that copy.
+
+    `additions` says which footage the frames were chosen from.
+    """
+    keys, settings = sorted(choice), workspace.settings()
     with workspace.writing() as tables:
         proposals: dict[FrameKey, Boxes] = {}
         ledger = Ledger.read(tables)
@@ -29,8 +33,10 @@ def open_round(workspace: Workspace, choice: Choice) -> None:
                 len(workspace.clips[clip])
             )
             proposals |= {key: frames[key.position] for key in group}
+        if settings.strategy in POSTER_STRATEGIES and not tables.newest_answer():
+            proposals = dict.fromkeys(proposals, Boxes.of())  # its first batch is drawn by hand
         before = [name for round_ in ledger.rounds for name in round_.frames.values()]
-        tables.add_round(proposals, share_out(keys, annotators, before), choice)
+        tables.add_round(proposals, share_out(keys, settings.annotators, before), choice, additions)
 
 
 def share_out(

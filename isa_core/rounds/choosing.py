@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from exchange.boxes import Boxes
+from exchange.boxes import Array, Boxes
 from isa_core.export.labels import clip_labels
 from isa_core.media.clip import Clip
 from isa_core.quality.audits import latest_sample
@@ -21,12 +21,14 @@ def next_frames(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Set
 
     Wishes count against the budget, and are granted even after either.
     """
-    return _choose(clips, tables, ledger, settings, partial(clip_labels, clips, tables, ledger))
+    labels = partial(clip_labels, clips, tables, ledger)
+    return _choose(clips, tables, ledger, settings, labels, tables.gists)
 
 
 def goes_on(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Settings) -> bool:
     """Whether there are `next_frames`. The labels decide only which, so they are not read."""
-    return bool(_choose(clips, tables, ledger, settings, lambda: [Boxes.of()] * len(clips)))
+    nothing = [Boxes.of()] * len(clips)
+    return bool(_choose(clips, tables, ledger, settings, lambda: nothing, lambda _: None))
 
 
 def _choose(
@@ -35,6 +37,7 @@ def _choose(
     ledger: Ledger,
     settings: Settings,
     labels: Callable[[], list[Boxes]],
+    gists: Callable[[int], Array | None],
 ) -> Choice:
     frames, wishes = sum(map(len, clips)), dict.fromkeys(ledger.wishes(), WISH)
     to_prove = None
@@ -52,5 +55,8 @@ def _choose(
         has_target=bool(settings.target),
         to_prove=to_prove,
         seed=settings.seed,
+        gists=gists,
+        batch=settings.batch_frames(frames),
+        order=settings.order,
     )
     return STRATEGIES[settings.strategy].choose(situation) | wishes

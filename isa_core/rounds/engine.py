@@ -21,14 +21,16 @@ class Engine:
         """
         self._workspace.settings()  # a mistake in isa.toml stops the step before any work
         self._intake.scan()
-        ledger = self.learn()
-        if ledger.open_round is None:
+        while (ledger := self.learn()).open_round is None:
             settings = self._workspace.settings()
             with self._workspace.reading() as tables:
+                if tables.additions() != ledger.additions:
+                    continue  # the newest footage has no labels yet
                 choice = next_frames(self._workspace.clips, tables, ledger, settings)
             if choice:
-                open_round(self._workspace, choice)
+                open_round(self._workspace, choice, ledger.additions)
                 ledger = self._ledger()
+            break
         publish(self._workspace, ledger, self._progress)
 
     def learn(self) -> Ledger:
@@ -38,6 +40,15 @@ class Engine:
 
             relabel(self._workspace, ledger, self._progress)
         return ledger
+
+    def rebuild(self) -> None:
+        """Trains the model again if its files were deleted."""
+        with self._workspace.reading() as tables:
+            name = tables.model()
+        if name and not (self._workspace.models / name).exists():
+            from isa_core.rounds.relabelling import relabel
+
+            relabel(self._workspace, self._ledger(), self._progress)
 
     def _ledger(self) -> Ledger:
         with self._workspace.reading() as tables:

@@ -1,19 +1,81 @@
-"""One shot's labels, from its cached scans."""
+"""Every frame's labels, from the cached scans."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
 from exchange.boxes import Boxes
+from isa_core.adaptation.model import Lessons
 from isa_core.adaptation.scoring import Scorer
-from isa_core.detection.cache import Scan
+from isa_core.detection.cache import FeatureCache, Scan
+from isa_core.media.clip import Clip, FrameKey, shots
+from isa_core.progress import Progress
 from isa_core.propagation.clip import propagate
+from isa_core.rounds.following import Follower
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Sightings, sight
 from isa_core.tracking.assistant import labeling_assistant, threshold
 from isa_core.tracking.camera import picture_shift, steadying
+
+
+@dataclass(frozen=True)
+class Labeller:
+    clips: Sequence[Clip]
+    cuts: Sequence[Sequence[int]]
+    cache: FeatureCache
+    suggested: Lessons
+    """Boxes that were imported as proposals."""
+    follower: Follower | None
+    settings: AssistantSettings
+    progress: Progress
+
+    def scan(self, key: FrameKey) -> Scan:
+        scan = self.cache.get(self.clips[key.clip], key.position)
+        return replace(scan, suggested=self.suggested.get(key))
+
+    def label(
+        self, for_clips: Scorer, for_pictures: Scorer | None, reviews: Lessons
+    ) -> list[Boxes]:
+        """For each clip, with `frame` set. Unrelated pictures get none without a scorer."""
+        due = [clip for clip in self.clips if clip.tracked or for_pictures]
+        keys = [FrameKey(clip.number, index) for clip in due for index in range(len(clip))]
+        scans = map(self.scan, self.progress.track(keys, "Labelling", len(keys)))
+        labels = [Boxes.of() for _ in self.clips]
+        for clip in due:
+            if clip.tracked:
+                labels[clip.number] = self._label_clip(clip, scans, for_clips, reviews)
+            elif for_pictures:
+                labels[clip.number] = label_pictures(islice(scans, len(clip)), for_pictures)
+        next(scans, None)  # ends the progress report
+        return labels
+
+    def _label_clip(
+        self, clip: Clip, scans: Iterable[Scan], scorer: Scorer, reviews: Lessons
+    ) -> Boxes:
+        """Shot by shot, so that nothing is carried across a cut."""
+        parts, tracks = [], 0
+        for shot in shots(len(clip), self.cuts[clip.number]):
+
+            def scan_at(index: int, start: int = shot.start) -> Scan:
+                return self.cache.get(clip, start + index)
+
+            keys = (FrameKey(clip.number, position) for position in shot)
+            reviewed = {index: reviews[key] for index, key in enumerate(keys) if key in reviews}
+            own: Iterable[Scan] = islice(scans, len(shot))
+            if self.follower and reviewed:
+                reviewed, followed = self.follower.follow(clip, shot, reviewed)
+                own = map(_with_boxes, own, followed.by_frame(len(shot)))
+            boxes = label_shot(own, scan_at, scorer, reviewed, self.settings)
+            parts.append(boxes.but(frame=boxes.frame + shot.start, track=boxes.track + tracks))
+            tracks += boxes.track.max(initial=0) + 1
+        return Boxes.concat(parts)
+
+
+def _with_boxes(scan: Scan, followed: Boxes) -> Scan:
+    return replace(scan, suggested=followed.clipped(*scan.size) or scan.suggested)
 
 
 def label_pictures(scans: Iterable[Scan], scorer: Scorer) -> Boxes:

@@ -18,6 +18,7 @@ class Ledger:
     decisions: list[Decision]
     """Those that stand: not undone, and not overruled by a later answer."""
     classes: int
+    additions: int
     revision: int
     learnt_up_to: int | None
 
@@ -32,8 +33,9 @@ class Ledger:
             for key, history in tables.answers().items()
         }
         reviews, decisions = amend_reviews(reviews, decisions)
-        counts = len(tables.classes().names), tables.revision(), tables.learnt_up_to()
-        return cls(tables.rounds(), proposals, reviews, decisions, *counts)
+        counts = len(tables.classes().names), tables.additions()
+        revisions = tables.revision(), tables.learnt_up_to()
+        return cls(tables.rounds(), proposals, reviews, decisions, *counts, *revisions)
 
     @property
     def labels_are_current(self) -> bool:

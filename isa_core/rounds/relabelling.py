@@ -1,80 +1,110 @@
 """Running the learner on a session, and storing what it finds."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
-from isa_core.adaptation.head import load_head, save_head
 from isa_core.decisions.effects import amend_labels
 from isa_core.detection.cache import FeatureCache
-from isa_core.detection.detector import Detector
 from isa_core.detection.scan import scan
-from isa_core.detection.vocabulary import best_names, counterparts
 from isa_core.devices import choose_device, describe, memory_of
+from isa_core.media.clip import FrameKey
 from isa_core.media.motion import find_cuts
+from isa_core.networks.loading import load_network
 from isa_core.progress import Progress
+from isa_core.rounds.following import Follower
 from isa_core.rounds.hints import imported_with_hints, lessons_with_hints
-from isa_core.rounds.learning import Learner, Outcome
+from isa_core.rounds.labelling import Labeller
+from isa_core.rounds.learning import Learner
 from isa_core.rounds.ledger import Ledger
+from isa_core.rounds.models import Shelf, prefix
 from isa_core.settings import Settings
 from isa_core.store.workspace import Workspace
 
 _SMALLEST_SIDE = 1.0
 
 
-def load_detector(settings: Settings, progress: Progress) -> Detector:
-    # Importing transformers takes seconds, and rounds after the scan do without it.
-    from isa_core.detection.checkpoint import locate
-
-    device, folder = choose_device(settings.device), locate(settings.model, progress)
-    from isa_core.detection.pretrained import PretrainedDetector
-
-    return PretrainedDetector(folder, settings.model, device)
-
-
 def relabel(workspace: Workspace, ledger: Ledger, progress: Progress) -> None:
     """Learns from the reviews. Until there are any, from imported proposals or by itself."""
-    settings, clips = workspace.settings(), workspace.clips
-    device = choose_device(settings.device)
-    progress.computes_on(describe(device), partial(memory_of, device))
-    cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
-    scan(clips, cache, lambda: load_detector(settings, progress), settings.max_side, progress)
-    with workspace.reading() as tables:
-        classes, last, imported = tables.classes(), tables.head(), tables.answers(proposals=True)
-        earlier = [amend_labels(tables.labels(c.number), c.number, ledger.decisions) for c in clips]
-    detector_labels = cache.labels()
-    known = counterparts(best_names(classes.spellings(), detector_labels), detector_labels)
-    suggested = imported_with_hints({key: history[-1] for key, history in imported.items()})
-    cuts = [find_cuts(cache.changes(clip)) if clip.tracked else [] for clip in clips]
-    learner = Learner(clips, cuts, cache, known, suggested, settings, device, progress)
+    shelf, labeller = prepare(workspace, progress)
+    settings, clips = shelf.settings, shelf.clips
+    model, scorer, trials = shelf.start(ledger.revision, goes_on=bool(ledger.reviews))
+    learner = Learner(labeller, model, scorer, settings, progress)
     if ledger.reviews:
-        # A head is of use only on the features that it was trained on.
-        head = load_head(workspace.models / last) if last and cache.key in last else None
-        before = Outcome(head and head.grown(len(known)), earlier)
-        outcome = learner.learn_from(lessons_with_hints(ledger), before)
-    elif suggested:
+        with workspace.reading() as tables:
+            last = [
+                amend_labels(tables.labels(c.number), c.number, ledger.decisions) for c in clips
+            ]
+        taught = _taught(ledger, settings, bool(model.knows.any()))
+        outcome = learner.learn_from(lessons_with_hints(ledger), last, trials, taught)
+    elif labeller.suggested:
         outcome = learner.learn_from_suggestions()
     else:
         outcome = learner.self_train()
 
-    name = None
-    if outcome.head:
-        name = f"head-{cache.key}-{ledger.revision:06d}.safetensors"
-        save_head(outcome.head, workspace.models / name)
-    labels = _tidy(outcome.labels)
+    name, labels = shelf.put(model, outcome, ledger.revision), _tidy(outcome.labels)
+    with workspace.reading() as tables:
+        new = [c for c in clips if not c.tracked and tables.gists(c.number) is None]
+    gists = {clip.number: shelf.cache.gists(clip) for clip in new}
     message = (
         f"Labelled {sum(map(len, clips))} frames with {sum(map(len, labels))} boxes, "
         f"from {len(ledger.reviews)} reviewed frame(s)."
     )
     with workspace.writing() as tables:
         tables.replace_labels(labels, ledger.revision, name)
-        tables.replace_cuts(cuts)
+        tables.replace_cuts(labeller.cuts)
+        tables.replace_gists(gists)
         tables.log(message)
-    for old in workspace.models.glob("head-*.safetensors"):
-        if old.name != name:
-            old.unlink()
+    shelf.clear(but=name)
     progress.say(message)
+
+
+def prepare(workspace: Workspace, progress: Progress) -> tuple[Shelf, Labeller]:
+    """Scans whatever the cache lacks."""
+    settings = workspace.settings()
+    device = choose_device(settings.device)
+    progress.computes_on(describe(device), partial(memory_of, device))
+    cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
+    with workspace.reading() as tables:
+        classes, name, imported = tables.classes(), tables.model(), tables.answers(proposals=True)
+    last = workspace.models / name if name and name.startswith(prefix(cache, settings)) else None
+    clips, load = workspace.clips, partial(load_network, settings.model, device, progress)
+    scan(
+        clips,
+        cache,
+        load,
+        settings.max_side,
+        [*filter(None, [last]), Path(settings.model)],
+        progress,
+    )
+    follower = None
+    if settings.tracker == "sam2":
+        follower = Follower(settings.tracker_model, workspace.cache / "sam2", device, progress)
+    return (
+        Shelf(
+            workspace.models, last, clips, classes.spellings(), cache, settings, device, progress
+        ),
+        Labeller(
+            clips,
+            [find_cuts(cache.changes(clip)) if clip.tracked else [] for clip in clips],
+            cache,
+            imported_with_hints({key: history[-1] for key, history in imported.items()}),
+            follower,
+            settings.assistant,
+            progress,
+        ),
+    )
+
+
+def _taught(ledger: Ledger, settings: Settings, has_model: bool) -> list[FrameKey]:
+    """The reviewed frames to train on. A new model needs them all."""
+    if settings.train_on == "newest" and has_model:
+        for round_ in reversed(ledger.rounds):
+            if keys := [key for key in ledger.reviews if key in round_.frames]:
+                return keys
+    return list(ledger.reviews)
 
 
 def _tidy(labels: list[Boxes]) -> list[Boxes]:

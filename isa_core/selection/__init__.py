@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from isa_core.selection import adaptive, even, hierarchical
+from isa_core.selection.batches import Batches
 from isa_core.selection.schedule import Schedule
 from isa_core.selection.situation import Choice, Situation
 
@@ -16,4 +17,6 @@ STRATEGIES: dict[str, Strategy] = {
     "adaptive": adaptive,
     "even": Schedule(even.choose),
     "hierarchical": Schedule(hierarchical.choose),
+    "iterative": Batches("50", two_stages=False),
+    "two-stage": Batches("6%", two_stages=True),
 }

@@ -10,9 +10,10 @@ from exchange.boxes import Array
 from isa_core.media.clip import FrameKey, shots
 from isa_core.selection.doubts import Doubts, assess
 from isa_core.selection.gaps import best_places
-from isa_core.selection.reasons import CUT, SPREAD
+from isa_core.selection.reasons import CUT, SPREAD, VARIETY
 from isa_core.selection.shares import apportion, centred, end_to_end
 from isa_core.selection.situation import SMALLEST_ROUND, Choice, Situation
+from isa_core.selection.variety import most_telling
 
 _FIRST_IN_A_SHOT = 4
 _MOST_AT_FIRST = 40
@@ -29,7 +30,7 @@ def choose(situation: Situation) -> Choice:
     left = min(free, situation.left)
     if left <= 0:
         return {}
-    size = min(left, _round_size(situation, left))
+    size = min(left, _round_size(situation, left), situation.batch or left)
     if not situation.asked and not situation.reviewed:
         return _first_round(situation, size)
     if proof := situation.proof(size):
@@ -55,9 +56,13 @@ def _round_size(situation: Situation, left: int) -> int:
 
 
 def _first_round(situation: Situation, size: int) -> Choice:
-    """Evenly over each shot, with its first and last frame."""
-    choice = {}
+    """Evenly over each shot, with its first and last frame. Unrelated pictures, for variety."""
+    choice: Choice = {}
     for clip, count in enumerate(apportion(size, situation.lengths)):
+        if not situation.clips[clip].tracked:
+            nothing = np.zeros(situation.lengths[clip])
+            choice |= _pictures(situation, clip, nothing.astype(bool), nothing, count)
+            continue
         cuts = situation.cuts[clip]
         parts = shots(situation.lengths[clip], cuts)
         for shot, share in zip(parts, apportion(count, list(map(len, parts))), strict=True):
@@ -82,12 +87,20 @@ def _doubtful(situation: Situation, chosen: Choice, count: int) -> Choice:
     free = [int((~taken[clip]).sum()) for clip in pictures]
     in_clips = sum(int((~marks).sum()) for marks in taken) - sum(free)
     *shares, rest = apportion(count, [*free, in_clips])
-    keys = list(islice(_in_gaps(situation, doubts, taken), rest))
+    keys = islice(_in_gaps(situation, doubts, taken), rest)
+    choice = {key: str(doubts[key.clip].reason[key.position]) for key in keys}
     for clip, share in zip(pictures, shares, strict=True):
-        # The worst of each stretch, since neighbours in a folder tend to be alike.
-        parts = np.array_split(np.flatnonzero(~taken[clip]), share) if share else []
-        keys += [FrameKey(clip, int(part[doubts[clip].errors[part].argmax()])) for part in parts]
-    return {key: str(doubts[key.clip].reason[key.position]) for key in keys}
+        choice |= _pictures(situation, clip, taken[clip], doubts[clip].errors, share)
+    return choice
+
+
+def _pictures(situation: Situation, clip: int, taken: Array, errors: Array, count: int) -> Choice:
+    gists = situation.gists(clip) if count else None
+    if gists is None:
+        free = np.flatnonzero(~taken)
+        return {FrameKey(clip, int(free[place])): SPREAD for place in centred(count, len(free))}
+    rng = np.random.default_rng([situation.seed, clip, len(situation.asked)])
+    return {FrameKey(clip, at): VARIETY for at in most_telling(gists, taken, errors, count, rng)}
 
 
 def _in_gaps(situation: Situation, doubts: list[Doubts], taken: list[Array]) -> Iterator[FrameKey]:

@@ -15,16 +15,9 @@ class Schedule:
     """The next round, from the clips' lengths, the frames asked for and the budget."""
 
     def choose(self, situation: Situation) -> Choice:
-        """Only a target adds random frames, half as many again, from the second round on."""
         due = self._due(situation)
-        if not (due and situation.has_target and situation.reviewed):
-            return dict.fromkeys(due, SPREAD)
-        if proof := situation.proof(len(due)):
-            return proof
-        drawn = situation.draw(min(len(due) // 2, situation.left // 3))
-        due = [key for key in due if key not in drawn]
-        kept = centred(min(len(due), situation.left - len(drawn)), len(due))
-        return {due[place]: SPREAD for place in kept} | drawn
+        kept = centred(min(len(due), situation.batch or len(due)), len(due))
+        return with_random_frames(situation, [due[place] for place in kept], SPREAD)
 
     def _due(self, situation: Situation) -> list[FrameKey]:
         """It plans as if nothing had been imported, and imported frames are left out."""
@@ -34,3 +27,15 @@ class Schedule:
                 return due
             passed.update(keys)
         return []
+
+
+def with_random_frames(situation: Situation, due: list[FrameKey], reason: str) -> Choice:
+    """Only a target adds any: half as many again, from the second round on."""
+    if not (due and situation.has_target and situation.reviewed):
+        return dict.fromkeys(due, reason)
+    if proof := situation.proof(len(due)):
+        return proof
+    drawn = situation.draw(min(len(due) // 2, situation.left // 3))
+    due = [key for key in due if key not in drawn]
+    kept = centred(min(len(due), situation.left - len(drawn)), len(due))
+    return {due[place]: reason for place in kept} | drawn

@@ -34,6 +34,11 @@ class Situation:
     to_prove: int | None
     """How many more random frames are likely to show that the target is reached, if any are."""
     seed: int
+    gists: Callable[[int], Array | None] = lambda _: None
+    """(pictures, channels) what a folder's pictures are like, once they are all scanned."""
+    batch: int | None = None
+    """The size of a round, where it is set."""
+    order: str = "shuffled"
 
     @property
     def lengths(self) -> list[int]:
@@ -61,11 +66,15 @@ class Situation:
     def draw(self, count: int) -> Choice:
         """One free frame at random from each of `count` equal stretches of the free frames."""
         taken = np.concatenate(self.marks(self.asked | self.reviewed))
-        free, starts = np.flatnonzero(~taken), np.cumsum([0, *self.lengths])
+        free = np.flatnonzero(~taken)
         edges = np.linspace(0, len(free), min(count, len(free)) + 1).round().astype(int)
         rng = np.random.default_rng([self.seed, len(self.asked)])
         free = np.roll(free, rng.integers(1 + len(free)))  # the stretches differ by one frame
         picks = free[[rng.integers(start, stop) for start, stop in pairwise(edges)]]
-        clips = np.searchsorted(starts, picks, "right") - 1
-        keys = map(FrameKey, clips.tolist(), (picks - starts[clips]).tolist())
-        return dict.fromkeys(keys, RANDOM)
+        return dict.fromkeys(self.keys(picks), RANDOM)
+
+    def keys(self, places: Array) -> list[FrameKey]:
+        """Of frames that are counted through all the clips."""
+        starts = np.cumsum([0, *self.lengths])
+        clips = np.searchsorted(starts, places, "right") - 1
+        return list(map(FrameKey, clips.tolist(), (places - starts[clips]).tolist()))

@@ -55,7 +55,8 @@ class Round(NamedTuple):
     """With the annotator of each, where the round is split."""
     reasons: dict[FrameKey, str]
     classes: int
-    """How many the session had then."""
+    additions: int
+    """How many of each the session had then."""
     published: bool
     handed_in: bool
     cut_short: bool

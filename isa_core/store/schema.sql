@@ -4,7 +4,8 @@ CREATE TABLE session (
     id TEXT NOT NULL,
     -- The revision of people's work that the labels rest on: 0 after self-training alone, NULL before that.
     learnt_up_to INTEGER,
-    head TEXT  -- the head that made them, as a file name in models/
+    model TEXT,  -- what made them, as a folder's name in models/
+    additions INTEGER NOT NULL DEFAULT 0  -- how often footage was added
 );
 CREATE TABLE classes (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
 CREATE TABLE aliases (  -- other names under which files may give a class
@@ -33,6 +34,7 @@ CREATE TABLE frames (
 CREATE TABLE rounds (
     number INTEGER PRIMARY KEY,
     classes INTEGER NOT NULL,              -- how many there were
+    additions INTEGER NOT NULL,            -- the session's, at the time
     published INTEGER NOT NULL DEFAULT 0,  -- its folder is complete
     handed_in INTEGER NOT NULL DEFAULT 0,  -- edits in its folder count as returns
     cut_short INTEGER NOT NULL DEFAULT 0   -- it ended without some frames
@@ -101,6 +103,12 @@ CREATE INDEX model_boxes_by_clip ON model_boxes (clip);
 CREATE TABLE cuts (  -- the first frame of a shot; rebuilt with the labels
     clip INTEGER NOT NULL,
     position INTEGER NOT NULL,
+    PRIMARY KEY (clip, position)
+) WITHOUT ROWID;
+CREATE TABLE gists (  -- what a folder's unrelated pictures are like, for choosing among them
+    clip INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    gist BLOB NOT NULL,  -- little-endian float16
     PRIMARY KEY (clip, position)
 ) WITHOUT ROWID;
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from exchange.boxes import Boxes
+from exchange.boxes import Array, Boxes
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.store.records import (
     Alias,
@@ -37,13 +37,15 @@ class Tables:
     def begin_session(self, classes: Sequence[str], clips: Sequence[Clip]) -> None:
         self._db.execute("INSERT INTO session (id) VALUES (?)", [uuid.uuid4().hex])
         self._db.executemany("INSERT INTO classes VALUES (?, ?)", enumerate(classes))
-        for clip in clips:
-            row = clip.number, clip.source, clip.slug, str(clip.path), clip.kind, clip.fingerprint
-            self._db.execute("INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?)", row)
-            self._db.executemany(
-                "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)",
-                ((clip.number, position, *frame) for position, frame in enumerate(clip.frames)),
-            )
+        self._add_clips(clips)
+
+    def add_footage(self, clips: Sequence[Clip]) -> None:
+        """New clips, and old ones that have more frames at their end."""
+        self._add_clips(clips)
+        self._db.execute("UPDATE session SET additions = additions + 1")
+
+    def additions(self) -> int:
+        return self._value("SELECT additions FROM session")
 
     def session_id(self) -> str:
         return self._value("SELECT id FROM session")
@@ -82,9 +84,9 @@ class Tables:
             frames.setdefault(number, {})[FrameKey(*key)] = annotator
             reasons.setdefault(number, {})[FrameKey(*key)] = reason
         return [
-            Round(number, frames[number], reasons[number], classes, *map(bool, flags))
-            for number, classes, *flags in self._db.execute(
-                "SELECT number, classes, published, handed_in, cut_short FROM rounds "
+            Round(number, frames[number], reasons[number], classes, additions, *map(bool, flags))
+            for number, classes, additions, *flags in self._db.execute(
+                "SELECT number, classes, additions, published, handed_in, cut_short FROM rounds "
                 "ORDER BY number"
             )
         ]
@@ -94,9 +96,10 @@ class Tables:
         proposals: Mapping[FrameKey, Boxes],
         annotators: Mapping[FrameKey, str],
         reasons: Mapping[FrameKey, str],
+        additions: int,
     ) -> None:
-        insert = "INSERT INTO rounds (classes) SELECT count(*) FROM classes"
-        number = self._db.execute(insert).lastrowid
+        insert = "INSERT INTO rounds (classes, additions) SELECT count(*), ? FROM classes"
+        number = self._db.execute(insert, [additions]).lastrowid
         for key, boxes in proposals.items():
             row = *key, number, annotators.get(key), reasons[key]
             self._db.execute("INSERT INTO asked VALUES (?, ?, ?, ?, ?)", row)
@@ -223,30 +226,31 @@ class Tables:
 
     def revision(self) -> int:
         """Grows with everything that the engine must learn from."""
-        return self.newest_answer() + self._value("SELECT count(*) FROM decisions WHERE teaches")
+        decided = self._value("SELECT count(*) FROM decisions WHERE teaches")
+        return self.newest_answer() + decided + self.additions()
 
     def version(self) -> tuple[object, ...]:
         """Differs whenever the labels, their track ids or the frames asked for may differ."""
         counts = (self._value(f"SELECT count(*) FROM {table}") for table in ("decisions", "rounds"))
-        return self.learnt_up_to(), self.newest_answer(), *counts, *self.classes().names
+        return self.learnt_up_to(), self.revision(), *counts, *self.classes().names
 
     # The model's labels
 
     def learnt_up_to(self) -> int | None:
         return self._value("SELECT learnt_up_to FROM session")
 
-    def head(self) -> str | None:
-        return self._value("SELECT head FROM session")
+    def model(self) -> str | None:
+        return self._value("SELECT model FROM session")
 
     def labels(self, clip: int) -> Boxes:
         query = f"SELECT {_BOX} FROM model_boxes WHERE clip = ? ORDER BY rowid"
         return _boxes(self._db.execute(query, [clip]))
 
-    def replace_labels(self, labels: Sequence[Boxes], learnt_up_to: int, head: str | None) -> None:
+    def replace_labels(self, labels: Sequence[Boxes], learnt_up_to: int, model: str | None) -> None:
         self._db.execute("DELETE FROM model_boxes")
         for clip, boxes in enumerate(labels):
             self._add_boxes("model_boxes", clip, boxes)
-        self._db.execute("UPDATE session SET learnt_up_to = ?, head = ?", (learnt_up_to, head))
+        self._db.execute("UPDATE session SET learnt_up_to = ?, model = ?", (learnt_up_to, model))
 
     def cuts(self, clip: int) -> list[int]:
         query = "SELECT position FROM cuts WHERE clip = ? ORDER BY position"
@@ -256,6 +260,17 @@ class Tables:
         self._db.execute("DELETE FROM cuts")
         rows = ((clip, position) for clip, own in enumerate(cuts) for position in own)
         self._db.executemany("INSERT INTO cuts VALUES (?, ?)", rows)
+
+    def gists(self, clip: int) -> Array | None:
+        """(pictures, channels). None until every picture of the folder has one."""
+        query = "SELECT gist FROM frames LEFT JOIN gists USING (clip, position) WHERE clip = ?"
+        rows = [gist for (gist,) in self._db.execute(f"{query} ORDER BY position", [clip])]
+        return None if None in rows else np.frombuffer(b"".join(rows), "<f2").reshape(len(rows), -1)
+
+    def replace_gists(self, gists: Mapping[int, Array]) -> None:
+        for clip, own in gists.items():
+            rows = ((clip, at, gist.astype("<f2").tobytes()) for at, gist in enumerate(own))
+            self._db.executemany("REPLACE INTO gists VALUES (?, ?, ?)", rows)
 
     # Messages
 
@@ -283,6 +298,17 @@ class Tables:
     def _returns(self, column: Literal["sent_as", "digest"], value: str) -> list[Return]:
         query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"
         return list(map(Return._make, self._db.execute(query, [value])))
+
+    def _add_clips(self, clips: Sequence[Clip]) -> None:
+        for clip in clips:
+            row = clip.number, clip.source, clip.slug, str(clip.path), clip.kind, clip.fingerprint
+            self._db.execute(
+                "INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (number) DO NOTHING", row
+            )
+            self._db.executemany(
+                "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                ((clip.number, position, *frame) for position, frame in enumerate(clip.frames)),
+            )
 
     def _add_boxes(
         self, table: Literal["proposals", "model_boxes"], clip: int, boxes: Boxes

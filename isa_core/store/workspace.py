@@ -1,4 +1,4 @@
-"""A session's folder: where things are in it, and what never changes about it."""
+"""A session's folder: where things are in it, and its footage."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -40,8 +40,11 @@ class Workspace:
                 f"{root}: not a session, as it has no session.db. Check the path, or make one "
                 "with `isa init`."
             )
+        self.clips: list[Clip] = []
+        """As of the latest transaction. They only ever grow, by `isa add`."""
+        self._additions = -1
         with self.reading() as tables:
-            self.id, self.clips = tables.session_id(), tables.clips()
+            self.id = tables.session_id()
 
     @classmethod
     def create(
@@ -108,12 +111,12 @@ class Workspace:
     @contextmanager
     def reading(self) -> Iterator[Tables]:
         with database.transaction(self._database, write=False) as db:
-            yield Tables(db)
+            yield self._catch_up(Tables(db))
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
         with database.transaction(self._database, write=True) as db:
-            yield Tables(db)
+            yield self._catch_up(Tables(db))
 
     @contextmanager
     def engine_lock(self) -> Iterator[None]:
@@ -137,3 +140,8 @@ class Workspace:
             return True
         except OSError:  # we may only read this session
             return False
+
+    def _catch_up(self, tables: Tables) -> Tables:
+        if (additions := tables.additions()) > self._additions:
+            self.clips, self._additions = tables.clips(), additions
+        return tables

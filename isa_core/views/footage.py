@@ -80,15 +80,15 @@ class Footage:
 def read_footage(workspace: Workspace) -> Footage:
     with workspace.reading() as tables:
         ledger, version, classes = Ledger.read(tables), tables.version(), tables.classes().names
-        labels = clip_labels(workspace.clips, tables, ledger)
-    reviewed, asked = ([np.zeros(len(clip), bool) for clip in workspace.clips] for _ in range(2))
+        labels = clip_labels(clips := workspace.clips, tables, ledger)
+    reviewed, asked = ([np.zeros(len(clip), bool) for clip in clips] for _ in range(2))
     for key in ledger.reviews:
         reviewed[key.clip][key.position] = True
     waiting = ledger.unreviewed(ledger.open_round) if ledger.open_round else []
     for key in (*waiting, *ledger.wishes()):
         asked[key.clip][key.position] = True
     views = []
-    for clip, boxes, checked, wanted in zip(workspace.clips, labels, reviewed, asked, strict=True):
+    for clip, boxes, checked, wanted in zip(clips, labels, reviewed, asked, strict=True):
         assessed = assess(clip, boxes, checked)
         views.append(ClipLabels(clip, boxes, checked, wanted, assessed, _tracks(boxes.objects)))
     return Footage(version, classes, views)

@@ -19,9 +19,9 @@ def suggest_place(source: Path) -> Path:
 
 
 def describe_footage(source: Path) -> str:
-    from isa_core.media.sources import find_footage  # the decoders are slow to import
+    from isa_core.media.sources import by_source, find_footage  # the decoders are slow to import
 
-    found = find_footage([source])
+    found = by_source(find_footage([source]))
     folders = sum(path.is_dir() for path in found)
     parts = ((len(found) - folders, "video(s)"), (folders, "folder(s) of pictures"))
     return " and ".join(f"{count} {kind}" for count, kind in parts if count)
@@ -35,8 +35,10 @@ def check_device(name: str) -> None:
 
 def known_classes(names: Sequence[str], model: str) -> list[bool] | None:
     """Which of them the detector knows. None if its list of classes cannot be had."""
-    from isa_core.detection.checkpoint import label_names  # the hub's client is slow to import
+    from isa_core.adaptation.card import read_card
     from isa_core.detection.vocabulary import counterparts
+    from isa_core.networks.checkpoint import label_names  # the hub's client is slow to import
+    from isa_core.networks.names import is_adapted
 
-    labels = label_names(model)
+    labels = read_card(Path(model)).classes if is_adapted(model) else label_names(model)
     return None if labels is None else list(map(bool, counterparts(names, labels)))

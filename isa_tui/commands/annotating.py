@@ -19,13 +19,26 @@ from isa_tui.terminal import plain, reporter, say
 @options.new_session
 @click.option("--start", is_flag=True, help="Then start the engine in the background.")
 def init(
-    session: Path, sources: tuple[Path, ...], classes: str, start: bool, **settings: Any
+    session: Path, sources: tuple[Path, ...], classes: str | None, start: bool, **settings: Any
 ) -> None:
     """Make a session from videos, or folders of videos or frames."""
+    options.need_classes(classes, settings["model"])
     made = Session.create(session, sources, classes, progress=reporter(), **options.given(settings))
     if start:
         made.engine.start()
     reports.say_what_next(made.status())
+
+
+@click.command()
+@options.session
+@options.sources
+@options.folders
+def add(session: Path, sources: tuple[Path, ...], **how: Any) -> None:
+    """Put more videos or pictures into a session, also while it runs.
+
+    Name a folder that it has already to add the pictures that are new in it.
+    """
+    reports.say_what_next(Session(session, reporter()).add(sources, **how))
 
 
 @click.command()

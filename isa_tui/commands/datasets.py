@@ -1,10 +1,12 @@
 """The commands that bring data sets in and out."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
+import isa_core
 from isa_core import Session
 from isa_core.export.writing import FORMATS
 from isa_tui import reports
@@ -61,9 +63,17 @@ def import_labels(session: Path, files: tuple[Path, ...], role: str, **how: Any)
     help="Set this share apart for validation, with no neighbours in the training set.",
 )
 def export(session: Path, output: Path, **how: Any) -> None:
-    """Write the best labels so far, as a data set or a video."""
+    """Write the best labels so far, as a data set or a video, or the trained model."""
     opened = Session(session, reporter())
-    pictures = opened.export(output, **options.given(how)).pictures
+    written = opened.export(output, **options.given(how))
+    if how["format"] == "model":
+        name = shlex.quote(str(output))
+        say(f"Wrote the model for {', '.join(written.classes)} to {output}.")
+        unpack = "unzip it, and give that folder to --model or to isa predict."
+        use = f"isa predict {name} SOURCE -o labels.json, or isa init SESSION SOURCE --model {name}"
+        say(f"Next: {unpack if output.suffix.lower() == '.zip' else use}")
+        return
+    pictures = written.pictures
     reviewed = sum(picture.origin == "human" for picture in pictures)
     boxes = sum(len(picture.boxes) for picture in pictures)
     say(f"Wrote {boxes} boxes on {len(pictures)} frames ({reviewed} reviewed) to {output}.")
@@ -72,3 +82,27 @@ def export(session: Path, output: Path, **how: Any) -> None:
         say("Next: use it. To improve it, raise `target` or `budget` in isa.toml and run isa step.")
     else:
         reports.say_what_next(found)
+
+
+@click.command()
+@click.argument("model")
+@options.sources
+@click.option(
+    "-o", "--output", type=options.PATH, required=True, help="A file, a folder or a .zip."
+)
+@click.option(
+    "--format",
+    type=click.Choice([name for name in FORMATS if name != "model"], case_sensitive=False),
+    help="As for export.  [default: by the ending of PATH, or coco]",
+)
+@click.option("--images", is_flag=True, help="Write the pictures too.")
+@options.classes
+@options.folders
+@options.device
+def predict(model: str, sources: tuple[Path, ...], output: Path, **how: Any) -> None:
+    """Label footage with an exported MODEL, or with any other that --model takes."""
+    options.need_classes(how["classes"], model)
+    labels = isa_core.predict(model, sources, output, progress=reporter(), **options.given(how))
+    boxes = sum(len(picture.boxes) for picture in labels.pictures)
+    say(f"Wrote {boxes} boxes on {len(labels.pictures)} frames to {output}.")
+    say(f"Next: to correct them, isa init SESSION SOURCE --model {shlex.quote(model)}")

@@ -8,11 +8,13 @@ import click
 
 from exchange.editors import EDITORS, check_editor
 from isa_core import Session
+from isa_core.networks.names import BUILT_IN, is_adapted
 from isa_core.selection import STRATEGIES
 from isa_core.settings import (
     DEFAULT_MODEL,
     DEFAULT_TARGET,
     check_annotators,
+    check_batch_size,
     check_budget,
     check_target,
 )
@@ -28,7 +30,20 @@ opened_session = click.argument(
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 model = click.option(
-    "--model", metavar="NAME", help=f"A hub name or a local folder.  [default: {DEFAULT_MODEL}]"
+    "--model",
+    metavar="NAME",
+    help=f"A hub name, a folder, an exported model, a file of weights, or {', '.join(BUILT_IN)}.  "
+    f"[default: {DEFAULT_MODEL}]",
+)
+classes = click.option(
+    "--classes",
+    metavar="A,B",
+    help="What to box, with commas between.  [default: an exported model's]",
+)
+folders = click.option(
+    "--folders",
+    type=click.Choice(["frames", "images"]),
+    help="Whether a folder of pictures is one clip or unrelated pictures.  [default: judged]",
 )
 device = click.option(
     "--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.  [default: auto]"
@@ -67,9 +82,7 @@ def new_session(command: Callable[..., None]) -> Callable[..., None]:
 
 
 _NEW_SESSION = (
-    click.option(
-        "--classes", metavar="A,B", required=True, help="What to box, with commas between."
-    ),
+    classes,
     click.option(
         "--budget",
         metavar="15%|200",
@@ -81,12 +94,38 @@ _NEW_SESSION = (
         metavar="F1",
         callback=checked(check_target),
         help="End when the lower bound on the F1 of the unreviewed labels reaches this.  "
-        f"[default: {DEFAULT_TARGET}, unless --budget or --strategy hierarchical is given]",
+        f"[default: {DEFAULT_TARGET}, unless --budget or a paper's --strategy is given]",
     ),
     click.option(
         "--strategy",
         type=click.Choice(list(STRATEGIES)),
         help="How key frames are chosen.  [default: adaptive]",
+    ),
+    click.option(
+        "--order",
+        type=click.Choice(["original", "shuffled", "sorted"]),
+        help="Of the batches. It implies --strategy iterative.  [default: shuffled]",
+    ),
+    click.option(
+        "--batch-size",
+        metavar="50|6%",
+        callback=checked(check_batch_size),
+        help="The most frames in a round.  [default: the strategy's own]",
+    ),
+    click.option(
+        "--train",
+        type=click.Choice(["head", "full"]),
+        help="Retrain a small head, or the whole detector (for a GPU).  [default: head]",
+    ),
+    click.option(
+        "--train-on",
+        type=click.Choice(["all", "newest"]),
+        help="All the reviewed frames, or only the newest round's.  [default: all]",
+    ),
+    click.option(
+        "--tracker",
+        type=click.Choice(["features", "sam2"]),
+        help="What carries corrections between frames. sam2 is for a GPU.  [default: features]",
     ),
     click.option(
         "--editor",
@@ -106,12 +145,13 @@ _NEW_SESSION = (
     click.option(
         "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds all that is random.  [default: 0]"
     ),
-    click.option(
-        "--folders",
-        type=click.Choice(["frames", "images"]),
-        help="Whether a folder of pictures is one clip or unrelated pictures.  [default: judged]",
-    ),
+    folders,
 )
+
+
+def need_classes(classes: str | None, model: str | None) -> None:
+    if classes is None and not (model and is_adapted(model)):
+        raise click.UsageError("Missing option '--classes'. Only an exported model has its own.")
 
 
 def parse_share(text: str) -> float:

@@ -59,7 +59,9 @@ def open_app(session: Path | None) -> None:
 @options.sources
 @click.option("--session", type=options.PATH, help="The session's folder.  [default: SOURCE-isa]")
 @options.new_session
-def run(sources: tuple[Path, ...], session: Path | None, classes: str, **settings: Any) -> None:
+def run(
+    sources: tuple[Path, ...], session: Path | None, classes: str | None, **settings: Any
+) -> None:
     """Make a session, start its engine, and open it.
 
     The same command again opens the session that it made. With no terminal, it goes on as `watch`.
@@ -70,10 +72,12 @@ def run(sources: tuple[Path, ...], session: Path | None, classes: str, **setting
         if not opened.is_of(sources, classes):
             raise IsaError(
                 f"{path}: is a session of other footage or classes. Name a new one with "
-                f"--session, or open this one: isa {shlex.quote(str(path))}"
+                f"--session, give it more with isa add, or open this one: "
+                f"isa {shlex.quote(str(path))}"
             )
         say(f"Going on with {path}, with the settings in its isa.toml.")
     else:
+        options.need_classes(classes, settings["model"])
         opened = Session.create(
             path, sources, classes, progress=reporter(), **options.given(settings)
         )

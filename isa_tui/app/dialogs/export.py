@@ -27,6 +27,7 @@ _CHOICES: dict[str, list[tuple[str, object]]] = {
         ("MOT", "mot"),
         ("CVAT XML", "cvat"),
         ("MP4 with the boxes drawn", "mp4"),
+        ("The trained model", "model"),
     ],
     "Contents": [("The labels alone", False), ("The labels and the pictures", True)],
     "Frames": [("All of them", False), ("Only those that were reviewed", True)],
@@ -96,6 +97,7 @@ class ExportDialog(ModalScreen[None], Caller):
         def written(labels: Document) -> None:
             boxes = sum(len(picture.boxes) for picture in labels.pictures)
             done = f"Wrote {boxes} boxes on {len(labels.pictures)} frames to {path}."
+            done = f"Wrote the model to {path}." if format == "model" else done
             self.tell(" ".join([done, *notes.said]))
             self.dismiss(None)
 

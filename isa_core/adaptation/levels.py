@@ -1,0 +1,80 @@
+"""Heads at several strides, for objects of any size. Two or three see each, and they vote."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from exchange.boxes import Array, Boxes
+from isa_core.detection.cache import Scan
+from isa_core.geometry import iou, suppress
+
+LEVELS = (8, 16, 32, 64, 128)
+"""Strides, in pixels of the working size."""
+FINEST = LEVELS[0]
+
+_FEWEST_CELLS, _MOST_CELLS = 2.5, 16
+"""Along an object's longer side, for a head to have its full say on it."""
+_SAME_OBJECT = 0.4
+
+
+def coarsened(scan: Scan, level: int) -> Scan:
+    """With its finer maps averaged down to that stride."""
+    size = [-(-side * FINEST // level) for side in scan.maps[0].shape[:2]]
+    return replace(scan, maps=[m if len(m) <= size[0] else _pooled(m, size) for m in scan.maps])
+
+
+def sides(scan: Scan, boxes: Boxes) -> Array:
+    """(n,) the longer side of each box, in pixels of the working size."""
+    cells = boxes.xyxy * scan.cells_per_pixel(scan.maps[0])
+    return FINEST * (cells[:, 2:] - cells[:, :2]).max(axis=1)
+
+
+def visible(scan: Scan, boxes: Boxes, level: int) -> Boxes:
+    """To a coarse head, what is smaller than one of its cells is background."""
+    return boxes if level == FINEST else boxes[boxes.ignore | (sides(scan, boxes) >= level)]
+
+
+def levels_for(lengths: Array) -> set[int]:
+    """Those that suit objects with these longer sides, and always at least two."""
+    if not len(lengths):
+        return set(LEVELS[:2])
+    shares = _shares(lengths, LEVELS)
+    busiest = np.argsort(-shares.sum(axis=0), kind="stable")[:2]
+    return {LEVELS[n] for n in (*busiest, *np.flatnonzero(shares.max(axis=0) >= 1 / 3))}
+
+
+def merge(scan: Scan, found: Mapping[int, Boxes]) -> Boxes:
+    """One box for each object. Its score is the mean of the heads that suit its size."""
+    levels = sorted(found)
+    boxes = Boxes.concat(found[level] for level in levels)
+    if not len(boxes):
+        return boxes
+    head = np.repeat(np.arange(len(levels)), [len(found[level]) for level in levels])
+    say = _shares(sides(scan, boxes), levels)[np.arange(len(boxes)), head]
+    boxes = boxes.but(score=boxes.score * say)
+    best = boxes[suppress(boxes, _SAME_OBJECT)]
+    overlap = iou(best.xyxy, boxes.xyxy) * (best.label[:, None] == boxes.label)
+    votes = boxes.score * (overlap == overlap.max(axis=0)) * (overlap > _SAME_OBJECT)
+    score = sum((votes * (head == number)).max(axis=1) for number in range(len(levels)))
+    corners = votes**2 @ boxes.xyxy / (votes**2).sum(axis=1, keepdims=True)
+    return best.but(xyxy=corners, score=np.minimum(score, 1))
+
+
+def _shares(lengths: Array, levels: Sequence[int]) -> Array:
+    """(n, levels) each head's share of the say. It fades within half an octave of its range."""
+    cells = lengths[:, None].clip(1e-3) / levels
+    enough, few_enough = (
+        1 + 2 * np.log2(cells / _FEWEST_CELLS),
+        1 - 2 * np.log2(cells / _MOST_CELLS),
+    )
+    enough[:, 0] = few_enough[:, -1] = 1
+    fit = np.minimum(enough, few_enough).clip(1e-3, 1)
+    return fit / fit.sum(axis=1, keepdims=True)
+
+
+def _pooled(grid: Array, size: list[int]) -> Array:
+    pooled = F.adaptive_avg_pool2d(torch.from_numpy(grid).permute(2, 0, 1)[None].float(), size)  # type: ignore[arg-type]
+    return pooled[0].permute(1, 2, 0).half().contiguous().numpy()

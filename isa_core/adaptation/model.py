@@ -1,0 +1,33 @@
+"""What the rounds need of whatever they train."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.detection.cache import Scan
+from isa_core.media.clip import FrameKey
+
+Lessons = Mapping[FrameKey, Boxes]
+"""A box's score says how far its corners can be trusted."""
+
+
+class Model(Protocol):
+    replaces_detector: bool
+    """Otherwise it has a share of the say, beside the pretrained detector."""
+    capacity: int
+    """The most frames that it trains on at a time."""
+
+    @property
+    def knows(self) -> Array:
+        """(classes,) true where it has been trained."""
+
+    def train(self, lessons: Lessons, rng: np.random.Generator) -> None:
+        """Goes on from the weights that it has."""
+
+    def detect(self, scan: Scan) -> Boxes:
+        """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""
+
+    def save(self, folder: Path) -> None: ...

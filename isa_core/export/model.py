@@ -1,0 +1,66 @@
+"""`export --format model`: the adapted detector, as a folder that `--model` takes."""
+
+import shutil
+from pathlib import Path
+
+import torch
+
+from exchange.errors import IsaError
+from isa_core.adaptation import trials
+from isa_core.adaptation.card import read_card
+from isa_core.detection.cache import PROJECTION, read_projection
+from isa_core.export.target import export_folder
+from isa_core.networks.loading import load_network
+from isa_core.networks.names import DETECTOR
+from isa_core.progress import Progress
+from isa_core.store.workspace import Workspace
+
+
+def write_model(workspace: Workspace, path: Path, progress: Progress) -> list[str]:
+    """The latest model, with the detector that its heads read. Returns its classes."""
+    model = workspace.settings().model
+    if path.resolve() == Path(model).resolve():
+        raise IsaError(f"{path}: the session runs on this model. Name another folder.")
+    if path.resolve().is_relative_to(workspace.models):
+        raise IsaError(f"{path}: the session itself uses this path. Name another one.")
+    saved = _latest(workspace)
+    with export_folder(workspace, path) as folder:
+        while True:
+            try:
+                shutil.copytree(saved, folder, dirs_exist_ok=True)
+            except OSError:
+                if _latest(workspace) == saved:
+                    raise
+            if (latest := _latest(workspace)) == saved:
+                break
+            saved = latest  # a running engine has replaced it meanwhile
+        (folder / trials.FILE).unlink(missing_ok=True)
+        card, names = read_card(folder), workspace.classes().names
+        card.model_copy(update={"classes": names[: len(card.classes)]}).write(folder)
+        tuned = (folder / DETECTOR).exists()
+        network = load_network(
+            str(folder / DETECTOR) if tuned else model, torch.device("cpu"), progress
+        )
+        if tuned:  # classes may have been renamed since
+            now = dict(zip(card.classes, names, strict=False))
+            network = network.with_labels([now.get(label, "") for label in network.labels])
+        elif not read_projection(folder / PROJECTION).suits(network):
+            raise IsaError(
+                f"{model}: this is not the detector that the session's model was trained on. Set "
+                "`model` in isa.toml back, or export after the next round."
+            )
+        shutil.rmtree(folder / DETECTOR, ignore_errors=True)
+        network.save(folder / DETECTOR)
+    return names[: len(card.classes)]
+
+
+def _latest(workspace: Workspace) -> Path:
+    with workspace.reading() as tables:
+        name = tables.model()
+    if not name:
+        raise IsaError(
+            f"{workspace.root}: no model has been trained yet. Hand in a round and run isa step."
+        )
+    if not (workspace.models / name).is_dir():
+        raise IsaError(f"{workspace.models / name}: missing. `isa auto` trains it again.")
+    return workspace.models / name

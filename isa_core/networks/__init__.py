@@ -1,0 +1,1 @@
+"""The detectors: finding their weights, running them, and what it takes to train each."""

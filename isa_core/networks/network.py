@@ -1,0 +1,117 @@
+"""What all the detectors share: each is a torch module that can be run, trained and saved."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from exchange.boxes import Array, Boxes
+from isa_core.detection.detector import EVEN_BET, STRIDES, Look, own_size
+from isa_core.networks.recipes import ADAMW, Recipe
+from isa_core.networks.taps import Taps
+
+_PROBE_SIDE = 448
+"""A multiple of every usual patch and window."""
+
+
+class Network(ABC):
+    """A `Detector` that `--train full` can fine-tune."""
+
+    recipe: Recipe = ADAMW
+    fixed_size: tuple[int, int] | None = None
+    """The width and height that it squeezes every picture to."""
+    even_bet = EVEN_BET
+    """The score at which, by its own convention, a box is as likely right as wrong."""
+
+    def __init__(self, module: Any, labels: Sequence[str], device: torch.device) -> None:
+        self.module = module.eval().to(device, memory_format=torch.channels_last)
+        self.labels, self.device = list(labels), device
+        self._taps: Taps | None = None
+
+    def digest(self) -> bytes:
+        summary = hashlib.sha256()
+        for weights in self.module.parameters():
+            summary.update(weights.detach().cpu().contiguous().numpy())
+        return summary.digest()
+
+    def working_size(self, width: int, height: int, max_side: int) -> tuple[int, int]:
+        if not self.fixed_size:
+            return own_size(width, height, max_side)
+        across, down = (STRIDES[-1] * round(side / STRIDES[-1]) for side in self.fixed_size)
+        return across, down
+
+    @torch.inference_mode()
+    def look(self, picture: Array) -> Look:
+        self._taps = self._taps or self._find_taps()
+        with self._taps.recording(*picture.shape[:2]) as features:
+            xyxy, probabilities = self.detect(picture)
+        return Look(xyxy, probabilities, features)
+
+    @torch.inference_mode()
+    def detect(self, picture: Array) -> tuple[Array, Array]:
+        """The boxes and probabilities of `look`."""
+        xyxy, scores = (part.cpu().numpy() for part in self._detect(self.pixels(picture[None])))
+        return xyxy, np.interp(scores, [0, self.even_bet, 1], [0, EVEN_BET, 1])
+
+    def pixels(self, pictures: Array) -> Tensor:
+        """(batch, 3, height, width) from 0 to 255, on its device."""
+        # Permuting without a copy leaves the pixels channels-last, like the weights.
+        return torch.from_numpy(pictures).to(self.device).permute(0, 3, 1, 2).float()
+
+    def with_labels(self, labels: Sequence[str]) -> Self:
+        """Its outputs under these names. Those it has keep their weights, and the rest are new."""
+        grown = self._blank(labels)
+        state, shapes = self.module.state_dict(), grown.module.state_dict()
+        for name, wanted in shapes.items():
+            if state[name].shape != wanted.shape:
+                state[name] = self._widen(name, state[name], len(labels) - len(self.labels))
+        grown.module.load_state_dict(state)
+        return grown
+
+    def begin_training(self) -> None:
+        """Batch statistics stay as they are: a round has few frames, and they are alike."""
+        for module in self.module.train().modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+
+    @property
+    def backbone(self) -> nn.Module:
+        modules = dict(self.module.named_modules())
+        return next(module for name, module in modules.items() if name.endswith("backbone"))
+
+    @abstractmethod
+    def loss(self, pixels: Tensor, objects: Sequence[Boxes]) -> Tensor:
+        """For a batch. The boxes are in its pixels, and their labels are places in `labels`."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """As safetensors, in a folder that `--model` takes."""
+
+    @abstractmethod
+    def _detect(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """For a batch of one: (n, 4) corners as shares, and (n, labels) scores."""
+
+    @abstractmethod
+    def _blank(self, labels: Sequence[str]) -> Self:
+        """The same architecture with these outputs, and any weights."""
+
+    @abstractmethod
+    def _widen(self, name: str, weights: Tensor, added: int) -> Tensor:
+        """A parameter that has rows for each class, with rows for `added` more."""
+
+    def _find_taps(self) -> Taps:
+        width, height = self.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
+        probe = self.pixels(np.zeros((1, height, width, 3), np.uint8))
+        return Taps.find(self.backbone, lambda: self._detect(probe), height, width)
+
+
+def with_rows(weights: Tensor, before: int, added: int, dim: int = 0) -> Tensor:
+    """With `added` rows after the first `before`, which each start as the mean of those: a class
+    that is about as unlikely as any other."""
+    head, tail = weights.split([before, weights.shape[dim] - before], dim)
+    return torch.cat([head, *[head.mean(dim, keepdim=True)] * added, tail], dim)

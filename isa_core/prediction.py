@@ -1,0 +1,49 @@
+"""`isa predict`: labelling footage with a model as it is, in a session that is thrown away."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from exchange.document import Document
+from exchange.errors import IsaError
+from isa_core.export.writing import Exporter, choose_format
+from isa_core.progress import Progress
+from isa_core.rounds.engine import Engine
+from isa_core.session import AnyPath, AnyPaths, as_paths
+from isa_core.store.workspace import Workspace
+
+
+def predict(
+    model: AnyPath,
+    sources: AnyPaths,
+    output: AnyPath,
+    *,
+    classes: Sequence[str] | None = None,
+    format: str | None = None,
+    images: bool = False,
+    folders: Literal["frames", "images"] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Document:
+    """Writes the labels as `Session.export` does, and returns them. Clips are tracked."""
+    from isa_core.creation import make_plan  # the decoders are slow to import
+
+    path, progress = Path(output), progress or Progress()
+    if choose_format(path, format, images, 0) == "model":
+        raise IsaError(
+            "`predict` trains nothing, so it has no model to write. Name another format."
+        )
+    settings |= {"model": model, "training": {"self_training_iterations": 0}}
+    plan = make_plan(as_paths(sources), classes, folders, settings, progress)
+    for name, labels in zip(plan.classes, plan.known_as, strict=True):
+        if not labels:
+            raise IsaError(f"{model}: does not know the class {name!r}. Leave it out of --classes.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the output: the features can be far more than the system's temporary folder holds.
+    with tempfile.TemporaryDirectory(prefix=".isa-predict-", dir=path.parent) as scratch:
+        workspace = Workspace.create(Path(scratch), plan.classes, plan.clips, plan.settings)
+        exporter = Exporter(workspace, progress, images, reviewed_only=False, val=0)
+        exporter.check(path, format)
+        Engine(workspace, progress).learn()
+        return exporter.write(path, format)

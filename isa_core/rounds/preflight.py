@@ -1,0 +1,62 @@
+"""Trying a new session's models, so that one that cannot work is refused at once."""
+
+from pathlib import Path
+
+import numpy as np
+
+from exchange.boxes import Boxes
+from exchange.errors import IsaError
+from isa_core.adaptation import heads
+from isa_core.adaptation.card import read_card
+from isa_core.detection.cache import PROJECTION, read_projection
+from isa_core.devices import choose_device
+from isa_core.networks.loading import load_network, unusable
+from isa_core.networks.names import is_adapted
+from isa_core.networks.network import Network
+from isa_core.progress import Progress
+from isa_core.settings import Settings
+
+_PROBE = (640, 480, 256)
+
+
+def check_models(settings: Settings, progress: Progress) -> Network:
+    device = choose_device(settings.device)
+    network = load_network(settings.model, device, progress)
+    try:
+        _try_out(network, trains=settings.train == "full")
+    except Exception as error:  # a foreign checkpoint can fail in any way at all
+        raise unusable(settings.model, error) from error
+    if is_adapted(settings.model) and heads.are_in(folder := Path(settings.model)):
+        _check_heads(folder, network)
+        if settings.train == "full":
+            progress.say(f"{folder}: its heads are not used when the whole detector is trained.")
+    if settings.tracker == "sam2":
+        from isa_core.tracking.sam2 import Sam2
+
+        Sam2(settings.tracker_model, device, progress)
+    if device.type == "cpu" and (settings.train == "full" or settings.tracker == "sam2"):
+        progress.say("Without a GPU, --train full and --tracker sam2 take many minutes a round.")
+    return network
+
+
+def _try_out(network: Network, trains: bool) -> None:
+    width, height = network.working_size(*_PROBE)
+    picture = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    xyxy, probabilities, features = network.look(picture)
+    outputs = [xyxy, probabilities, *(grid.cpu().numpy() for grid in features)]
+    if not all(np.isfinite(output).all() for output in outputs):
+        raise ValueError("its output is not a number, so its weights are damaged")
+    if trains:
+        pupil = network.with_labels([*network.labels, "new"])
+        pupil.begin_training()
+        box = Boxes.of([width / 4, height / 4, width / 2, height / 2], len(network.labels))
+        pupil.loss(pupil.pixels(picture[None]), [box])
+
+
+def _check_heads(folder: Path, network: Network) -> None:
+    try:
+        heads.read_heads(folder, range(len(read_card(folder).classes)))
+        if not read_projection(folder / PROJECTION).suits(network):
+            raise ValueError("its heads were trained on another detector")
+    except heads.DAMAGE as error:
+        raise IsaError(f"{folder}: this model is damaged ({error}). Export it again.") from error

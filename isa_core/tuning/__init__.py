@@ -1,0 +1,1 @@
+"""`--train full`: fine-tuning the whole detector each round, as the papers do."""

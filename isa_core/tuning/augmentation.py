@@ -1,0 +1,56 @@
+"""Training batches: pictures that are scaled, moved, mirrored and recoloured at random."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.geometry import share_inside
+
+_GREY = (124, 116, 104)
+_ZOOM = 1.3
+_RECOLOUR = 0.2
+_LEAST_VISIBLE = 0.4
+_LEAST_SIDE = 1.0
+
+
+class Sample(NamedTuple):
+    picture: Array
+    objects: Boxes
+    """In its pixels."""
+
+
+def make_sample(picture: Array, boxes: Boxes) -> Sample:
+    """Detectors' losses know no ignore regions, so those are painted over, around any objects."""
+    hidden = np.zeros(picture.shape[:2], bool)
+    for part, value in ((boxes[boxes.ignore], True), (boxes.objects, False)):
+        for x1, y1, x2, y2 in part.xyxy.clip(0).round().astype(int):
+            hidden[y1:y2, x1:x2] = value
+    return Sample(np.where(hidden[..., None], np.array(_GREY, np.uint8), picture), boxes.objects)
+
+
+def augmented(samples: Sequence[Sample], rng: np.random.Generator) -> list[Sample]:
+    """All at the size of the first, so that they make one batch."""
+    canvas = np.array(samples[0].picture.shape[1::-1])
+    return [_augment(sample, canvas, rng) for sample in samples]
+
+
+def _augment(sample: Sample, canvas: Array, rng: np.random.Generator) -> Sample:
+    size = np.array(sample.picture.shape[1::-1])
+    scale = np.full(2, _ZOOM ** rng.uniform(-1, 1))
+    shift = (canvas - scale * size) * rng.random(2)
+    if rng.random() < 0.5:
+        scale[0], shift[0] = -scale[0], canvas[0] - shift[0]
+    # OpenCV counts from the centre of the first pixel, and boxes from its corner.
+    matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
+    picture = cv2.warpAffine(sample.picture, matrix, tuple(canvas), borderValue=_GREY)
+    contrast, brightness = rng.uniform(-_RECOLOUR, _RECOLOUR, 2)
+    tones = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness)
+    corners = np.sort(sample.objects.xyxy.reshape(-1, 2, 2) * scale + shift, axis=1)
+    objects = sample.objects.but(xyxy=corners.reshape(-1, 4))
+    inside = share_inside(objects.xyxy, np.array([[0, 0, *canvas]]))[:, 0]
+    objects = objects[inside >= _LEAST_VISIBLE].clipped(*canvas)
+    large = (objects.xyxy[:, 2:] - objects.xyxy[:, :2]).min(axis=1) >= _LEAST_SIDE
+    return Sample(cv2.LUT(picture, tones.clip(0, 255).astype(np.uint8)), objects[large])

@@ -1,0 +1,119 @@
+"""One fine-tuning of a whole detector."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from exchange.errors import IsaError
+from isa_core.networks.network import Network
+from isa_core.progress import Progress
+from isa_core.settings import TrainingSettings
+from isa_core.tuning.augmentation import Sample, augmented
+from isa_core.tuning.precision import half_precision, mixed_precision
+from isa_core.tuning.resuming import load_state, save_state
+
+SAVE_SECONDS = 90.0
+_PATIENCE = 20
+"""Steps in a row that are passed over for overflowing, as a few do in half precision."""
+_AT_ONCE_ON_A_CPU = 2
+"""Pictures. The system kills a process that is out of memory, so there is no second try."""
+
+
+@dataclass
+class Tuner:
+    network: Network
+    settings: TrainingSettings
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        device, self._unsound = self.network.device, 0
+        self._rate = self.settings.learning_rate or self.network.recipe.rate
+        self._at_once = _AT_ONCE_ON_A_CPU if device.type == "cpu" else self.settings.batch
+        self._scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.half)
+
+    def run(self, samples: Sequence[Sample], seed: int, state: Path) -> None:
+        """Goes on from `state` if it exists. A step's chance depends only on its number."""
+        network, recipe, batch = self.network, self.network.recipe, self.settings.batch
+        steps = max(self.settings.steps, math.ceil(recipe.epochs * len(samples) / batch))
+        optimiser = self._optimiser()
+        rates = [group["lr"] for group in optimiser.param_groups]
+        done, saved = load_state(state, network.module, optimiser), time.monotonic()
+        if done:
+            self.progress.say(f"Fine-tuning goes on from step {done} of {steps}.")
+        network.begin_training()
+        with mixed_precision(network.backbone, network.device), torch.random.fork_rng(devices=[]):
+            for step in self.progress.track(range(done, steps), "Fine-tuning", steps - done):
+                rng = np.random.default_rng([seed, step])
+                torch.manual_seed(int(rng.integers(2**32)))
+                for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                    group["lr"] = rate * recipe.schedule((step + 0.5) / steps)
+                chosen = np.resize(rng.permutation(len(samples)), batch).tolist()
+                self._step(augmented([samples[number] for number in chosen], rng), optimiser)
+                if time.monotonic() - saved >= SAVE_SECONDS:
+                    save_state(state, step + 1, network.module, optimiser)
+                    saved = time.monotonic()
+        optimiser.zero_grad()
+        save_state(state, steps, network.module.eval(), None)  # labelling takes long too
+
+    def _optimiser(self) -> torch.optim.Optimizer:
+        recipe, inner = self.network.recipe, set(self.network.backbone.parameters())
+        free = [weight for weight in self.network.module.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [weight for weight in free if weight in inner]},
+            {"params": [weight for weight in free if weight not in inner], "lr": self._rate},
+        ]
+        return recipe.optimiser(groups, lr=self._rate * recipe.backbone_share)
+
+    def _step(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> None:
+        while (loss := self._gradients(batch, optimiser)) is None:
+            self._take_fewer(len(batch))
+        self.progress.loss(loss)
+        is_sound = math.isfinite(loss)
+        if is_sound:
+            self._scaler.unscale_(optimiser)
+            weights, longest = self.network.module.parameters(), self.network.recipe.longest_gradient
+            if is_sound := bool(torch.nn.utils.clip_grad_norm_(weights, longest).isfinite()):
+                self._scaler.step(optimiser)
+            self._scaler.update()
+        self._unsound = 0 if is_sound else self._unsound + 1
+        if self._unsound == min(_PATIENCE, self.settings.steps):
+            raise IsaError(
+                "Fine-tuning diverged: its loss is not a number. No correction is lost. Set "
+                f"`learning_rate` in isa.toml below {self._rate:g}, and run this again."
+            )
+
+    def _gradients(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> float | None:
+        """Summed over parts of the batch. Returns the loss, or None if memory ran out."""
+        optimiser.zero_grad()
+        total = 0.0
+        try:
+            for start in range(0, len(batch), self._at_once):
+                pictures, objects = zip(*batch[start : start + self._at_once], strict=True)
+                pixels = self.network.pixels(np.stack(pictures))
+                loss = self.network.loss(pixels, objects) * len(pictures) / len(batch)
+                self._scaler.scale(loss).backward()
+                total += loss.item()
+        except RuntimeError as error:  # only CUDA has a type of error for it
+            if "out of memory" not in str(error) and "can't allocate memory" not in str(error):
+                raise
+            return None
+        except ValueError as error:  # the matchers of transformers meet a NaN before the loss does
+            if "nan" not in str(error).lower() and "invalid numeric" not in str(error):
+                raise
+            return math.nan
+        return total
+
+    def _take_fewer(self, batch: int) -> None:
+        if (tried := min(self._at_once, batch)) == 1:
+            raise IsaError(
+                f"{self.network.device} has too little memory to fine-tune on one picture. In "
+                'isa.toml, lower `max_side` or set `train = "head"`. No correction is lost.'
+            )
+        self._at_once = tried // 2
+        torch.cuda.empty_cache()
+        self.progress.say(f"Out of memory, so it takes {self._at_once} picture(s) at a time.")

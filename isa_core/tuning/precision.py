@@ -1,0 +1,42 @@
+"""Mixed precision, for the backbone alone: it is most of the work, and corners need every bit."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from isa_core.adaptation.head import quick_precision
+
+
+def half_precision(device: torch.device) -> torch.dtype:
+    """float32 where the device gains nothing from less."""
+    if device.type != "cuda":
+        return quick_precision(device)
+    return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+
+
+@contextmanager
+def mixed_precision(backbone: nn.Module, device: torch.device) -> Iterator[None]:
+    forward, half = backbone.forward, half_precision(device)
+
+    def quick(*inputs: Any, **options: Any) -> Any:
+        with torch.autocast(device.type, half):
+            return _as_float(forward(*inputs, **options))
+
+    backbone.forward = forward if half is torch.float32 else quick
+    try:
+        yield
+    finally:
+        del backbone.forward
+
+
+def _as_float(output: Any) -> Any:
+    if isinstance(output, Tensor):
+        return output.float() if output.is_floating_point() else output
+    if isinstance(output, Mapping):
+        parts = {name: _as_float(part) for name, part in output.items()}
+        return type(output)(**parts) if dataclasses.is_dataclass(output) else parts
+    return type(output)(map(_as_float, output)) if isinstance(output, tuple | list) else output
