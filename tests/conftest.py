@@ -38,33 +38,9 @@ def shared():
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """A DETR with random weights. It detects nothing, but a head can learn from its features."""
-    import torch
-    from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor, ResNetConfig
+    from tests.tiny import save_tiny
 
-    torch.manual_seed(0)
-    backbone = ResNetConfig(
-        embedding_size=16,
-        hidden_sizes=[16, 32, 32, 32],
-        depths=[1, 1, 1, 1],
-        layer_type="basic",
-        out_features=["stage4"],
-    )
-    config = DetrConfig(
-        backbone_config=backbone,
-        d_model=32,
-        encoder_layers=1,
-        decoder_layers=1,
-        encoder_ffn_dim=32,
-        decoder_ffn_dim=32,
-        encoder_attention_heads=2,
-        decoder_attention_heads=2,
-        num_queries=5,
-        id2label={0: "person", 1: "car"},
-    )
-    folder = tmp_path_factory.mktemp("tiny-model")
-    DetrForObjectDetection(config).save_pretrained(folder)
-    DetrImageProcessor().save_pretrained(folder)
-    return folder
+    return save_tiny("detr", tmp_path_factory.mktemp("tiny-model"))
 
 
 @pytest.fixture(scope="session")

@@ -42,5 +42,7 @@ def make_stills(folder, count, sizes=((192, 128), (128, 160), (96, 96)), sides=N
         pixels, boxes = draw(rng, size, own)
         Image.fromarray(pixels).save(folder / f"still{index}.png")
         pictures.append(Picture(f"still{index}.png", boxes, *size, folder.name, index))
-    coco.write(truth := folder.with_name(f"{folder.name}-{first}.json"), Document(CLASSES, pictures))
+    coco.write(
+        truth := folder.with_name(f"{folder.name}-{first}.json"), Document(CLASSES, pictures)
+    )
     return truth

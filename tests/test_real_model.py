@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from isa_core.detection.checkpoint import locate
-from isa_core.detection.pretrained import PretrainedDetector
 from PIL import Image
 
 from benchmarks.stock import StockDetector
@@ -14,6 +12,7 @@ from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
 from isa_core.demo.aquarium import CLASSES, make_aquarium
 from isa_core.media.video import read_video
+from isa_core.networks.loading import load_network
 from isa_core.settings import DEFAULT_MODEL
 
 pytestmark = pytest.mark.real_model
@@ -21,9 +20,7 @@ pytestmark = pytest.mark.real_model
 
 def test_it_gives_the_same_boxes_as_stock_transformers(shared):
     ((_, pixels),) = read_video(shared / "data" / "pets09" / "media" / "pets09.avi", {50})
-    detector = PretrainedDetector(
-        locate(DEFAULT_MODEL, Progress()), DEFAULT_MODEL, torch.device("cpu")
-    )
+    detector = load_network(DEFAULT_MODEL, torch.device("cpu"), Progress())
     look = detector.look(pixels)
     ours = Boxes.of(
         look.xyxy * [768, 576, 768, 576], look.probabilities.argmax(1), look.probabilities.max(1)

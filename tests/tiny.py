@@ -60,10 +60,15 @@ def _fixed():
 
 _HUB = {
     "detr": lambda: (hf.DetrConfig(backbone_config=_resnet(4), **_LAYERS), hf.DetrImageProcessor()),
-    "rt_detr_v2": lambda: (hf.RTDetrV2Config(backbone_config=_resnet(2, 3, 4), **_REAL_TIME), _fixed()),
+    "rt_detr_v2": lambda: (
+        hf.RTDetrV2Config(backbone_config=_resnet(2, 3, 4), **_REAL_TIME),
+        _fixed(),
+    ),
     "d_fine": lambda: (hf.DFineConfig(backbone_config=_hgnet(), **_REAL_TIME), _fixed()),
     "deformable_detr": lambda: (
-        hf.DeformableDetrConfig(backbone_config=_resnet(2, 3, 4), **_LAYERS | {"decoder_layers": 2}),
+        hf.DeformableDetrConfig(
+            backbone_config=_resnet(2, 3, 4), **_LAYERS | {"decoder_layers": 2}
+        ),
         hf.DeformableDetrImageProcessor(),
     ),
     "conditional_detr": lambda: (
@@ -97,23 +102,25 @@ def save_tiny(kind, folder, pictures=None):
     if kind in _VISION:
         network = _VISION[kind]()
         if pictures is not None:
-            _warm(network.module, lambda: network.module(list(network.pixels(pictures) / 255)))
+            warm(network.module, lambda: network.module(list(network.pixels(pictures) / 255)))
         network.save(folder)
         return folder
     config, processor = _HUB[kind]()
     model = hf.AutoModelForObjectDetection.from_config(config).eval()
     if pictures is not None:
-        _warm(model, lambda: model(**processor(list(pictures), do_resize=False, return_tensors="pt")))
+        warm(
+            model, lambda: model(**processor(list(pictures), do_resize=False, return_tensors="pt"))
+        )
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
 
 
 @torch.no_grad()
-def _warm(module, run):
+def warm(module, run):
     def note(norm, inputs):
         norm.running_mean.copy_(inputs[0].mean((0, 2, 3)))
-        norm.running_var.copy_(inputs[0].var((0, 2, 3)))
+        norm.running_var.copy_(inputs[0].var((0, 2, 3), correction=0) + 0.1)
 
     for layer in module.modules():  # tiny weights under a fixed norm would make every step huge
         if isinstance(layer, torch.nn.Conv2d) and layer.bias is None:

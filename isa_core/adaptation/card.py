@@ -11,8 +11,11 @@ from isa_core.networks.names import CARD
 FORMAT = 1
 
 
-class Card(BaseModel):
+class _Versioned(BaseModel):
     format: int = FORMAT
+
+
+class Card(_Versioned):
     classes: list[str] = Field(min_length=1)
     max_side: int = Field(ge=64, le=8192)
     trust: list[Annotated[float, Field(ge=0, le=1)]]
@@ -32,13 +35,13 @@ class Card(BaseModel):
 def read_card(folder: Path) -> Card:
     path = folder / CARD
     try:
-        card = Card.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        if _Versioned.model_validate_json(text).format > FORMAT:
+            raise IsaError(f"{path}: a newer isa wrote this model. Upgrade isa to use it.")
+        return Card.model_validate_json(text)
     except UnicodeDecodeError as error:
         raise IsaError(f"{path}: not UTF-8. Save it as that, or export it again.") from error
     except ValidationError as error:
         first = error.errors()[0]
         cause = " ".join([*map(str, first["loc"]), first["msg"]])
         raise IsaError(f"{path}: {cause}. Correct it, or export the model again.") from error
-    if card.format > FORMAT:
-        raise IsaError(f"{path}: a newer isa wrote this model. Upgrade isa to use it.")
-    return card

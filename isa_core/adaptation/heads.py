@@ -28,7 +28,7 @@ DAMAGE = (OSError, SafetensorError, LookupError, RuntimeError, ValueError)
 _FILE = "heads.safetensors"
 _DROPOUT = {"clips": 0.1, "pictures": 0.6}
 """A head may learn a clip by heart, since the rest of it is much the same."""
-_EVEN_HEAT, _LEAST_HEAT = 0.4, 0.12
+_EVEN_HEAT, _LEAST_HEAT = 0.45, 0.12
 
 
 @dataclass

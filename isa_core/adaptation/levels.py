@@ -43,7 +43,7 @@ def levels_for(lengths: Array) -> set[int]:
         return set(LEVELS[:2])
     shares = _shares(lengths, LEVELS)
     busiest = np.argsort(-shares.sum(axis=0), kind="stable")[:2]
-    return {LEVELS[n] for n in (*busiest, *np.flatnonzero(shares.max(axis=0) >= 1 / 3))}
+    return {LEVELS[n] for n in (*busiest, *np.flatnonzero(shares.max(axis=0) >= 0.3))}
 
 
 def merge(scan: Scan, found: Mapping[int, Boxes]) -> Boxes:

@@ -21,7 +21,8 @@ _PRIOR = np.array([0.0, 1.5])
 _PRIOR_WEIGHT = np.diag([2.0, 5.0])
 _FLATTEST = 0.25
 _THRESHOLDS = (0.15, 0.995)
-_NEAR = 1 / (1 + np.abs(np.arange(-100, 101))) * (np.arange(-100, 101) != 0)
+_APART = np.abs(np.arange(-30, 31))
+_NEAR = np.exp(-_APART / 4) * (_APART > 0)
 """The weight of a picture's neighbours in its folder."""
 
 

@@ -75,6 +75,8 @@ class Network(ABC):
 
     def begin_training(self) -> None:
         """Batch statistics stay as they are: a round has few frames, and they are alike."""
+        if not any(weights.requires_grad for weights in self.backbone.parameters()):
+            self.backbone.requires_grad_()  # transformers freezes some of them whole
         for module in self.module.train().modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.eval()

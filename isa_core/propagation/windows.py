@@ -28,7 +28,7 @@ def plan_windows(keys: Sequence[int], length: int) -> list[range]:
         if stop < length:
             last = max(middle if start >= 0 else 0, stop - LONGEST)
             windows.append(range(stop, last - 1, -1))
-    return windows
+    return [window for window in windows if len(window) > 1]
 
 
 def as_drawn(objects: Boxes, window: range, masks: Array) -> Boxes:

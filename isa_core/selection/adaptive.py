@@ -20,6 +20,9 @@ _MOST_AT_FIRST = 40
 """The first round's proposals are the worst, so it is kept small."""
 _GROWTH = 1.6
 """Of the frames asked for so far, by each round."""
+_PICTURE_ROUND, _PICTURE_GROWTH = 40, 0.2
+"""From this size, rounds of unrelated pictures grow only by this share: the model gains from
+every one of them, where a clip's frames soon repeat themselves."""
 _RANDOM_SHARE = 1 / 3
 _UNSEEN_ERRORS = 0.01
 """On any frame, for objects that the labels know nothing of."""
@@ -52,6 +55,8 @@ def _round_size(situation: Situation, left: int) -> int:
     rounds = max(1, round(math.log(factor, _GROWTH)))
     smallest = min(SMALLEST_ROUND, third)
     size = max(smallest, first - asked, round(asked * factor ** (1 / rounds)) - asked)
+    if not any(clip.tracked for clip in situation.clips):
+        size = min(size, max(_PICTURE_ROUND, round(_PICTURE_GROWTH * asked)))
     return left if left - size < smallest else size
 
 

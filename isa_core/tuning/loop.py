@@ -40,12 +40,12 @@ class Tuner:
         """Goes on from `state` if it exists. A step's chance depends only on its number."""
         network, recipe, batch = self.network, self.network.recipe, self.settings.batch
         steps = max(self.settings.steps, math.ceil(recipe.epochs * len(samples) / batch))
+        network.begin_training()
         optimiser = self._optimiser()
         rates = [group["lr"] for group in optimiser.param_groups]
         done, saved = load_state(state, network.module, optimiser), time.monotonic()
         if done:
             self.progress.say(f"Fine-tuning goes on from step {done} of {steps}.")
-        network.begin_training()
         with mixed_precision(network.backbone, network.device), torch.random.fork_rng(devices=[]):
             for step in self.progress.track(range(done, steps), "Fine-tuning", steps - done):
                 rng = np.random.default_rng([seed, step])
@@ -76,7 +76,10 @@ class Tuner:
         is_sound = math.isfinite(loss)
         if is_sound:
             self._scaler.unscale_(optimiser)
-            weights, longest = self.network.module.parameters(), self.network.recipe.longest_gradient
+            weights, longest = (
+                self.network.module.parameters(),
+                self.network.recipe.longest_gradient,
+            )
             if is_sound := bool(torch.nn.utils.clip_grad_norm_(weights, longest).isfinite()):
                 self._scaler.step(optimiser)
             self._scaler.update()

@@ -1,0 +1,131 @@
+"""The tables of Le et al., on other sets: `python -m benchmarks.le_tables DATA`."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from statistics import fmean
+from typing import Any
+
+from benchmarks.runs import Bench, benchmark, print_table, replaced
+from exchange.boxes import Boxes
+from exchange.document import Picture
+from exchange.folder import RoundFolder
+from exchange.formats import coco
+from isa_core import Progress, Session, evaluate, simulate
+from isa_core.evaluation.counts import judge
+from isa_core.rounds.learning import Learner
+from isa_core.rounds.ledger import Ledger
+from isa_core.rounds.relabelling import prepare, relabel
+from isa_core.settings import make_settings, write_settings
+from isa_core.store.workspace import Workspace
+from isa_core.tracking.appearance import Sightings
+from isa_core.tracking.assistant import threshold
+
+_TOLERANCE = 0.5
+_LEAST_SCORE = 0.1
+_WHOLE = "whole"
+
+Figures = dict[str, Sequence[float]]
+
+
+def _frame_by_frame(least: float | None, frames: Sequence[Sightings], _: Any, tau: Any) -> Boxes:
+    kept = (seen.boxes[threshold(seen.boxes, least or tau.score_threshold)] for seen in frames)
+    return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(kept))
+
+
+_ASSISTANTS = {
+    "none": {"rounds.labelling.labeling_assistant": partial(_frame_by_frame, _LEAST_SCORE)},
+    "threshold": {"rounds.labelling.labeling_assistant": partial(_frame_by_frame, None)},
+    _WHOLE: {},
+}
+
+
+@benchmark
+def main(bench: Bench) -> None:
+    """Only for the sets in which the detector finds something, as the paper assumes."""
+    bench.self_train(bench.sets())
+    first = {
+        name: coco.load(bench.start(name, bench.seeds[0]) / "auto.json") for name in bench.sets()
+    }
+    names = [name for name, labels in first.items() if any(len(p.boxes) for p in labels.pictures)]
+    jobs = list(product(names, bench.seeds, [*_ASSISTANTS, "IRA", "ISA"]))
+    results: dict[tuple[str, str], list[Sequence[float]]] = {}
+    for (name, _, _), figures in zip(jobs, bench.each(partial(_run, bench), jobs), strict=True):
+        for row, values in figures.items():
+            results.setdefault((row, name), []).append(values)
+
+    def table(title: str, rows: dict[str, str]) -> None:
+        def cell(row: str, name: str) -> str:
+            return " / ".join(f"{fmean(v):.1f}" for v in zip(*results[row, name], strict=True))
+
+        body = ([shown, *(cell(row, name) for name in names)] for shown, row in rows.items())
+        print_table((title, *names), body)
+
+    iterations = {f"ARA, iteration {n}": f"{_WHOLE} {n}" for n in (1, 2, 3)}
+    baseline = {"Pretrained, every box": "none 0", "Pretrained, thresholded": "threshold 0"}
+    table("mSIU / mIoU / F1", baseline | {"Pretrained, assistant": f"{_WHOLE} 0"} | iterations)
+    table("Assistant: mSIU / mIoU / F1", {name: f"{name} 3" for name in _ASSISTANTS})
+    methods = {"Manual": "manual", "Pre-train+": "threshold 0 work", "ARA+": f"{_WHOLE} 3 work"}
+    table("Corrected: frames / objects", methods | {"IRA": "IRA", "ISA": "ISA"})
+
+
+def _run(bench: Bench, job: tuple[str, int, str]) -> Figures:
+    name, seed, method = job
+    path = bench.work / name / f"le-{seed}-{method}"
+    shutil.rmtree(path, ignore_errors=True)
+    shutil.copytree(bench.start(name, seed), path, symlinks=True)
+    if method in _ASSISTANTS:
+        with replaced(_ASSISTANTS[method]):
+            return _self_train(bench, name, Workspace(path), method)
+    return {method: _correct(bench, name, Workspace(path), seed, self_trains=method == "ISA")}
+
+
+def _self_train(bench: Bench, name: str, workspace: Workspace, method: str) -> Figures:
+    """All three iterations, also where the labels settle before."""
+    footage, figures = bench.footage(name), Figures()
+    shelf, labeller = prepare(workspace, Progress())
+    model, scorer, _ = shelf.start(0, goes_on=False)
+    learner, truth = Learner(labeller, model, scorer, shelf.settings, Progress()), footage.clips()
+    for number, (labels, _, _) in enumerate(learner.iterations()):
+        with workspace.writing() as tables:
+            tables.replace_labels(labels, 0, None)
+        pictures = Session(workspace.root).export(path := workspace.root / "labels.json").pictures
+        found = evaluate(path, footage.truth_file, _TOLERANCE)
+        shares = found.mean.siu or 0, found.mean.region_iou or 0, found.counts.f1
+        figures[f"{method} {number}"] = [100 * share for share in shares]
+        figures[f"{method} {number} work"] = _work(pictures, truth)
+    nothing = [replace(picture, boxes=Boxes.of()) for picture in pictures]
+    return figures | {"manual": _work(nothing, truth)} if method == _WHOLE else figures
+
+
+def _correct(
+    bench: Bench, name: str, workspace: Workspace, seed: int, self_trains: bool
+) -> Sequence[float]:
+    """Hierarchical Correction down to every frame, so that all the labels end up right."""
+    settings: dict[str, Any] = {"model": bench.model, "seed": seed, "strategy": "hierarchical"}
+    settings |= {} if self_trains else {"training": {"self_training_iterations": 0}}
+    write_settings(workspace.root / "isa.toml", make_settings(settings))
+    if not self_trains:
+        with workspace.reading() as tables:
+            ledger = Ledger.read(tables)
+        relabel(workspace, ledger, Progress())
+    footage = bench.footage(name)
+    rounds = simulate(Session(workspace.root), footage.truth_file, _TOLERANCE).final.round
+    requests = (RoundFolder.of(workspace.exchange, n + 1).request for n in range(rounds))
+    return _work([p for request in requests for p in coco.load(request).pictures], footage.clips())
+
+
+def _work(proposed: Sequence[Picture], truth: dict[str, list[Boxes]]) -> Sequence[float]:
+    """The frames that need an edit, and the edits, in percent of the frames and the true boxes."""
+    counts = [
+        judge(p.boxes, truth[str(p.source)][p.frame_index or 0], _TOLERANCE).counts
+        for p in proposed
+    ]
+    objects = sum(own.true_boxes for own in counts)
+    return 100 * fmean(c.errors > 0 for c in counts), 100 * sum(c.errors for c in counts) / objects
+
+
+if __name__ == "__main__":
+    main()

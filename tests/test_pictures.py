@@ -1,0 +1,167 @@
+"""Unrelated pictures: choosing them, learning from them, and the poster's schedules."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from exchange.boxes import NO_TRACK, Boxes
+from isa_core import IsaError, Session, evaluate, simulate
+from isa_core.adaptation.heads import Heads
+from isa_core.adaptation.levels import levels_for
+from isa_core.adaptation.odds import Trial, fit_odds, leaning
+from isa_core.adaptation.scoring import Scorer
+from isa_core.detection.cache import Scan
+from isa_core.media.clip import Clip, Frame, FrameKey
+from isa_core.selection import STRATEGIES
+from isa_core.selection.situation import Situation
+from isa_core.selection.variety import most_telling
+from tests import stills
+from tests.helpers import request_of
+from tests.staging import stage
+
+
+def folder(pictures):
+    return Clip(0, "stills", "stills", None, "images", (Frame(100, 100),) * pictures)
+
+
+def rounds(strategy, pictures, budget=None, labels=None, **fields):
+    labels = labels or Boxes.of()
+    situation = Situation(
+        [folder(pictures)], [[]], lambda: [labels], set(), set(), budget or pictures, False, None, 0
+    )
+    found, asked = [], set()
+    while choice := STRATEGIES[strategy].choose(
+        replace(situation, asked=asked, reviewed=asked, **fields)
+    ):
+        found.append([key.position for key in choice])
+        asked = asked | set(choice)
+    return found
+
+
+def test_the_posters_orders():
+    counts = Boxes.of([[0, 0, 9, 9]] * 6, frame=[4, 4, 4, 1, 1, 3])
+    assert rounds("iterative", 5, order="original", batch=2) == [[0, 1], [2, 3], [4]]
+    assert rounds("iterative", 5, labels=counts, order="sorted", batch=2) == [[4, 1], [3, 0], [2]]
+    shuffled = rounds("iterative", 120)
+    assert list(map(len, shuffled)) == [50, 50, 20]
+    assert sorted(order := np.concatenate(shuffled)) == list(range(120)) != list(order)
+    assert rounds("iterative", 120, seed=1) != shuffled
+    assert list(map(len, rounds("iterative", 120, budget=70))) == [50, 20]
+
+
+def test_two_stages():
+    assert list(map(len, rounds("two-stage", 200))) == [12, 188]
+    assert list(map(len, rounds("two-stage", 200, budget=50, batch=20))) == [20, 30]
+
+
+def test_default_rounds_start_small_and_grow():
+    gists = np.random.default_rng(0).normal(size=(1000, 8))
+    found = rounds("adaptive", 1000, gists=lambda _: gists)
+    sizes = list(map(len, found))
+    assert sizes[0] <= 8 and 100 < max(sizes) < 200 and len(sizes) < 22
+    assert sorted(np.concatenate(found)) == list(range(1000))
+    assert max(map(len, rounds("adaptive", 1000, batch=30))) == 30
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pictures_are_chosen_from_every_kind_that_is_not_reviewed(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.permutation(np.repeat(np.arange(5), [200, 60, 15, 15, 10]))
+    gists = np.eye(16)[kinds] + rng.normal(0, 0.02, (300, 16))
+    taken = np.arange(300) == np.flatnonzero(kinds == 0)[0]
+    assert sorted(kinds[most_telling(gists, taken, np.zeros(300), 4, rng)]) == [1, 2, 3, 4]
+
+
+def test_identical_pictures_are_each_chosen_once():
+    rng = np.random.default_rng(0)
+    assert sorted(most_telling(np.ones((9, 4)), np.arange(9) < 2, np.zeros(9), 7, rng)) == [
+        *range(2, 9)
+    ]
+
+
+def guesses(chance_of_right, pictures=120):
+    """Ten boxes of each of two classes on a picture, and those of them that are real."""
+    rng, corners = np.random.default_rng(0), np.arange(20)[:, None] * 4 + [0, 0, 3, 3]
+    for position in range(pictures):
+        boxes = Boxes.of(corners, np.arange(20) % 2, rng.uniform(0.3, 0.999, 20))
+        yield FrameKey(0, position), boxes, boxes[rng.random(20) < chance_of_right(boxes, position)]
+
+
+def test_each_class_gets_the_threshold_that_saves_most():
+    found = guesses(lambda boxes, _: boxes.score > np.array([0.5, 0.95])[boxes.label])
+    trials = [Trial(key, Boxes.of(), boxes, truth) for key, boxes, truth in found]
+    odds = fit_odds(trials, np.zeros(2), 0.85)
+    assert [o.threshold for o in odds] == pytest.approx([0.5, 0.95], abs=0.03)
+
+
+@pytest.mark.parametrize("drifts", [True, False])
+def test_neighbours_move_a_threshold_only_if_they_have_foretold_anything(drifts):
+    found = guesses(lambda b, at: b.score**2 + (0.3 if at < 60 else -0.3) * drifts)
+    trials = [Trial(key, Boxes.of(), boxes, truth) for key, boxes, truth in found][::2]
+    odds = fit_odds(trials, np.zeros(2), 0.85)[0]
+    shift = leaning(odds, [trial.key for trial in trials], 0, 120)[1::2]
+    if drifts:
+        assert shift[:25].mean() > 0.5 and shift[35:].mean() < -0.5
+    else:
+        assert np.abs(shift).mean() < 0.1
+
+
+class Knowing:
+    knows, replaces_detector = np.ones(2, bool), False
+
+
+def test_a_class_goes_to_whichever_of_detector_and_model_has_been_right():
+    scans, trials, reviews = {}, {}, {}
+    for key, boxes, truth in guesses(lambda *_: 0.5, 20):
+        real = np.isin(boxes.xyxy[:, 0], truth.xyxy[:, 0])
+        wise, wild = np.where(real, 0.97, 0.2), boxes.score
+        scores = np.eye(2)[boxes.label] * np.where(boxes.label == 0, wise, wild)[:, None]
+        scans[key] = Scan(boxes.xyxy, scores, [], None, None, 0, (100, 100))
+        trials[key], reviews[key] = boxes.but(score=np.where(boxes.label == 1, wise, wild)), truth
+    scorer = Scorer.untested([[0], [1]], Knowing(), 0.85)
+    trust = scorer.tried(trials, reviews, scans.get, []).trust
+    assert trust[0] >= 0.75 and trust[1] <= 0.5
+    # Before the model has been tried, a detector that has saved edits keeps its class.
+    assert scorer.tried(dict.fromkeys(trials), reviews, scans.get, []).trust[0] == 1
+
+
+def test_heads_suit_the_sizes_of_the_objects():
+    assert levels_for(np.array([5.0])) == {8, 16}
+    assert levels_for(np.array([1300.0])) == {64, 128}
+    assert levels_for(np.array([5.0, 100, 1300])) >= {8, 16, 32, 128}
+
+
+def test_a_budget_leaves_the_rest_of_mixed_sizes_to_the_model(tmp_path, quick):
+    truth = stills.make_stills(tmp_path / "stills", 24)
+    settings = quick | {"budget": 12, "max_side": 128, "training": {"steps": 60}}
+    session = Session.create(tmp_path / "s", tmp_path / "stills", stills.CLASSES, **settings)
+    final = simulate(session, truth).final
+    labels = session.export(tmp_path / "labels.json")
+    rest = [picture for picture in labels.pictures if picture.origin == "model"]
+    assert len(rest) == 12 and final.round >= 2 and session.status().ended_by == "budget"
+    assert all((picture.boxes.track == NO_TRACK).all() for picture in labels.pictures)
+    assert evaluate(tmp_path / "labels.json", truth).counts.f1 > 0.85
+    assert "unlike the reviewed" in request_of(session, 1)["images"][0]["reason"]
+
+
+@pytest.mark.parametrize(("train_on", "lessons"), [("all", [2, 4, 5]), ("newest", [2, 2, 1])])
+def test_it_trains_on_every_batch_or_on_the_newest(train_on, lessons, tmp_path, quick, monkeypatch):
+    truth, seen, train = stills.make_stills(tmp_path / "stills", 5), [], Heads.train
+    monkeypatch.setattr(Heads, "train", lambda m, k, r: (seen.append(len(k)), train(m, k, r)))
+    settings = quick | {"order": "original", "batch_size": 2, "train_on": train_on, "max_side": 64}
+    simulate(Session.create(tmp_path / "s", tmp_path / "stills", stills.CLASSES, **settings), truth)
+    assert seen == lessons
+
+
+@pytest.mark.parametrize(("strategy", "proposals"), [("adaptive", 1), ("iterative", 0)])
+def test_only_the_poster_draws_its_first_batch_by_hand(strategy, proposals, tmp_path):
+    stills.make_stills(tmp_path / "stills", 3)
+    boxes = {0: [("disc", 1, 1, 9, 9)]}
+    session = stage(tmp_path / "s", tmp_path / "stills", boxes, stills.CLASSES, strategy=strategy)
+    assert len(request_of(session)["annotations"]) == proposals
+
+
+def test_an_order_needs_a_strategy_that_has_one(tmp_path, footage):
+    with pytest.raises(IsaError, match="Leave out --order"):
+        Session.create(tmp_path / "s", footage, ["fish"], strategy="even", order="sorted")

@@ -1,0 +1,182 @@
+"""`--train full`."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from exchange.boxes import Boxes
+from isa_core import IsaError, Progress, Session, predict, simulate
+from isa_core.detection.vocabulary import to_classes
+from isa_core.geometry import iou
+from isa_core.networks.loading import load_network
+from isa_core.networks.recipes import LE_SGD
+from isa_core.settings import TrainingSettings
+from isa_core.tuning import loop
+from isa_core.tuning.augmentation import Sample, augmented, make_sample
+from tests import stills, tiny
+
+
+def two_samples(side):
+    """A disc and a block, as classes 2 and 3."""
+    drawn = (stills.draw(np.random.default_rng(n), (side, side), [0.4 * side]) for n in range(20))
+    samples = {b.label[0]: Sample(picture, b.but(label=b.label + 2)) for picture, b in drawn}
+    return [samples[0], samples[1]]
+
+
+def pupil(kind, folder, samples):
+    tiny.save_tiny(kind, folder, np.stack([sample.picture for sample in samples]))
+    network = load_network(str(folder), tiny.CPU, Progress())
+    return network.with_labels([*tiny.LABELS, *stills.CLASSES])
+
+
+def tune(network, samples, state, progress=None, **settings):
+    settings = {"steps": 10, "batch": 2, "learning_rate": 1e-3} | settings
+    loop.Tuner(network, TrainingSettings(**settings), progress or Progress()).run(samples, 0, state)
+    return torch.cat([weights.flatten() for weights in network.module.parameters()])
+
+
+@pytest.mark.parametrize(
+    ("kind", "side", "steps", "rate"),
+    [
+        ("detr", 64, 400, 2e-3),
+        ("rt_detr_v2", 96, 120, 2e-3),
+        ("d_fine", 96, 120, 2e-3),
+        ("faster_rcnn", 64, 40, 1e-3),
+        ("le", 64, 80, 3e-2),
+        ("ssdlite", 64, 30, 3e-3),
+    ],
+)
+def test_each_architecture_learns_new_classes(kind, side, steps, rate, tmp_path, monkeypatch):
+    # From random weights, only learning by heart is quick enough for a test.
+    monkeypatch.setattr(loop, "augmented", lambda samples, _: samples)
+    samples = two_samples(side)
+    if kind in ("rt_detr_v2", "d_fine"):  # they take twice as long to tell the two apart
+        samples = [Sample(picture, boxes.but(label=2)) for picture, boxes in samples]
+    network = pupil(kind, tmp_path, samples)
+    if kind == "ssdlite":
+        network.module.transform.fixed_size = (side, side)
+    elif kind in tiny.VISION:
+        network.module.roi_heads.fg_bg_sampler.batch_size_per_image = 16
+        network.module.rpn._pre_nms_top_n["training"] = 200
+    tune(network, samples, tmp_path / "state", steps=steps, learning_rate=rate)
+    for picture, truth in samples:
+        xyxy, scores = network.detect(picture)
+        found = to_classes(xyxy * side, scores, [[0], [1], [2], [3]])
+        best = found[[found.score.argmax()]]
+        assert best.label == truth.label and iou(best.xyxy, truth.xyxy) > 0.5
+
+
+@pytest.mark.parametrize("kind", ["d_fine", "rt_detr_v2", "le", "ssdlite"])
+def test_a_batch_without_objects_has_a_loss(kind, tmp_path):
+    samples = two_samples(96)
+    network = pupil(kind, tmp_path, samples)
+    network.begin_training()
+    loss = network.loss(network.pixels(samples[0].picture[None]), [Boxes.of()])
+    assert loss.isfinite() and loss.requires_grad
+
+
+@given(st.integers(0, 10_000))
+def test_augmented_boxes_stay_on_their_objects(seed):
+    picture = np.zeros((90, 140, 3), np.uint8)
+    picture[20:50, 10:60, 0] = 255
+    samples = [
+        Sample(np.zeros((96, 128, 3), np.uint8), Boxes.of()),
+        Sample(picture, Boxes.of([10, 20, 60, 50])),
+    ]
+    _, (changed, boxes) = augmented(samples, np.random.default_rng(seed))
+    y, x = np.nonzero(changed[..., 0].astype(int) - changed[..., 2] > 100)
+    assert changed.shape == (96, 128, 3)
+    if len(boxes):
+        assert boxes.xyxy[0] == pytest.approx([x.min(), y.min(), x.max() + 1, y.max() + 1], abs=1)
+    else:
+        assert len(x) < 0.45 * 1.3**2 * 1500
+
+
+def test_an_ignore_region_is_painted_over_around_its_objects():
+    boxes = Boxes.of([[0, 0, 8, 8], [2, 2, 4, 4]], ignore=[True, False])
+    picture, objects = make_sample(np.zeros((10, 10, 3), np.uint8), boxes)
+    assert np.count_nonzero(picture[..., 0]) == 60 and objects.xyxy.tolist() == [[2, 2, 4, 4]]
+
+
+def test_the_papers_schedule():
+    rates = [LE_SGD.rate * LE_SGD.schedule(epoch / 25) for epoch in (0, 7.9, 8.1, 11.1, 16.1, 24.9)]
+    assert rates == pytest.approx([2e-3, 2e-3, 2e-4, 2e-5, 2e-6, 2e-6])
+    optimiser = LE_SGD.optimiser([torch.zeros(1, requires_grad=True)])
+    assert (optimiser.defaults["momentum"], optimiser.defaults["weight_decay"]) == (0.9, 1e-4)
+
+
+class Notes(Progress):
+    def __init__(self, stop_after=None):
+        self.said, self.steps, self._stop_after = [], 0, stop_after
+
+    def say(self, message):
+        self.said.append(message)
+
+    def loss(self, value):
+        if self.steps == self._stop_after:
+            raise KeyboardInterrupt
+        self.steps += 1
+
+
+def test_a_stopped_training_goes_on_to_the_very_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    samples = two_samples(64)
+    whole = tune(pupil("detr", tmp_path, samples), samples, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        tune(pupil("detr", tmp_path, samples), samples, tmp_path / "state", Notes(stop_after=6))
+    resumed = tune(pupil("detr", tmp_path, samples), samples, tmp_path / "state", notes := Notes())
+    assert notes.steps == 4 and torch.equal(resumed, whole)
+
+
+def test_when_memory_runs_out_the_batch_goes_through_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_AT_ONCE_ON_A_CPU", 8)
+    samples, sizes, room = two_samples(64), [], 2
+    network = pupil("detr", tmp_path, samples)
+
+    def loss(pixels, objects, real=network.loss):
+        if len(pixels) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        sizes.append(len(pixels))
+        return real(pixels, objects)
+
+    network.loss = loss
+    tune(network, samples, tmp_path / "a", notes := Notes(), batch=8)
+    assert sizes == [2] * 40 and "2 picture(s) at a time" in notes.said[-1]
+    room = 0
+    with pytest.raises(IsaError, match=r"too little memory.*max_side"):
+        tune(network, samples, tmp_path / "b")
+
+
+def test_a_training_that_diverges_says_so_and_keeps_nothing(tmp_path):
+    samples = two_samples(64)
+    network = pupil("detr", tmp_path, samples)
+    network.module.bbox_predictor.layers[0].bias.data[:] = np.nan
+    with pytest.raises(IsaError, match=r"diverged.*learning_rate"):
+        tune(network, samples, tmp_path / "state")
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize("kind", ["detr", "ssdlite"])
+def test_a_session_trains_the_whole_detector_and_exports_it(kind, tmp_path):
+    truth = stills.make_stills(tmp_path / "stills", 3)
+    model = tiny.save_tiny(kind, tmp_path / "model")
+    settings = {"model": model, "train": "full", "max_side": 96, "strategy": "iterative"}
+    settings |= {"batch_size": 2 if kind == "detr" else 3, "training": {"steps": 10, "batch": 1}}
+    session = Session.create(
+        tmp_path / "s", tmp_path / "stills", [*stills.CLASSES, "car"], **settings
+    )
+    simulate(session, truth)
+    (kept,) = (session.path / "models").iterdir()
+    session.rename_class("disc", "ball & socket")
+    session.export(tmp_path / "out", "model")
+    base, tuned, exported = (
+        load_network(str(path), tiny.CPU, Progress()) for path in (model, kept, tmp_path / "out")
+    )
+    assert exported.labels == ["", "car", "ball & socket", "block"]
+    assert exported.digest() == tuned.digest()
+    old, new = (list(network.backbone.parameters())[-1] for network in (base, tuned))
+    assert not torch.equal(old, new) and torch.allclose(old, new, atol=1e-3)
+    labels = predict(tmp_path / "out", tmp_path / "stills", tmp_path / "labels.json")
+    assert labels.classes == ["ball & socket", "block", "car"] and len(labels.pictures) == 3
