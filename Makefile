@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
 .PHONY: install install-editors demo test test-editors format screenshot
@@ -14,12 +15,12 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --ignore tests/editors
+	$(PYTEST) --ignore tests/editors
 
 install-editors: $(EDITORS)
 
 test-editors: install install-editors
-	ISA_EDITORS=.venv/editors $(BIN)/pytest tests/editors
+	ISA_EDITORS=.venv/editors $(PYTEST) tests/editors
 
 screenshot: install
 	$(BIN)/python docs/screenshot.py

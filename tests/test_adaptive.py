@@ -99,10 +99,10 @@ def test_a_frame_goes_where_the_trouble_is_and_says_why(trouble, reason):
     assert 60 < key.position < 80 and given == reason
 
 
-def test_of_unrelated_pictures_the_least_sure_is_asked_for():
+def test_of_equally_distinct_pictures_the_least_sure_is_asked_for():
     labels = track(-1, range(20), score=[0.99] * 13 + [0.86] + [0.99] * 6)
-    now = situation([clip_of(20, kind="images")], 2, [labels], asked=[0])
-    assert adaptive.choose(now) == {FrameKey(0, 13): "faint"}
+    now = situation([clip_of(20, kind="images")], 2, [labels], [0], gists=lambda _: np.eye(20))
+    assert adaptive.choose(now) == {FrameKey(0, 13): "variety"}
 
 
 def test_a_proof_within_reach_gets_a_round_of_its_own():

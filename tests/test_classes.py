@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from isa_core import IsaError
-from isa_core.detection.vocabulary import best_names
+from isa_core.detection.vocabulary import find_labels
 from tests import dialects
 from tests.dialects import unpack
 from tests.helpers import folder_of, request_of
@@ -102,11 +102,7 @@ def test_a_mistaken_alias_can_become_a_class(staged):
 
 
 def test_the_detector_still_knows_a_class_under_its_old_name():
-    assert best_names([["Auto", "car"], ["bus", "car"], ["x"]], ["car", "bus"]) == [
-        "car",
-        "bus",
-        "x",
-    ]
+    assert find_labels([["Auto", "car"], ["bus", "car"], ["x"]], ["car", "bus"]) == [[0], [1], []]
 
 
 def test_a_class_added_in_a_later_round_is_learnt(later):

@@ -67,7 +67,7 @@ def test_step_exits_1_for_a_refused_file_and_still_takes_the_others(isa, session
         ("junk.mp4", [], "junk.mp4: cannot be read as a video"),
         ("cut.mp4", [], "cut.mp4: cannot be read as a video"),
         ("empty", [], "holds no videos or pictures"),
-        ("tank.mp4", ["--model", "./no/such/folder"], "neither a folder nor a hub name"),
+        ("tank.mp4", ["--model", "./no/such/folder"], "neither a file, a folder nor a hub"),
         ("tank.mp4", ["--model", "empty"], "has no config.json"),
         ("tank.mp4", ["--model", "broken"], "broken: cannot be used as a detector"),
         ("tank.mp4", ["--device", "cuda:99"], "no device 'cuda:99'"),

@@ -88,6 +88,10 @@ class FootagePage(Vertical):
             self._position = min(max(position, 0), len(self._view.clip) - 1)
             self._draw()
 
+    def stop_at(self, clip: int, position: int) -> None:
+        self._set_playing(False)
+        self.go_to(clip, position)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self._footage is not None
 
@@ -100,8 +104,7 @@ class FootagePage(Vertical):
             self._choose((self._row + rows) % len(self._boxes))
 
     def action_step(self, frames: int) -> None:
-        self._set_playing(False)
-        self.go_to(self._clip, self._position + frames)
+        self.stop_at(self._clip, self._position + frames)
 
     def action_clip(self, clips: int) -> None:
         self.go_to(self._clip + clips, 0)

@@ -74,7 +74,7 @@ class SessionScreen(Screen[None], Caller):
 
     def on_show_frame(self, message: ShowFrame) -> None:
         self.action_page("footage")
-        self.query_one(FootagePage).go_to(message.clip, message.position)
+        self.query_one(FootagePage).stop_at(message.clip, message.position)
 
     def on_change(self, message: Change) -> None:
         def changed(result: object) -> None:
