@@ -8,7 +8,7 @@ import pytest
 from exchange.boxes import NO_TRACK, Boxes
 from isa_core import IsaError, Session, evaluate, simulate
 from isa_core.adaptation.heads import Heads
-from isa_core.adaptation.levels import levels_for
+from isa_core.adaptation.levels import levels_for, stretched
 from isa_core.adaptation.odds import Trial, fit_odds, leaning
 from isa_core.adaptation.scoring import Scorer
 from isa_core.detection.cache import Scan
@@ -130,6 +130,20 @@ def test_heads_suit_the_sizes_of_the_objects():
     assert levels_for(np.array([5.0])) == {8, 16}
     assert levels_for(np.array([1300.0])) == {64, 128}
     assert levels_for(np.array([5.0, 100, 1300])) >= {8, 16, 32, 128}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stretched_features_stay_under_their_boxes(seed):
+    maps = [np.zeros((480 // stride, 640 // stride, 1)) for stride in (8, 16, 32)]
+    for grid in maps:
+        grid[len(grid) // 3 :, : grid.shape[1] // 4] = 1
+    scan = stretched(Scan(None, None, maps, None, None, 0, (640, 480)), np.random.default_rng(seed))
+    assert scan.maps[2].shape != maps[2].shape
+    for grid, zoom in zip(scan.maps, (4, 2, 1), strict=True):
+        assert grid.shape[:2] == tuple(zoom * side for side in scan.maps[2].shape[:2])
+        rows, columns, _ = np.nonzero(grid)
+        box = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        assert box == pytest.approx([0, 160, 160, 480] * scan.cells_per_pixel(grid), abs=0.51)
 
 
 def test_a_budget_leaves_the_rest_of_mixed_sizes_to_the_model(tmp_path, quick):

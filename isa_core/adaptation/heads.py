@@ -55,6 +55,8 @@ class Heads:
         if self.footage == "pictures":
             sides = np.concatenate([levels.sides(scan, boxes.objects) for scan, boxes in seen])
             wanted = levels.levels_for(sides) | set(self.by_level)
+            room = max(0, self.capacity - len(seen))
+            seen += [(levels.stretched(scan, rng), boxes) for scan, boxes in seen[:room]]
         self.by_level = {level: self._train(level, seen, rng) for level in sorted(wanted)}
 
     def detect(self, scan: Scan) -> Boxes:

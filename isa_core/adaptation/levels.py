@@ -18,12 +18,26 @@ FINEST = LEVELS[0]
 _FEWEST_CELLS, _MOST_CELLS = 2.5, 16
 """Along an object's longer side, for a head to have its full say on it."""
 _SAME_OBJECT = 0.4
+_STRETCH = 1.2
 
 
 def coarsened(scan: Scan, level: int) -> Scan:
     """With its finer maps averaged down to that stride."""
     size = [-(-side * FINEST // level) for side in scan.maps[0].shape[:2]]
     return replace(scan, maps=[m if len(m) <= size[0] else _pooled(m, size) for m in scan.maps])
+
+
+def stretched(scan: Scan, rng: np.random.Generator) -> Scan:
+    """With rows and columns of its maps repeated or left out, as if its objects had other sizes."""
+    coarse = scan.maps[-1].shape[:2]
+    wanted = (coarse * _STRETCH ** rng.uniform(-1, 1, 2)).round()
+
+    def resampled(grid: Array) -> Array:
+        counts = (wanted * len(grid) / coarse[0]).astype(int)
+        pairs = zip(counts, grid.shape, strict=False)
+        return grid[np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for new, old in pairs))]
+
+    return replace(scan, maps=list(map(resampled, scan.maps)))
 
 
 def sides(scan: Scan, boxes: Boxes) -> Array:
