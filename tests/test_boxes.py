@@ -64,7 +64,8 @@ def test_reviewed_frames_set_the_threshold_and_the_detectors_say():
     thresholds = fusion.calibrate(found, reviewed, 2, 0.85)
     assert 0.48 < thresholds[0] < 0.62 and thresholds[1] == 0.85
     assert list(fusion.rescale(found[0], thresholds, 0.85).score >= 0.85) == [True, False]
-    right, wrong = (fusion.earned_trust([Boxes.of([box])], reviewed, 1, 0.85)[0] for box in (A, B))
+    scores = (fusion.agreement([Boxes.of([box])], reviewed, 1, 0.85)[0] for box in (A, B))
+    right, wrong = map(fusion.earned_trust, scores)
     assert right > wrong == 0
 
 

@@ -126,6 +126,26 @@ def test_a_class_goes_to_whichever_of_detector_and_model_has_been_right():
     assert scorer.tried(dict.fromkeys(trials), reviews, scans.get, []).trust[0] == 1
 
 
+@pytest.mark.parametrize(
+    ("at_home", "finds", "merit", "trust"),
+    [
+        (False, slice(1, 2), 0.9, 1),  # blind in a strange scene
+        (False, slice(0), 0.0, 1),
+        (False, slice(4), 0.9, 0.2),  # it agrees with the detector
+        (False, slice(1, 2), 0.3, 0.2),  # the detector never was right
+        (True, slice(0), 0.9, 0.2),  # it has learnt that those are false
+    ],
+)
+def test_the_detector_takes_over_where_the_model_is_lost(at_home, finds, merit, trust):
+    corners = np.arange(4)[:, None] * 20 + [0, 0, 10, 10]
+    model = Knowing()
+    model.is_at_home, model.detect = lambda _: at_home, lambda _: Boxes.of(corners)[finds]
+    scorer = Scorer([[0], []], model, np.array([0.2, 0]), np.full(2, 0.6), 0.85, np.full(2, merit))
+    wary = scorer.wary([Scan(corners, np.full((4, 1), 0.99), [], None, None, 0, (100, 100))])
+    assert wary.trust.tolist() == [trust, 0]
+    assert wary.thresholds.tolist() == [0.85 if trust == 1 else 0.6, 0.6]
+
+
 def test_heads_suit_the_sizes_of_the_objects():
     assert levels_for(np.array([5.0])) == {8, 16}
     assert levels_for(np.array([1300.0])) == {64, 128}

@@ -9,7 +9,7 @@ from PIL import Image
 from benchmarks.stock import StockDetector
 from exchange.boxes import Boxes
 from exchange.formats import coco
-from isa_core import Progress, Session, evaluate, simulate
+from isa_core import Progress, Session, evaluate, predict, simulate
 from isa_core.demo.aquarium import CLASSES, make_aquarium
 from isa_core.media.video import read_video
 from isa_core.networks.loading import load_network
@@ -38,19 +38,28 @@ def test_it_gives_the_same_boxes_as_stock_transformers(shared):
     ]
 
 
-def test_self_training_labels_real_people(shared, tmp_path):
-    data, frames = shared / "data" / "stadtmitte", tmp_path / "stadtmitte.mp4"
-    frames.mkdir()
-    for index, pixels in read_video(data / "media" / "stadtmitte.mp4", set(range(130, 146))):
+def excerpt(data, start, stop, folder):
+    """A stretch of a set's video as a folder of frames, and its truth."""
+    (video,) = (data / "media").iterdir()
+    (frames := folder / video.name).mkdir()
+    for index, pixels in read_video(video, set(range(start, stop))):
         Image.fromarray(pixels).save(frames / f"{index}.png")
     truth = coco.load(data / "truth.json")
-    pictures = [replace(p, frame_index=p.frame_index - 130) for p in truth.pictures[130:146]]
-    coco.write(tmp_path / "truth.json", replace(truth, pictures=pictures))
+    pictures = [replace(p, frame_index=p.frame_index - start) for p in truth.pictures[start:stop]]
+    coco.write(path := folder / f"{data.name}.json", replace(truth, pictures=pictures))
+    return frames, path
+
+
+def test_self_training_labels_real_people_and_does_no_harm_in_another_scene(shared, tmp_path):
+    frames, truth = excerpt(shared / "data" / "stadtmitte", 130, 146, tmp_path)
     session = Session.create(tmp_path / "s", [frames], ["person"])
     assert session.auto().round == 0
-    session.export(tmp_path / "labels.json")
-    assert evaluate(tmp_path / "labels.json", tmp_path / "truth.json").counts.f1 > 0.85
-    assert list((session.path / "models").iterdir())
+    session.export(labels := tmp_path / "labels.json")
+    assert evaluate(labels, truth).counts.f1 > 0.85
+    session.export(tmp_path / "model", "model")
+    frames, truth = excerpt(shared / "data" / "pets09", 0, 6, tmp_path)
+    predict(tmp_path / "model", frames, labels)
+    assert evaluate(labels, truth).counts.f1 > 0.85
 
 
 def test_it_learns_new_classes_from_a_few_frames(tmp_path):

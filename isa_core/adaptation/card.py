@@ -21,11 +21,13 @@ class Card(_Versioned):
     trust: list[Annotated[float, Field(ge=0, le=1)]]
     """For each class, the share of the say that the detector has beside the heads."""
     thresholds: list[Annotated[float, Field(gt=0, lt=1)]]
+    merit: list[Annotated[float, Field(ge=0, le=1)]]
+    """For each class, the detector's F1 on the reviewed frames."""
 
     @model_validator(mode="after")
     def _has_one_of_each(self) -> Self:
-        if not len(self.classes) == len(self.trust) == len(self.thresholds):
-            raise ValueError("classes, trust and thresholds differ in length")
+        if not len(self.classes) == len(self.trust) == len(self.thresholds) == len(self.merit):
+            raise ValueError("classes, trust, thresholds and merit differ in length")
         return self
 
     def write(self, folder: Path) -> None:

@@ -40,15 +40,20 @@ def join(fused: Boxes, suggested: Boxes, sure: float) -> Boxes:
     return Boxes.concat([suggested, fused[apart]])
 
 
-def earned_trust(
-    detected: Sequence[Boxes], reviewed: Sequence[Boxes], classes: int, threshold: float
+def agreement(
+    detected: Sequence[Boxes], right: Sequence[Boxes], classes: int, threshold: float
 ) -> Array:
-    """(classes,) half the say for a detector that matches the reviewed frames; less as it errs."""
-    trust = np.zeros(classes)
+    """(classes,) the F1 of the detections from `threshold` up."""
+    f1 = np.zeros(classes)
     for label in range(classes):
         sure = [boxes[(boxes.label == label) & (boxes.score >= threshold)] for boxes in detected]
-        trust[label] = 0.5 * tally(sure, truth_for(reviewed, label), _TOLERANCE).f1 ** 2
-    return trust
+        f1[label] = tally(sure, truth_for(right, label), _TOLERANCE).f1
+    return f1
+
+
+def earned_trust(f1: Array) -> Array:
+    """Half the say for a detector that matches the reviewed frames, and less as it errs."""
+    return 0.5 * f1**2
 
 
 def calibrate(

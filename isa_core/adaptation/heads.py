@@ -18,7 +18,7 @@ from isa_core.adaptation.head import Head
 from isa_core.adaptation.levels import FINEST, LEVELS
 from isa_core.adaptation.model import Lessons
 from isa_core.adaptation.training import train_head
-from isa_core.detection.cache import PROJECTION, Scan
+from isa_core.detection.cache import PROJECTION, Scan, gist
 from isa_core.detection.detector import EVEN_BET
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
@@ -29,6 +29,9 @@ _FILE = "heads.safetensors"
 _DROPOUT = {"clips": 0.1, "pictures": 0.6}
 """A head may learn a clip by heart, since the rest of it is much the same."""
 _EVEN_HEAT, _LEAST_HEAT = 0.45, 0.12
+_SAME_SCENE = 0.13
+"""Between gists, in standard deviations. One camera stays within 0.1, and two are 0.19 apart."""
+_GISTS = "gists"
 
 
 @dataclass
@@ -42,6 +45,8 @@ class Heads:
     device: torch.device
     progress: Progress
     by_level: dict[int, Head] = field(default_factory=dict)
+    gists: Array | None = None
+    """(frames, channels) of its last lessons."""
     replaces_detector: bool = False
 
     @property
@@ -51,13 +56,16 @@ class Heads:
 
     def train(self, lessons: Lessons, rng: np.random.Generator) -> None:
         seen = [(self.scan_of(key), boxes) for key, boxes in lessons.items()]
-        wanted = {FINEST}
+        self.gists, wanted = np.array([gist(scan.maps[1:]) for scan, _ in seen]), {FINEST}
         if self.footage == "pictures":
             sides = np.concatenate([levels.sides(scan, boxes.objects) for scan, boxes in seen])
             wanted = levels.levels_for(sides) | set(self.by_level)
             room = max(0, self.capacity - len(seen))
             seen += [(levels.stretched(scan, rng), boxes) for scan, boxes in seen[:room]]
-        self.by_level = {level: self._train(level, seen, rng) for level in sorted(wanted)}
+        for number, level in enumerate(sorted(wanted), 1):
+            stage = f"Training head {number} of {len(wanted)}" if len(wanted) > 1 else "Training"
+            self.by_level[level] = self._train(level, seen, rng, stage)
+        self.by_level = {level: self.by_level[level] for level in sorted(wanted)}
 
     def detect(self, scan: Scan) -> Boxes:
         if list(self.by_level) == [FINEST]:
@@ -70,15 +78,22 @@ class Heads:
         boxes = boxes[boxes.score >= _LEAST_HEAT]
         return boxes.but(score=expit(logit(boxes.score) - logit(_EVEN_HEAT) + logit(EVEN_BET)))
 
+    def is_at_home(self, scan: Scan) -> bool:
+        if self.gists is None:
+            return False
+        return ((self.gists - gist(scan.maps[1:])) ** 2).mean(axis=1).min() <= _SAME_SCENE**2
+
     def save(self, folder: Path) -> None:
         state = {
             f"{level}.{name}": value.cpu().contiguous()
             for level, head in self.by_level.items()
             for name, value in head.state_dict().items()
         }
-        save_file(state, folder / _FILE)
+        save_file(state | {_GISTS: torch.tensor(self.gists)}, folder / _FILE)
 
-    def _train(self, level: int, seen: list[tuple[Scan, Boxes]], rng: np.random.Generator) -> Head:
+    def _train(
+        self, level: int, seen: list[tuple[Scan, Boxes]], rng: np.random.Generator, stage: str
+    ) -> Head:
         examples = [
             make_example(
                 levels.coarsened(scan, level), levels.visible(scan, boxes, level), len(self.unknown)
@@ -87,7 +102,9 @@ class Heads:
         ]
         start, dropout = self.by_level.get(level), _DROPOUT[self.footage]
         before = start.typical_heat.clone() if start else None
-        head = train_head(start, examples, self.steps, dropout, rng, self.device, self.progress)
+        head = train_head(
+            start, examples, self.steps, dropout, rng, self.device, self.progress, stage
+        )
         if before is not None:  # nothing else could find a class that these frames lack
             kept = torch.from_numpy(self.unknown & ~head.knows).to(self.device)
             head.typical_heat[kept] = before[kept]
@@ -98,10 +115,15 @@ def are_in(folder: Path) -> bool:
     return (folder / _FILE).exists() or (folder / PROJECTION).exists()
 
 
-def read_heads(folder: Path, columns: Sequence[int | None]) -> dict[int, Head]:
-    """`columns` has each class's place among the saved ones. Raises one of `DAMAGE`."""
+def read_heads(folder: Path, columns: Sequence[int | None]) -> tuple[dict[int, Head], Array]:
+    """With their gists. `columns` has each class's place among the saved ones.
+
+    Raises one of `DAMAGE`.
+    """
     states: dict[int, dict[str, torch.Tensor]] = {}
-    for key, value in load_file(folder / _FILE).items():
+    saved = load_file(folder / _FILE)
+    gists = saved.pop(_GISTS).numpy()
+    for key, value in saved.items():
         level, _, name = key.partition(".")
         states.setdefault(int(level), {})[name] = value
-    return {level: Head.of(states[level], columns) for level in LEVELS if level in states}
+    return {level: Head.of(states[level], columns) for level in LEVELS if level in states}, gists

@@ -30,4 +30,7 @@ class Model(Protocol):
     def detect(self, scan: Scan) -> Boxes:
         """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""
 
+    def is_at_home(self, scan: Scan) -> bool:
+        """False for a scene that it may be of no use on."""
+
     def save(self, folder: Path) -> None: ...

@@ -16,6 +16,7 @@ from isa_core.detection.vocabulary import to_classes
 from isa_core.media.clip import Clip, FrameKey
 
 _SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
+_OF_USUAL_AGREEMENT = 0.8
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Scorer:
     thresholds: Array
     """(classes,) the fused scores that come out as `sure`."""
     sure: float
+    merit: Array
+    """(classes,) the detector's F1 on the reviewed frames, or 1 without any."""
     leanings: Mapping[int, Array] = field(default_factory=dict)
     """By folder, (pictures, classes) what is added to the logits of the fused scores."""
 
@@ -35,7 +38,7 @@ class Scorer:
     def untested(cls, counterparts: list[list[int]], model: Model | None, sure: float) -> "Scorer":
         """With nothing reviewed: an equal say for both, and one threshold for every class."""
         half, thresholds = np.full(len(counterparts), 0.5), np.full(len(counterparts), sure)
-        return cls(counterparts, model, half, thresholds, sure).trusting(half)
+        return cls(counterparts, model, half, thresholds, sure, np.ones_like(half)).trusting(half)
 
     def trusting(self, trust: Array) -> "Scorer":
         """With that share for the detector, in the classes that both of them know."""
@@ -52,10 +55,11 @@ class Scorer:
             learnt.append(self._learnt(scan))
             truths.append(boxes)
         classes = len(self.counterparts)
-        trust = self.trusting(fusion.earned_trust(detected, truths, classes, self.sure)).trust
+        merit = fusion.agreement(detected, truths, classes, self.sure)
+        trust = self.trusting(fusion.earned_trust(merit)).trust
         fused = [fusion.fuse(a, b, trust) for a, b in zip(detected, learnt, strict=True)]
         thresholds = fusion.calibrate(fused, truths, classes, self.sure)
-        return replace(self, trust=trust, thresholds=thresholds)
+        return replace(self, trust=trust, thresholds=thresholds, merit=merit)
 
     def tried(
         self,
@@ -87,7 +91,28 @@ class Scorer:
             for clip in folders
         }
         trust, thresholds = np.array([(share, odds.threshold) for share, odds in best]).T
-        return replace(self, trust=trust, thresholds=thresholds, leanings=leanings)
+        detected, truths = [t.detected for t in recent], [t.truth for t in recent]
+        merit = fusion.agreement(detected, truths, classes, self.sure)
+        return replace(self, trust=trust, thresholds=thresholds, merit=merit, leanings=leanings)
+
+    def wary(self, samples: Iterable[Scan]) -> "Scorer":
+        """For footage of which nothing is reviewed, from a few of its frames.
+
+        Heads that have learnt one scene can be blind in another. If these frames are strange to
+        them, the detector takes back each class in which they agree with it less than is usual.
+        """
+        shared = np.array(list(map(bool, self.counterparts))) & (self.trust < 1)
+        if not (self.model and shared.any()):
+            return self
+        scans = list(samples)
+        if 2 * sum(map(self.model.is_at_home, scans)) > len(scans):
+            return self
+        found = [boxes[boxes.score >= self.sure] for boxes in map(self.candidates, scans)]
+        f1 = fusion.agreement(list(map(self.detected, scans)), found, len(shared), self.sure)
+        unproven = ~np.isin(np.arange(len(shared)), Boxes.concat(found).label)
+        lost = shared & (unproven | (f1 < _OF_USUAL_AGREEMENT * self.merit))
+        trust, thresholds = np.where(lost, [[1], [self.sure]], [self.trust, self.thresholds])
+        return replace(self, trust=trust, thresholds=thresholds)
 
     def candidates(self, scan: Scan) -> Boxes:
         fused = fusion.fuse(self.detected(scan), self._learnt(scan), self.trust)

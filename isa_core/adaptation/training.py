@@ -28,6 +28,7 @@ def train_head(
     rng: np.random.Generator,
     device: torch.device,
     progress: Progress,
+    stage: str,
 ) -> Head:
     """Goes on from `start`, which is changed in place, or from random weights."""
     head = start or _new_head(examples[0].grids, rng)
@@ -36,7 +37,7 @@ def train_head(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, steps, pct_start=0.15)
     sampler = Sampler(examples, rng)
     losses = []
-    for _ in progress.track(range(steps), "Training", steps):
+    for _ in progress.track(range(steps), stage, steps):
         batch = [torch.from_numpy(grid).to(device) for grid in sampler.batch(_BATCH)]
         maps = [_drop_channels(grid, dropout, rng) for grid in batch[:3]]
         optimiser.zero_grad()

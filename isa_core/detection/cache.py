@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -57,6 +57,11 @@ class Scan:
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""
         return np.tile(np.array(grid.shape[1::-1]) / self.size, 2)
+
+
+def gist(deep_maps: Iterable[Array]) -> Array:
+    """(channels,) what a picture is like as a whole, from all but its finest map."""
+    return np.hstack([grid.mean((0, 1), dtype=np.float32) for grid in deep_maps])
 
 
 @dataclass(frozen=True)
@@ -119,11 +124,10 @@ class FeatureCache:
         return Scan(arrays["xyxy"], arrays["probabilities"], maps, *pixels, size, key=key)
 
     def gists(self, clip: Clip) -> Array:
-        """(frames, channels) what each picture is like as a whole: the mean of its deeper maps."""
+        """(frames, channels) the `gist` of each picture."""
         names = [f"map{stride}" for stride in STRIDES[1:]]
         pictures = (_read(self._path(clip, index), names).values() for index in range(len(clip)))
-        means = (np.hstack([m.mean((0, 1), dtype=np.float32) for m in maps]) for maps in pictures)
-        return np.array(list(means), np.float16)
+        return np.array(list(map(gist, pictures)), np.float16)
 
     def mean_bytes(self, clips: Sequence[Clip]) -> float:
         return fmean(self._path(c, index).stat().st_size for c in clips for index in range(len(c)))

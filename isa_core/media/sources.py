@@ -69,7 +69,7 @@ def describe_clip(clip: Clip, judged: bool) -> str:
     width, height = clip.frames[0][:2]
     if clip.kind == "images":
         hint = " (--folders frames would make them one clip)" if judged else ""
-        return f"{clip.source}: {len(clip)} unrelated pictures, so nothing is tracked{hint}."
+        return f"{clip.source}: {len(clip)} unrelated picture(s), so nothing is tracked{hint}."
     if clip.kind == "frames":
         hint = " (--folders images would keep them apart)" if judged else ""
         return f"{clip.source}: one clip of {len(clip)} frames, {width}x{height}{hint}."

@@ -15,10 +15,13 @@ from isa_core.media.clip import Clip, FrameKey, shots
 from isa_core.progress import Progress
 from isa_core.propagation.clip import propagate
 from isa_core.rounds.following import Follower
+from isa_core.selection.shares import centred
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Sightings, sight
 from isa_core.tracking.assistant import labeling_assistant, threshold
 from isa_core.tracking.camera import picture_shift, steadying
+
+_SAMPLES = 8
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class Labeller:
             if clip.tracked:
                 labels[clip.number] = self._label_clip(clip, scans, for_clips, reviews)
             elif for_pictures:
-                labels[clip.number] = label_pictures(islice(scans, len(clip)), for_pictures)
+                scorer = self._suited(for_pictures, clip, range(len(clip)), reviews)
+                labels[clip.number] = label_pictures(islice(scans, len(clip)), scorer)
         next(scans, None)  # ends the progress report
         return labels
 
@@ -68,10 +72,17 @@ class Labeller:
             if self.follower and reviewed:
                 reviewed, followed = self.follower.follow(clip, shot, reviewed)
                 own = map(_with_boxes, own, followed.by_frame(len(shot)))
-            boxes = label_shot(own, scan_at, scorer, reviewed, self.settings)
+            suited = self._suited(scorer, clip, shot, reviews)
+            boxes = label_shot(own, scan_at, suited, reviewed, self.settings)
             parts.append(boxes.but(frame=boxes.frame + shot.start, track=boxes.track + tracks))
             tracks += boxes.track.max(initial=0) + 1
         return Boxes.concat(parts)
+
+    def _suited(self, scorer: Scorer, clip: Clip, part: range, reviews: Lessons) -> Scorer:
+        if any(FrameKey(clip.number, position) in reviews for position in part):
+            return scorer
+        places = centred(min(_SAMPLES, len(part)), len(part))
+        return scorer.wary(self.cache.get(clip, part[place]) for place in places)
 
 
 def _with_boxes(scan: Scan, followed: Boxes) -> Scan:

@@ -86,6 +86,7 @@ class Shelf:
             max_side=self.settings.max_side,
             trust=outcome.scorer.trust.tolist(),
             thresholds=outcome.scorer.thresholds.round(3).tolist(),
+            merit=outcome.scorer.merit.round(3).tolist(),
         ).write(folder)
         return folder.name
 
@@ -109,11 +110,11 @@ class Shelf:
             ) from error
         scorer = Scorer.untested(known, model, sure)
         if uses_heads or not has_heads:
-            trust, thresholds = (
+            trust, thresholds, merit = (
                 np.array([usual if column is None else saved[column] for column in columns])
-                for saved, usual in ((card.trust, 1.0), (card.thresholds, sure))
+                for saved, usual in ((card.trust, 1.0), (card.thresholds, sure), (card.merit, 1.0))
             )
-            scorer = replace(scorer, thresholds=thresholds).trusting(trust)
+            scorer = replace(scorer, thresholds=thresholds, merit=merit).trusting(trust)
         return Start(model, scorer, {})
 
     def _load(
@@ -137,7 +138,7 @@ class Shelf:
         if saved:
             if not self.cache.has_basis_of(saved):
                 raise ValueError("its heads were trained on another detector's features")
-            found = heads.read_heads(saved, columns)
+            found, model.gists = heads.read_heads(saved, columns)
             model.by_level = {level: head.to(self.device) for level, head in found.items()}
         return model
 

@@ -79,6 +79,9 @@ class Tuned:
                 self._found[key] = to_classes(xyxy * size, probabilities, columns)
         return self._found[scan.key]
 
+    def is_at_home(self, scan: Scan) -> bool:
+        return True
+
     def save(self, folder: Path) -> None:
         self.network.save(folder / DETECTOR)
 
