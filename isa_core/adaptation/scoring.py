@@ -111,8 +111,8 @@ class Scorer:
         f1 = fusion.agreement(list(map(self.detected, scans)), found, len(shared), self.sure)
         unproven = ~np.isin(np.arange(len(shared)), Boxes.concat(found).label)
         lost = shared & (unproven | (f1 < _OF_USUAL_AGREEMENT * self.merit))
-        trust, thresholds = np.where(lost, [[1], [self.sure]], [self.trust, self.thresholds])
-        return replace(self, trust=trust, thresholds=thresholds)
+        thresholds = np.where(lost, self.sure, self.thresholds)
+        return replace(self, trust=np.where(lost, 1, self.trust), thresholds=thresholds)
 
     def candidates(self, scan: Scan) -> Boxes:
         fused = fusion.fuse(self.detected(scan), self._learnt(scan), self.trust)
