@@ -21,7 +21,7 @@ from isa_core.tracking.appearance import Sightings, sight
 from isa_core.tracking.assistant import labeling_assistant, threshold
 from isa_core.tracking.camera import picture_shift, steadying
 
-_SAMPLES = 8
+_SHOT_SAMPLES, _FOLDER_SAMPLES = 8, 40
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class Labeller:
     def _suited(self, scorer: Scorer, clip: Clip, part: range, reviews: Lessons) -> Scorer:
         if any(FrameKey(clip.number, position) in reviews for position in part):
             return scorer
-        places = centred(min(_SAMPLES, len(part)), len(part))
+        most = _SHOT_SAMPLES if clip.tracked else _FOLDER_SAMPLES
+        places = centred(min(most, len(part)), len(part))
         return scorer.wary(self.cache.get(clip, part[place]) for place in places)
 
 
