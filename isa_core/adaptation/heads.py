@@ -56,7 +56,8 @@ class Heads:
 
     def train(self, lessons: Lessons, rng: np.random.Generator) -> None:
         seen = [(self.scan_of(key), boxes) for key, boxes in lessons.items()]
-        self.gists, wanted = np.array([gist(scan.maps[1:]) for scan, _ in seen]), {FINEST}
+        self.gists = np.array([gist(scan.maps[1:]) for scan, _ in seen])
+        wanted = {FINEST}
         if self.footage == "pictures":
             sides = np.concatenate([levels.sides(scan, boxes.objects) for scan, boxes in seen])
             wanted = levels.levels_for(sides) | set(self.by_level)

@@ -44,8 +44,7 @@ class Scorer:
         """With that share for the detector, in the classes that both of them know."""
         if not self.model:
             return replace(self, trust=np.ones_like(trust))
-        helps = [bool(known) and not self.model.replaces_detector for known in self.counterparts]
-        return replace(self, trust=np.where(self.model.knows, trust * helps, 1.0))
+        return replace(self, trust=np.where(self.model.knows, trust * self._detector_helps, 1.0))
 
     def calibrated(self, reviewed: Iterable[tuple[Scan, Boxes]]) -> "Scorer":
         """For clips: with the trust and the thresholds that suit these frames."""
@@ -101,7 +100,7 @@ class Scorer:
         Heads that have learnt one scene can be blind in another. If these frames are strange to
         them, the detector takes back each class in which they agree with it less than is usual.
         """
-        shared = np.array(list(map(bool, self.counterparts))) & (self.trust < 1)
+        shared = self._detector_helps & (self.trust < 1)
         if not (self.model and shared.any()):
             return self
         scans = list(samples)
@@ -125,6 +124,12 @@ class Scorer:
     def detected(self, scan: Scan) -> Boxes:
         """By the pretrained detector alone."""
         return to_classes(scan.xyxy, scan.probabilities, self.counterparts).clipped(*scan.size)
+
+    @property
+    def _detector_helps(self) -> Array:
+        """(classes,) true where it knows the class, and the model has not replaced it."""
+        replaced = self.model and self.model.replaces_detector
+        return np.array([bool(known) and not replaced for known in self.counterparts])
 
     def _learnt(self, scan: Scan) -> Boxes:
         if self.model and (self.trust < 1).any():
