@@ -184,6 +184,6 @@ def test_the_demo_writes_a_video_and_goes_on_where_it_stopped(
     )
     assert Demo.in_new_folder().folder.name == "isa-demo-2"
     assert "After round 3" in isa("demo", "isa-demo").stdout
-    assert len(index_video(tmp_path / "isa-demo" / "annotated.mp4", Progress())) == 20
+    assert len(index_video(tmp_path / "isa-demo" / "annotated.mp4", Progress()).frames) == 20
     assert "waits for your corrections" in isa("demo", "isa-demo", "--manual").stderr
     assert "holds other files" in isa("demo", tmp_path, code=1).stderr

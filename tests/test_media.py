@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import av
@@ -7,6 +8,7 @@ from PIL import Image
 
 from exchange.errors import IsaError
 from isa_core import Progress
+from isa_core.media import video
 from isa_core.media.sources import find_footage, index_clips
 
 
@@ -21,9 +23,9 @@ def number_on(picture):
     return int(np.packbits(picture[16, 8::16, 0] > 128)[0])
 
 
-def encode(path, codec, times, rotation=0):
+def encode(path, codec, times, rotation=0, **options):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=25)
+        stream = container.add_stream(codec, rate=25, options=options)
         stream.width, stream.height, stream.pix_fmt = 128, 64, "yuv420p"
         stream.codec_context.max_b_frames = 2
         if rotation:
@@ -47,6 +49,7 @@ def clips_in(path, folders=None):
         ("variable rate 行.MKV", "libx264", np.cumsum([1, 7, 1, 3] * 10)),
         ("late:start.ts", "mpeg2video", range(500, 540)),
         ("old.avi", "mpeg4", range(40)),
+        ("guessed times.mpg", "mpeg2video", range(200)),
         ("one.mp4", "libx264", [0]),
     ],
 )
@@ -55,6 +58,58 @@ def test_frame_numbers_are_exact(tmp_path, name, codec, times):
     assert [number_on(picture) for _, picture in clip.read()] == list(range(len(times)))
     wanted = {0, len(times) // 2, len(times) - 1}
     assert {i: number_on(picture) for i, picture in clip.read(wanted)} == {i: i for i in wanted}
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """Grows by one for each frame that a decoder puts out."""
+    frames, decode = [], video._decode
+    monkeypatch.setattr(video, "_decode", lambda *a: (frames.append(1) or f for f in decode(*a)))
+    return frames
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "times", "options"),
+    [
+        ("a.mp4", "libx264", range(200), {}),
+        ("open-gop.mp4", "libx264", range(200), {"x264-params": "open-gop=1:scenecut=0"}),
+        ("variable.mkv", "libx264", np.cumsum([1, 7, 1, 3] * 50), {}),
+        ("a.ts", "libx264", range(500, 700), {}),
+        ("a.avi", "mpeg4", range(200), {}),
+        ("a.mov", "libx265", range(200), {"x265-params": "log-level=none"}),
+    ],
+)
+def test_a_late_frame_is_found_without_decoding_from_the_start(
+    tmp_path, decoded, name, codec, times, options
+):
+    (clip,) = clips_in(encode(tmp_path / name, codec, times, g="12", **options))
+    every = dict(clip.read())
+    for index in range(199, 100, -7):
+        decoded.clear()
+        ((_, picture),) = clip.read([index])
+        assert number_on(picture) == index
+        assert np.array_equal(picture, every[index])
+        assert len(decoded) < 100
+
+
+def test_a_seek_that_finds_other_pixels_is_not_trusted(tmp_path):
+    (clip,) = clips_in(encode(tmp_path / "a.mp4", "libx264", range(120), g="12"))
+    late = [m._replace(timestamp=clip.landmarks[-1].timestamp) for m in clip.landmarks[1:]]
+    misled = replace(clip, landmarks=(clip.landmarks[0], *late))
+    assert [number_on(picture) for _, picture in misled.read([30, 60, 119])] == [30, 60, 119]
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.ts", "a.avi"])
+@pytest.mark.parametrize("harm", ["cut", "twice"])
+def test_a_harmed_video_gives_one_picture_for_a_frame_however_it_is_read(tmp_path, name, harm):
+    path = encode(tmp_path / name, "libx264", range(120), g="12")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) * 3 // 4] if harm == "cut" else whole * 2)
+    (clip,) = clips_in(path)
+    every = [number_on(picture) for _, picture in clip.read()]
+    assert len(every) == len(clip) > 60
+    for index in range(len(clip) - 1, 0, -11):
+        assert number_on(next(clip.read([index]))[1]) == every[index]
 
 
 def test_a_video_is_turned_upright(tmp_path):

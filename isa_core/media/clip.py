@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
+from isa_core.threads import ahead
 
 Kind = Literal["video", "frames", "images"]
 
@@ -23,6 +24,14 @@ class Frame(NamedTuple):
     file: str | None = None
     """The picture's name, where the clip is a folder."""
     fingerprint: str | None = None
+
+
+class Landmark(NamedTuple):
+    """A key frame of a video, from which decoding can start."""
+
+    position: int
+    timestamp: int
+    checksum: int
 
 
 class FrameKey(NamedTuple):
@@ -41,6 +50,7 @@ class Clip:
     kind: Kind
     frames: tuple[Frame, ...]
     fingerprint: str | None = None
+    landmarks: tuple[Landmark, ...] = ()
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -63,15 +73,17 @@ class Clip:
         from isa_core.media.pictures import read_picture
         from isa_core.media.video import read_video
 
+        def read(index: int) -> tuple[int, Array]:
+            path = self.path / str(self.frames[index].file)
+            check_unchanged(path, self.frames[index].fingerprint)
+            return index, read_picture(path)
+
         indices = range(len(self)) if wanted is None else sorted(wanted)
         if self.kind != "video":
-            for index in indices:
-                path = self.path / str(self.frames[index].file)
-                check_unchanged(path, self.frames[index].fingerprint)
-                yield index, read_picture(path)
+            yield from ahead(read, indices)
         elif indices:
             check_unchanged(self.path, self.fingerprint)
-            yield from read_video(self.path, set(indices))
+            yield from read_video(self.path, set(indices), self.landmarks)
 
 
 def shots(length: int, cuts: Sequence[int]) -> list[range]:

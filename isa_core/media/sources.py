@@ -11,6 +11,7 @@ from isa_core.media.clip import Clip, Frame, Kind, check_unchanged, fingerprint
 from isa_core.media.pictures import look_consecutive, natural_order, read_picture
 from isa_core.media.video import index_video
 from isa_core.progress import Progress
+from isa_core.threads import ahead
 
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {
@@ -61,7 +62,8 @@ def index_clips(
             if files:
                 clips.append(Clip(*start, *_index_folder(path, files, folders, progress)))
             else:
-                clips.append(Clip(*start, "video", index_video(path, progress), fingerprint(path)))
+                frames, landmarks = index_video(path, progress)
+                clips.append(Clip(*start, "video", frames, fingerprint(path), landmarks))
     return clips
 
 
@@ -148,11 +150,11 @@ def _distinct_names(paths: Sequence[Path], taken: Set[str]) -> list[str]:
 
 
 def _read_frames(folder: Path, files: list[Path], progress: Progress) -> list[Frame]:
-    frames = []
-    for file in progress.track(files, f"Reading {folder.name}", len(files)):
+    def read(file: Path) -> Frame:
         height, width = read_picture(file).shape[:2]
-        frames.append(Frame(width, height, file.name, fingerprint(file)))
-    return frames
+        return Frame(width, height, file.name, fingerprint(file))
+
+    return list(progress.track(ahead(read, files), f"Reading {folder.name}", len(files)))
 
 
 def _index_folder(

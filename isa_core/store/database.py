@@ -8,7 +8,7 @@ from pathlib import Path
 
 from exchange.errors import IsaError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _BUSY_SECONDS = 60
 

@@ -1,4 +1,4 @@
--- Format 3. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
+-- Format 4. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
 
 CREATE TABLE session (
     id TEXT NOT NULL,
@@ -28,6 +28,13 @@ CREATE TABLE frames (
     height INTEGER NOT NULL,
     file TEXT,
     fingerprint TEXT,
+    PRIMARY KEY (clip, position)
+) WITHOUT ROWID;
+CREATE TABLE landmarks (  -- key frames of a video, from which decoding can start
+    clip INTEGER NOT NULL REFERENCES clips,
+    position INTEGER NOT NULL,
+    timestamp INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
     PRIMARY KEY (clip, position)
 ) WITHOUT ROWID;
 

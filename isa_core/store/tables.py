@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.media.clip import Clip, Frame, FrameKey
+from isa_core.media.clip import Clip, Frame, FrameKey, Landmark
 from isa_core.store.records import (
     Alias,
     Answer,
@@ -66,11 +66,13 @@ class Tables:
         query = (
             "SELECT width, height, file, fingerprint FROM frames WHERE clip = ? ORDER BY position"
         )
+        landmarks = "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
         for number, source, slug, path, kind, fingerprint in self._db.execute(
             "SELECT number, source, slug, path, kind, fingerprint FROM clips ORDER BY number"
         ):
             frames = tuple(map(Frame._make, self._db.execute(query, [number])))
-            clips.append(Clip(number, source, slug, Path(path), kind, frames, fingerprint))
+            marks = tuple(map(Landmark._make, self._db.execute(landmarks, [number])))
+            clips.append(Clip(number, source, slug, Path(path), kind, frames, fingerprint, marks))
         return clips
 
     # Rounds
@@ -309,6 +311,8 @@ class Tables:
                 "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 ((clip.number, position, *frame) for position, frame in enumerate(clip.frames)),
             )
+            marks = ((clip.number, *mark) for mark in clip.landmarks)
+            self._db.executemany("INSERT INTO landmarks VALUES (?, ?, ?, ?)", marks)
 
     def _add_boxes(
         self, table: Literal["proposals", "model_boxes"], clip: int, boxes: Boxes

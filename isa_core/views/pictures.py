@@ -12,6 +12,8 @@ from isa_core.store.workspace import Workspace
 if TYPE_CHECKING:
     from isa_core.media.video import Reel
 
+_FRAMES_KEPT = 24
+
 
 class Pictures:
     """Safe to call from several threads. It keeps one video open."""
@@ -27,7 +29,7 @@ class Pictures:
         return self._cache.thumbnail(clip, position)
 
     def full(self, clip: Clip, position: int, abandoned: Callable[[], bool]) -> Array | None:
-        """A video is decoded up to the frame, which takes a while. None if `abandoned`."""
+        """A video is decoded from the key frame before it. None if `abandoned`."""
         from isa_core.media.video import Reel  # PyAV is slow to import
 
         if clip.kind != "video":
@@ -35,5 +37,5 @@ class Pictures:
         with self._lock:
             if not self._reel or self._reel[0] != clip.number:
                 check_unchanged(clip.path, clip.fingerprint)
-                self._reel = clip.number, Reel(clip.path)
+                self._reel = clip.number, Reel(clip.path, clip.landmarks, _FRAMES_KEPT)
             return self._reel[1].picture(position, abandoned)

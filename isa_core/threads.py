@@ -1,0 +1,34 @@
+"""Keeping work a few items ahead of whoever needs it, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat, takewhile
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_THREADS = min(8, os.cpu_count() or 1)
+
+
+def ahead(work: Callable[[T], R], items: Iterable[T], threads: int = _THREADS) -> Iterator[R]:
+    """`map`, for work that lets go of the interpreter's lock, as OpenCV and the decoders do."""
+    pool, pending = ThreadPoolExecutor(threads), deque[Future[R]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def prefetched(items: Iterator[T]) -> Iterator[T]:
+    """The items are made in a thread of their own."""
+    boxed = ((item,) for item in items)
+    made = ahead(lambda _: next(boxed, ()), repeat(None), threads=1)
+    return (box[0] for box in takewhile(len, made) if box)
