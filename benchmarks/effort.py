@@ -22,10 +22,16 @@ from isa_core.selection import STRATEGIES
     type=click.Choice(list(STRATEGIES)),
     default=["adaptive"],
 )
-@click.option("--sloppy", is_flag=True, help="isa's annotator jitters by 5% and misses one in 20.")
-def main(bench: Bench, budgets: list[int], strategies: list[str], sloppy: bool) -> None:
+@click.option(
+    "--variant",
+    type=click.Choice(["plain", "sloppy", "steps", "long"]),
+    default="plain",
+    help="sloppy: isa's annotator jitters by 5% and misses one in 20. steps: as under `isa step`, "
+    "with no self-training. long: the footage is treated as if it took too long to wait for.",
+)
+def main(bench: Bench, budgets: list[int], strategies: list[str], variant: str) -> None:
     """DATA holds a folder for each set, with media/ and truth.json. Image sets are passed over."""
-    variant, names = "sloppy" if sloppy else "plain", bench.sets()
+    names = bench.sets()
     runs = [
         run
         for budget, strategy in product(budgets, strategies)

@@ -96,7 +96,7 @@ def _show(effort: object) -> None:
 
 
 class _Clock(Progress):
-    """Starts again when a scan ends."""
+    """Stands still during a scan."""
 
     def start(self) -> None:
         self._started = time.perf_counter()
@@ -105,9 +105,10 @@ class _Clock(Progress):
         return time.perf_counter() - self._started
 
     def track(self, items: Iterable[_T], stage: str, total: int | None) -> Iterator[_T]:
+        started = time.perf_counter()
         yield from items
-        if stage == "Scanning":
-            self.start()
+        if stage in ("Sampling", "Scanning"):
+            self._started += time.perf_counter() - started
 
 
 if __name__ == "__main__":

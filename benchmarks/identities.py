@@ -15,13 +15,12 @@ import supervision
 import trackers
 import trackeval
 
-from benchmarks.runs import Bench, Run, benchmark, print_table
+from benchmarks.runs import Bench, Run, benchmark, print_table, workshop_of
 from exchange.boxes import Boxes
 from exchange.document import Document
 from exchange.formats import mot
 from isa_core import Session
 from isa_core.adaptation.scoring import Scorer
-from isa_core.detection.cache import FeatureCache
 from isa_core.detection.vocabulary import counterparts
 from isa_core.evaluation.counts import judge
 from isa_core.geometry import suppress
@@ -64,15 +63,16 @@ def _exported(bench: Bench, run: Run) -> float:
 def _bytetrack(session: Path, threshold: float) -> Document:
     """On the boxes of the same scan."""
     workspace, labels = Workspace(session), Session(session).labels()
-    settings, clip = workspace.settings(), workspace.clips[0]
-    cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
-    scorer = Scorer.untested(counterparts(labels.classes, cache.labels()), None, threshold)
+    features, clip = workshop_of(workspace).equipment.features, workspace.clips[0]
+    scorer = Scorer.untested(
+        counterparts(labels.classes, features.projection.labels), None, threshold
+    )
     tracker = trackers.ByteTrackTracker(
         track_activation_threshold=threshold, high_conf_det_threshold=threshold - 0.1
     )
     frames = []
-    for index in range(len(clip)):
-        boxes = scorer.detected(cache.get(clip, index))
+    for scan in features.read(clip, range(len(clip))):
+        boxes = scorer.detected(scan)
         boxes = boxes[suppress(boxes, 0.7)]
         found = tracker.update(supervision.Detections(boxes.xyxy, None, boxes.score, boxes.label))
         boxes = Boxes.of(found.xyxy, track=found.tracker_id + 1)

@@ -8,17 +8,18 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from benchmarks.runs import Bench, benchmark, print_table, replaced
+from benchmarks.runs import Bench, benchmark, forget, print_table, replaced, workshop_of
 from exchange.boxes import Boxes
 from exchange.document import Picture
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
 from isa_core.evaluation.counts import judge
+from isa_core.rounds.labelling import Order
 from isa_core.rounds.learning import Learner
-from isa_core.rounds.ledger import Ledger
-from isa_core.rounds.relabelling import prepare, relabel
+from isa_core.rounds.stretches import lay_out
 from isa_core.settings import make_settings, write_settings
+from isa_core.store.records import Stamp
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.appearance import Sightings
 from isa_core.tracking.assistant import threshold
@@ -85,12 +86,16 @@ def _run(bench: Bench, job: tuple[str, int, str]) -> Figures:
 def _self_train(bench: Bench, name: str, workspace: Workspace, method: str) -> Figures:
     """All three iterations, also where the labels settle before."""
     footage, figures = bench.footage(name), Figures()
-    shelf, labeller = prepare(workspace, Progress())
-    model, scorer, _ = shelf.start(0, goes_on=False)
-    learner, truth = Learner(labeller, model, scorer, shelf.settings, Progress()), footage.clips()
-    for number, (labels, _, _) in enumerate(learner.iterations()):
+    workshop, truth, settings = workshop_of(workspace), footage.clips(), workspace.settings()
+    equipment = workshop.equipment
+    model, first, *_ = equipment.shelf(None).start(0, goes_on=False)
+    learner = Learner(equipment.features, model, first, settings, Progress())
+    stretches = lay_out(workspace.clips, settings)
+    for number, scorers in enumerate(learner.iterations(workshop.label_excerpts, settled=2)):
         with workspace.writing() as tables:
-            tables.replace_labels(labels, 0, None)
+            for part in stretches:
+                labelled = equipment.labeller.label(Order(part, part.frames, {}, {}), scorers)
+                tables.labels.put(part, Stamp(0, 0, ""), labelled)
         pictures = Session(workspace.root).export(path := workspace.root / "labels.json").pictures
         found = evaluate(path, footage.truth_file, _TOLERANCE)
         shares = found.mean.siu or 0, found.mean.region_iou or 0, found.counts.f1
@@ -108,9 +113,7 @@ def _correct(
     settings |= {} if self_trains else {"training": {"self_training_iterations": 0}}
     write_settings(workspace.root / "isa.toml", make_settings(settings))
     if not self_trains:
-        with workspace.reading() as tables:
-            ledger = Ledger.read(tables)
-        relabel(workspace, ledger, Progress())
+        forget(workspace)
     footage = bench.footage(name)
     rounds = simulate(Session(workspace.root), footage.truth_file, _TOLERANCE).final.round
     requests = (RoundFolder.of(workspace.exchange, n + 1).request for n in range(rounds))

@@ -7,16 +7,16 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
 
-from benchmarks.runs import Bench, Run, benchmark, print_table, replaced
-from isa_core import Effort, Progress
-from isa_core.adaptation.scoring import Scorer
+from benchmarks.runs import Bench, Run, benchmark, print_table, replaced, workshop_of
+from isa_core import Effort
 from isa_core.evaluation.counts import tally
 from isa_core.media.clip import shots
+from isa_core.rounds.crew import Judge
 from isa_core.rounds.hints import lessons_with_hints
 from isa_core.rounds.labelling import label_shot
 from isa_core.rounds.ledger import Ledger
-from isa_core.rounds.relabelling import prepare
 from isa_core.store.workspace import Workspace
+from isa_core.tracking.appearance import sight
 
 
 def _unchanged(first: Any, *_: Any) -> Any:
@@ -87,26 +87,23 @@ def _replay(bench: Bench, run: Run) -> dict[str, float]:
 
 def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
     workspace, truth = Workspace(stage), bench.footage(run.set).clips()
-    shelf, labeller = prepare(workspace, Progress())
-    settings, clips, cache, cuts = shelf.settings, shelf.clips, shelf.cache, labeller.cuts
+    equipment, clips = workshop_of(workspace).equipment, workspace.clips
     with workspace.reading() as tables:
-        reviews = lessons_with_hints(Ledger.read(tables))
-    model, first, _ = shelf.start(0, goes_on=True)
-    scorer = Scorer.untested(first.counterparts, model, first.sure)
-    scorer = scorer.calibrated((labeller.scan(key), boxes) for key, boxes in reviews.items())
+        ledger, cuts, saved = Ledger.read(tables), tables.labels.cuts(), tables.labels.scorers()
+    scorer = Judge(ledger.learnt and ledger.learnt.model, saved).need(equipment).for_clips
+    reviews, settings = lessons_with_hints(ledger), workspace.settings().assistant
     errors = dict.fromkeys(_WITHOUT, 0.0)
     percent = 100 / sum(len(boxes.objects) for frames in truth.values() for boxes in frames)
     for clip in clips:
-        scans = [cache.get(clip, index) for index in range(len(clip))]
-        found = {id(scan): scorer.candidates(scan) for scan in scans}
+        scans = list(equipment.features.read(clip, range(len(clip))))
+        seen = [sight(scan, scorer.candidates(scan)) for scan in scans]
         for part, replacements in _WITHOUT.items():
-            known = {"adaptation.scoring.Scorer.candidates": lambda _, s, f=found: f[id(s)]}
-            with replaced(known | replacements):
+            with replaced(replacements):
                 for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):
-                    own = scans[shot.start : shot.stop]
+                    own = slice(shot.start, shot.stop)
                     keys = (k for k in reviews if k.clip == clip.number and k.position in shot)
                     reviewed = {key.position - shot.start: reviews[key] for key in keys}
-                    boxes = label_shot(own, own.__getitem__, scorer, reviewed, settings.assistant)
+                    boxes = label_shot(scans[own], seen[own], reviewed, settings)
                     true = truth[clip.source][shot.start : shot.stop]
                     errors[part] += (
                         percent * tally(boxes.by_frame(len(shot)), true, run.tolerance).errors

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,11 +16,24 @@ from unittest.mock import patch
 import click
 
 from benchmarks.sets import TruthSet
-from isa_core import Effort, Session, Slips, simulate
+from isa_core import Effort, Progress, Session, Slips, simulate
+from isa_core.rounds.asking import open_round
+from isa_core.rounds.crew import Alone
+from isa_core.rounds.ledger import Ledger
+from isa_core.rounds.workshop import Workshop
 from isa_core.settings import DEFAULT_MODEL, make_settings, write_settings
+from isa_core.store.database import transaction
+from isa_core.store.workspace import Workspace
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+
+_VARIANTS: dict[str, dict[str, Any]] = {
+    "steps": {"rounds.engine.Engine.work_ahead": lambda *_: False},
+    "long": {"rounds.workshop.Workshop.is_quick": lambda *_: False, "rounds.stretches.LONGEST": 60},
+}
+"""What to replace in `isa_core`: for `isa step` alone, which does not self-train, and for short
+footage to be treated as long."""
 
 
 class Run(NamedTuple):
@@ -30,7 +44,7 @@ class Run(NamedTuple):
     budget: int = 15
     """Percent of the frames. 0: the default target ends it."""
     variant: str = "plain"
-    """With "sloppy", the annotator errs. Any other only names a run of altered code."""
+    """With "sloppy", the annotator errs. See also `_VARIANTS`. Any other names altered code."""
     settings: tuple[tuple[str, Any], ...] = ()
     """Any more of isa.toml's."""
 
@@ -99,6 +113,11 @@ class Bench:
             settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
             settings |= {"budget": f"{run.budget}%"} if run.budget else {}
             write_settings(path / "isa.toml", make_settings(settings | dict(run.settings)))
+            parts = _VARIANTS.get(run.variant, {})
+            if run.variant in _VARIANTS:
+                forget(Workspace(path))
+            elif not Workspace(path).settings().labels_first:
+                _ask_first(Workspace(path))
 
             def keep(effort: Effort) -> None:
                 if effort.round:
@@ -107,7 +126,8 @@ class Bench:
 
             slips = Slips(0.05, 0.05, run.seed) if run.variant == "sloppy" else Slips()
             truth = self.footage(run.set).truth_file
-            final = simulate(Session(path), truth, run.tolerance, keep, slips).final
+            with replaced(parts):
+                final = simulate(Session(path), truth, run.tolerance, keep, slips).final
             result.write_text(json.dumps(asdict(final)))
             click.echo(f"{folder}: total {final.total:.1f}", err=True)
         return Effort(**json.loads(result.read_text()))
@@ -122,6 +142,29 @@ class Bench:
         (path / "cache").symlink_to(cache)
         session.auto()
         session.export(path / "auto.json")
+
+
+def workshop_of(workspace: Workspace) -> Workshop:
+    with workspace.reading() as tables:
+        return Workshop(workspace, Ledger.read(tables), Progress(), {}, Alone)
+
+
+def forget(workspace: Workspace) -> None:
+    """Takes a session back to before its self-training."""
+    with transaction(workspace.root / "session.db", write=True) as db:
+        db.execute("DELETE FROM learnt")
+        db.execute("DELETE FROM stretches")
+
+
+def _ask_first(workspace: Workspace) -> None:
+    """Opens the round that users get, which is written before the self-training that is reused."""
+    with tempfile.TemporaryDirectory() as scratch:
+        fresh = Workspace(shutil.copytree(workspace.root, Path(scratch, "fresh"), symlinks=True))
+        forget(fresh)
+        Session(fresh.root).step()
+        with fresh.reading() as tables:
+            ledger = Ledger.read(tables)
+    open_round(workspace, ledger.rounds[0].reasons, ledger.proposals, 0)
 
 
 def benchmark(main: Callable[..., None]) -> click.Command:

@@ -1,40 +1,44 @@
-"""A retraining round against a full round, and peak memory: `python -m benchmarks.speed SET`."""
+"""How long people wait, against stock transformers: `python -m benchmarks.speed SET`."""
 
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from benchmarks.runs import print_table
 from benchmarks.sets import TruthSet
 from exchange.folder import RoundFolder
+from exchange.formats import coco
 from isa_core import Progress, Session
 from isa_core.media.sources import find_footage, index_clips
+from isa_core.rounds.ledger import Ledger
 from isa_core.settings import DEFAULT_MODEL
 from isa_core.simulation.annotator import Annotator
+from isa_core.store.workspace import Workspace
 
 _FULL_ROUND_STEPS = 200
+_ISA = sys.executable, "-m", "isa_tui"
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", default=DEFAULT_MODEL, show_default=True)
 def main(folder: Path, model: str) -> None:
-    """FOLDER holds media/ and truth.json. Every round is a cold `isa step` on the CPU."""
+    """FOLDER holds media/ and truth.json. Everything runs on the CPU, in commands of its own."""
     footage = TruthSet.load(folder)
+    options = "--classes", ",".join(footage.truth.classes), "--budget", "15%", "--model", model
     with tempfile.TemporaryDirectory() as scratch:
-        path, classes = Path(scratch, "session"), ",".join(footage.truth.classes)
-        options = "--classes", classes, "--budget", "15%", "--model", model, "--device", "cpu"
-        _isa("init", path, footage.media, *options)
-        first = _isa("step", path)
-        session, rounds = Session(path), []
-        annotator = Annotator(footage.truth_file, session.labels(), tolerance=0.5)
-        while request := session.status().request:
-            annotator.answer(RoundFolder(request.parent))
-            rounds.append(_isa("step", path))
+        paths = [Path(scratch, name) for name in ("cold", "whole", "one by one")]
+        for path in paths:
+            _isa("init", path, footage.media, *options, "--device", "cpu")
+        first, scanning, *cold = _steps(paths[0], footage)
+        whole, single = (_watched(path, footage, path == paths[2]) for path in paths[1:])
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     peak_gb = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
@@ -43,20 +47,74 @@ def main(folder: Path, model: str) -> None:
     clips = index_clips(find_footage([footage.media]), None, Progress())
     frames, (_, pixels) = sum(map(len, clips)), next(clips[0].read([0]))
     detector = StockDetector(model)
-    detect, tune = detector.seconds_to_detect(pixels), detector.seconds_to_fine_tune(pixels)
-    full = _FULL_ROUND_STEPS * tune + frames * detect
-    click.echo(
-        f"Full round: {_FULL_ROUND_STEPS} x {tune:.2f} s + {frames} x {detect:.2f} s = {full:.0f} s"
-    )
-    click.echo(f"First step (scan and self-training): {first:.0f} s")
-    for number, seconds in enumerate(rounds, 1):
-        click.echo(f"After round {number}: {seconds:.1f} s, {full / seconds:.1f} times faster")
+    stock = frames * detector.seconds_to_detect(pixels)
+    full = _FULL_ROUND_STEPS * detector.seconds_to_fine_tune(pixels) + stock
+
+    def row(name: str, times: list[float], base: float) -> tuple[str, str, str]:
+        seconds = ", ".join(f"{own:.1f}" for own in times)
+        return name, seconds, ", ".join(f"{base / own:.1f}" for own in times)
+
+    rows = [
+        row("A stock pass", [stock], stock),
+        row("The first `isa step`", [first], stock),
+        row("A full round", [full], full),
+        row("The second `isa step`, which scans", [scanning], full),
+        row("Later steps", cold, full),
+        row("`watch`, a round in one file", whole, full),
+        row("`watch`, from the last of its frames", single, full),
+    ]
+    print_table(("", "Seconds", "Times faster"), rows)
     click.echo(f"Peak memory of any command: {peak_gb:.2f} GB")
+
+
+def _steps(path: Path, footage: TruthSet) -> list[float]:
+    times, session = [_isa("step", path)], Session(path)
+    annotator = Annotator(footage.truth_file, session.labels(), tolerance=0.5)
+    while request := session.status().request:
+        annotator.answer(RoundFolder(request.parent))
+        times.append(_isa("step", path))
+    return times
+
+
+def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
+    """From each round's last file to the next request, or the end. The person is the slower one:
+    the engine has caught up by then. `one_by_one`, that file has only the round's last frame."""
+    session, workspace, times = Session(path), Workspace(path), []
+    annotator = Annotator(footage.truth_file, session.labels(), tolerance=0.5)
+
+    def has_learnt(reviews: int) -> bool:
+        with workspace.reading() as tables:
+            ledger = Ledger.read(tables)
+        return len(ledger.reviews) == reviews and ledger.labels_are_current
+
+    with subprocess.Popen([*_ISA, "watch", path]) as engine:
+        _until(workspace.folder(1).request.exists)
+        while request := (status := session.status()).request:
+            folder, reviews = RoundFolder(request.parent), status.reviewed_frames
+            answer = annotator.corrected(coco.load(request))
+            if one_by_one:
+                coco.write(
+                    folder.done / "most.json", replace(answer, pictures=answer.pictures[:-1])
+                )
+                reviews += len(answer.pictures) - 1
+                answer = replace(answer, pictures=answer.pictures[-1:])
+            _until(lambda n=reviews: has_learnt(n))  # type: ignore[misc]
+            started, following = time.perf_counter(), workspace.folder(status.round + 1).request
+            coco.write(folder.done / "last.json", answer)
+            _until(lambda r=following: r.exists() or engine.poll() is not None)  # type: ignore[misc]
+            times.append(time.perf_counter() - started)
+            time.sleep(0.5)
+    return times
+
+
+def _until(condition: Callable[[], bool]) -> None:
+    while not condition():
+        time.sleep(0.05)
 
 
 def _isa(*arguments: str | Path) -> float:
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "isa_tui", *arguments], check=True)
+    subprocess.run([*_ISA, *arguments], check=True)
     return time.perf_counter() - started
 
 

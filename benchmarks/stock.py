@@ -20,10 +20,10 @@ THRESHOLD = 0.85
 
 
 class StockDetector:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, device: torch.device | str = "cpu") -> None:
         folder = locate(model, Progress())
         self._processor = AutoImageProcessor.from_pretrained(folder, do_resize=False)
-        self._model = AutoModelForObjectDetection.from_pretrained(folder).eval()
+        self._model = AutoModelForObjectDetection.from_pretrained(folder).eval().to(device)
 
     def label(self, media: Path, classes: list[str], progress: Progress) -> Document:
         """The "detector alone" baseline: every box over the threshold, on every frame."""
@@ -40,11 +40,12 @@ class StockDetector:
 
     @torch.inference_mode()
     def detect(self, pixels: Array) -> Boxes:
-        output = self._model(**self._processor(images=pixels, return_tensors="pt"))
+        inputs = self._processor(images=pixels, return_tensors="pt")
+        output = self._model(**inputs.to(self._model.device))
         (found,) = self._processor.post_process_object_detection(
             output, threshold=THRESHOLD, target_sizes=[pixels.shape[:2]]
         )
-        boxes = Boxes.of(*(found[key].numpy() for key in ("boxes", "labels", "scores")))
+        boxes = Boxes.of(*(found[key].cpu().numpy() for key in ("boxes", "labels", "scores")))
         return boxes.clipped(pixels.shape[1], pixels.shape[0])
 
     def seconds_to_detect(self, pixels: Array) -> float:

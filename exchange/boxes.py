@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any
@@ -63,7 +63,8 @@ class Boxes:
         return len(self.xyxy)
 
     def __getitem__(self, rows: Array | slice | list[int]) -> Boxes:
-        return Boxes(*(getattr(self, name)[rows] for name in _COLUMNS))
+        columns = self.xyxy, self.label, self.score, self.track, self.frame, self.ignore
+        return Boxes(*[column[rows] for column in columns])
 
     def but(self, **columns: ArrayLike) -> Boxes:
         """A copy with these columns replaced. A single value stands for every row."""
@@ -79,6 +80,11 @@ class Boxes:
         ordered = self[np.argsort(self.frame, kind="stable")]
         edges = np.searchsorted(ordered.frame, np.arange(frames + 1))
         return [ordered[start:stop] for start, stop in pairwise(edges)]
+
+    def on_frames(self, frames: Sequence[int]) -> dict[int, Boxes]:
+        """Like `by_frame`, for boxes that are in frame order."""
+        starts, stops = (np.searchsorted(self.frame, frames, side) for side in ("left", "right"))
+        return {at: self[a:b] for at, a, b in zip(frames, starts, stops, strict=True)}
 
     def rows_by_frame(self) -> list[Array]:
         """The row numbers of each frame that has any, in frame order."""

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     """For each class, the model's names for it."""
     clips: list[Clip]
     settings: Settings
-    cache_bytes: int
+    forecast: str
 
 
 def create_workspace(
@@ -37,7 +37,9 @@ def create_workspace(
     progress: Progress,
 ) -> Workspace:
     check_place(root)
-    names, known_as, clips, settings, size = make_plan(sources, classes, folders, values, progress)
+    names, known_as, clips, settings, forecast = make_plan(
+        root, sources, classes, folders, values, progress
+    )
     workspace = Workspace.create(root, names, clips, settings)
     for number, clip in enumerate(clips):
         if number < _CLIPS_LISTED or not clip.tracked:
@@ -48,28 +50,33 @@ def create_workspace(
         progress.say(f"Class {name!r}: {known if labels else new}.")
     frames = sum(map(len, clips))
     progress.say(
-        f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}. "
-        f"Its cache will take {size / 1e6:,.0f} MB."
+        f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}."
     )
+    progress.say(forecast)
     return workspace
 
 
 def make_plan(
+    root: Path,
     sources: Sequence[Path],
     classes: Sequence[str] | None,
     folders: Kind | None,
     values: dict[str, Any],
     progress: Progress,
 ) -> Plan:
-    """An exported model brings its classes and its `max_side`, unless others are given."""
+    """An exported model brings its classes and its resolution, unless others are given."""
     settings, learnt = _settings(values), []
     if is_adapted(settings.model):
         card = read_card(Path(settings.model))
-        settings, learnt = _settings({"max_side": card.max_side} | values), card.classes
+        settings, learnt = (
+            _settings({"max_side": card.max_side, "tiles": card.tiles} | values),
+            card.classes,
+        )
     names = check_names(learnt if classes is None else classes)
     clips = index_clips(find_footage(sources), folders, progress)
 
-    from isa_core.detection.scan import cache_bytes  # torch, only once the footage is in order
+    from isa_core.detection.forecast import forecast  # torch, only once the footage is in order
+    from isa_core.networks.quick import QuickDetector
     from isa_core.rounds.preflight import check_models
 
     network = check_models(settings, progress)
@@ -79,8 +86,8 @@ def make_plan(
             *(counterparts(names, n) for n in (learnt, network.labels)), strict=True
         )
     ]
-    every = [(clip, list(range(len(clip)))) for clip in clips]
-    return Plan(names, known_as, clips, settings, cache_bytes(every, network, settings.max_side))
+    costs = forecast(root, clips, QuickDetector(network), network.device, settings)
+    return Plan(names, known_as, clips, settings, costs)
 
 
 def _settings(values: dict[str, Any]) -> Settings:

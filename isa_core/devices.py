@@ -1,8 +1,13 @@
 """Choosing where torch runs."""
 
+import ctypes
+import platform
+from functools import cache
+
 import psutil
 import torch
 
+from exchange.boxes import Array
 from exchange.errors import IsaError
 
 
@@ -18,7 +23,32 @@ def choose_device(name: str) -> torch.device:
             f"This machine has no device {name!r}. Set --device, or `device` in isa.toml, to "
             f"one of: auto, {', '.join(present)}."
         )
+    if wanted == "cpu":
+        _reuse_freed_memory()
     return torch.device(wanted)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands each feature map's memory back to the system, and faulting it in again takes a
+    sixth of a scan. The numbers are M_MMAP_THRESHOLD and M_TRIM_THRESHOLD of mallopt(3)."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in ((-3, 32 << 20), (-1, 256 << 20)):
+            ctypes.CDLL(None).mallopt(parameter, size)
+
+
+@cache
+def quick_precision(device: torch.device) -> torch.dtype:
+    """A CPU with bfloat16 instructions runs convolutions twice as fast with them."""
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32
+
+
+def upload(array: Array, device: torch.device) -> torch.Tensor:
+    """To a GPU through pinned memory, so that the caller need not wait for the copy."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def describe(device: torch.device) -> str:

@@ -35,15 +35,17 @@ def predict(
             "`predict` trains nothing, so it has no model to write. Name another format."
         )
     settings |= {"model": model, "training": {"self_training_iterations": 0}}
-    plan = make_plan(as_paths(sources), classes, folders, settings, progress)
+    settings |= {"cache_limit": "0 MB"}  # each frame is needed once
+    plan = make_plan(path, as_paths(sources), classes, folders, settings, progress)
     for name, labels in zip(plan.classes, plan.known_as, strict=True):
         if not labels:
             raise IsaError(f"{model}: does not know the class {name!r}. Leave it out of --classes.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the output: the features can be far more than the system's temporary folder holds.
+    # Beside the output, where a cluster's workers can reach it too.
     with tempfile.TemporaryDirectory(prefix=".isa-predict-", dir=path.parent) as scratch:
         workspace = Workspace.create(Path(scratch), plan.classes, plan.clips, plan.settings)
         exporter = Exporter(workspace, progress, images, reviewed_only=False, val=0)
         exporter.check(path, format)
-        Engine(workspace, progress).learn()
+        with Engine(workspace, progress) as engine:
+            engine.label_all()
         return exporter.write(path, format)

@@ -16,6 +16,9 @@ class Progress:
         """Yields `items`, each of which is one unit of long work."""
         return iter(items)
 
+    def waiting(self) -> None:
+        """Called a few times a second while other processes do the work."""
+
     def loss(self, value: float) -> None:
         """The training loss of late."""
 

@@ -21,7 +21,7 @@ from isa_core.progress import Progress
 from isa_core.rounds.engine import Engine
 from isa_core.rounds.packing import pack_round
 from isa_core.running.control import EngineControl
-from isa_core.running.reporting import Stopped, running
+from isa_core.running.reporting import Reporter, Stopped, running
 from isa_core.status import Status, read_status
 from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
@@ -34,11 +34,13 @@ AnyPaths = AnyPath | Sequence[AnyPath]
 class Session:
     """A folder in which footage is being annotated. Faults are raised as `IsaError`."""
 
-    def __init__(self, path: AnyPath, progress: Progress | None = None) -> None:
-        """Opens a session that exists."""
+    def __init__(
+        self, path: AnyPath, progress: Progress | None = None, *, cluster: str | None = None
+    ) -> None:
+        """Opens a session that exists. `cluster` takes the place of that setting."""
         self.path = Path(path)
         self._progress = progress or Progress()
-        self._workspace = Workspace(self.path)
+        self._workspace = Workspace(self.path, cluster)
         self.engine = EngineControl(self._workspace)
         self.decide = Decider(self._workspace, self._progress)
         self.view = Views(self._workspace)
@@ -88,18 +90,20 @@ class Session:
 
     def step(self) -> Status:
         """Takes in what was handed in, retrains, and writes the next request if one is due."""
-        with self.stepping() as step:
-            return step()
+        with self._engine() as (engine, _):
+            engine.step()
+            return self._status(engine_running=False)
 
     @contextmanager
     def stepping(self) -> Iterator[Callable[[], Status]]:
-        """Yields `step`, for a loop that is the session's one engine from start to end."""
-        with running(self._workspace, self._progress) as progress:
-            engine = Engine(self._workspace, progress)
+        """Yields a step, for a loop that is the session's one engine from start to end. It also
+        does the work that `watch` does while people correct."""
+        with self._engine() as (engine, progress):
 
             def step() -> Status:
                 progress.check_stop()
-                engine.step()
+                engine.ask()
+                engine.work_ahead()
                 return self._status(engine_running=False)
 
             yield step
@@ -109,21 +113,21 @@ class Session:
         workspace, shown = self._workspace, None
         with (
             suppress(Stopped),
-            running(workspace, self._progress, announce=True) as progress,
+            self._engine(announce=True) as (engine, progress),
             watching(workspace.exchange) as wait,
         ):
-            engine = Engine(workspace, progress)
             while True:
-                engine.step()
+                engine.ask()
                 status = self._status(engine_running=True)
                 if status.state == "done":  # someone may have saved during the last training
-                    engine.step()
+                    engine.ask()
                     status = self._status(engine_running=True)
                 if status != shown:
                     yield (shown := status)
                 if status.state == "done" and not status.refused_files:
                     return
-                progress.idle(wait, workspace.settings().scan_interval)
+                worked = engine.work_ahead(lambda: wait(0))
+                progress.idle(wait, 0 if worked else workspace.settings().scan_interval)
 
     def submit(
         self,
@@ -189,9 +193,8 @@ class Session:
 
     def auto(self) -> Status:
         """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
-        with running(self._workspace, self._progress) as progress:
-            engine = Engine(self._workspace, progress)
-            engine.learn()
+        with self._engine() as (engine, _):
+            engine.label_all()
             engine.rebuild()
             return self._status(engine_running=False)
 
@@ -224,6 +227,14 @@ class Session:
         page = Path(path) if path else self.path / "report.html"
         write_report(self._workspace, self.status(), page, self._progress)
         return page
+
+    @contextmanager
+    def _engine(self, announce: bool = False) -> Iterator[tuple[Engine, Reporter]]:
+        with (
+            running(self._workspace, self._progress, announce) as progress,
+            Engine(self._workspace, progress) as engine,
+        ):
+            yield engine, progress
 
     def _change_classes(self, change: Callable[[Classes], Classes]) -> Status:
         """Files that were waiting for the change go in at once."""

@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomlkit
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from tomlkit.exceptions import TOMLKitError
 
 from exchange.editors import ANY, EDITORS, check_editor
@@ -18,6 +27,7 @@ from exchange.names import class_key
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 DEFAULT_TARGET = 0.95
+ROUND_LIMIT = 200
 POSTER_STRATEGIES = ("iterative", "two-stage")
 
 
@@ -31,6 +41,31 @@ def check_budget(value: object) -> str:
 
 def check_batch_size(value: object) -> str:
     return "auto" if str(value).strip().lower() == "auto" else check_budget(value)
+
+
+def check_size(value: object) -> str:
+    text = " ".join(str(value).split())
+    if text.lower() != "auto":
+        _bytes_in(text)
+    return text
+
+
+def _bytes_in(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([KMGT])(I?)B?", text.upper())
+    if not found:
+        raise ValueError(f'{text!r} is neither a size with its unit, such as "50 GB", nor "auto"')
+    return int(Fraction(found[1]) * (1024 if found[3] else 1000) ** (1 + "KMGT".index(found[2])))
+
+
+def check_cluster(value: object) -> str:
+    text = str(value).strip()
+    if text.lower() in ("", "none", "local", "auto"):
+        return text.lower() or "none"
+    if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", text):
+        raise ValueError(
+            f"{value!r} is not none, local, auto, or the HOST:PORT that `ray start --head` prints"
+        )
+    return text
 
 
 def count_of(amount: str, frames: int) -> int:
@@ -135,7 +170,8 @@ class Settings(_Section):
     batch_size: Annotated[str, BeforeValidator(check_batch_size)] = Field(
         default="auto",
         description='The most frames in a round, as a share or a count. "auto" is 50 for '
-        '"iterative", 6% for the first of "two-stage", and otherwise lets rounds grow.',
+        '"iterative", 6% for the first of "two-stage", and otherwise lets rounds grow up to '
+        f"{ROUND_LIMIT} for each annotator.",
     )
     train: Literal["head", "full"] = Field(
         default="head",
@@ -176,6 +212,24 @@ class Settings(_Section):
         description="Longer frames are shrunk to this many pixels for the detector. "
         "Changing it scans the footage again.",
     )
+    tiles: int = Field(
+        default=1,
+        ge=1,
+        le=8,
+        description="For small objects in large frames: instead of being shrunk, a frame is cut "
+        "into up to this many tiles across, each of `max_side`. "
+        "Changing it scans the footage again.",
+    )
+    cache_limit: Annotated[str, BeforeValidator(check_size)] = Field(
+        default="auto",
+        description='The most that cached features take on disk, such as "50 GB". "auto" is 20 GB, '
+        "or half the free disk if that is less. Frames that do not fit are scanned when needed.",
+    )
+    cluster: Annotated[str, BeforeValidator(check_cluster)] = Field(
+        default="none",
+        description='Spread the work with Ray: "local" over this machine, "HOST:PORT" over a '
+        'running cluster, or "auto" over the one that this machine is part of. "none" is off.',
+    )
     device: str = Field(default="auto", description='"auto", "cpu", "cuda", "cuda:N" or "mps".')
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="Seeds the training and the random frames."
@@ -211,11 +265,34 @@ class Settings(_Section):
         )
         return {"target": 0} | values if has_an_end else values
 
+    @field_validator("tiles")
+    @classmethod
+    def _suits_the_training(cls, tiles: int, info: ValidationInfo) -> int:
+        if tiles > 1 and info.data.get("train") == "full":
+            raise ValueError(
+                "the whole detector trains on whole frames, so raise `max_side` instead"
+            )
+        return tiles
+
+    @property
+    def cache_bytes(self) -> int | None:
+        return None if self.cache_limit.lower() == "auto" else _bytes_in(self.cache_limit)
+
+    @property
+    def labels_first(self) -> bool:
+        """Whether the first request waits for every frame's labels, as in the papers."""
+        is_sorted = self.strategy in POSTER_STRATEGIES and self.order == "sorted"
+        return self.strategy == "hierarchical" or is_sorted
+
     def budget_frames(self, frames: int) -> int:
         return count_of(self.budget, frames)
 
     def batch_frames(self, frames: int) -> int | None:
-        return None if self.batch_size == "auto" else count_of(self.batch_size, frames)
+        """The most in a round. None for the poster's strategies, which have sizes of their own."""
+        if self.batch_size != "auto":
+            return count_of(self.batch_size, frames)
+        people = max(1, len(self.annotators))
+        return None if self.strategy in POSTER_STRATEGIES else ROUND_LIMIT * people
 
     def goal(self, frames: int) -> str:
         """Goes on from "It ends"."""
@@ -241,7 +318,7 @@ def make_settings(values: dict[str, Any], where: str = "Settings") -> Settings:
         raise IsaError(f"{where}: `{key}` is wrong: {cause}. Correct it.") from error
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings(path: Path, given: dict[str, Any]) -> Settings:
     try:
         values = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
     except FileNotFoundError as error:
@@ -251,7 +328,7 @@ def read_settings(path: Path) -> Settings:
             f"{path}: not valid TOML ({error}). Correct it, with text values in quotes, "
             "and save it as UTF-8."
         ) from error
-    return make_settings(values, str(path))
+    return make_settings(values | given, str(path))
 
 
 def write_settings(path: Path, settings: Settings) -> None:

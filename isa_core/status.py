@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
@@ -54,6 +54,8 @@ class Status:
     """The open round's request.json."""
     frames: int
     reviewed_frames: int
+    unlabelled_frames: int = field(compare=False)
+    """Those that the engine has not come to yet. An export lists them without boxes."""
     draft_frames: int
     """Edited in the open or the last round's folder, and not taken in."""
     budget_frames: int
@@ -111,6 +113,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         request=workspace.folder(waiting.number).request if waiting else None,
         frames=frames,
         reviewed_frames=len(ledger.reviews),
+        unlabelled_frames=ledger.unlabelled_frames,
         draft_frames=drafts,
         budget_frames=settings.budget_frames(frames),
         target=settings.target or None,

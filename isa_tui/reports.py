@@ -35,10 +35,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def print_status(status: Status, activity: Activity) -> None:
     engine = " (an engine is running)" if status.engine_running else ""
     drafts = f", {status.draft_frames} edited and not handed in" if status.draft_frames else ""
+    bare = f", {status.unlabelled_frames} not labelled yet" if status.unlabelled_frames else ""
     lines = [
         f"State:    {status.state}{engine}",
         f"Classes:  {', '.join(status.classes)}",
-        f"Frames:   {status.frames}",
+        f"Frames:   {status.frames}{bare}",
         f"Reviewed: {status.reviewed_frames}{drafts}",
         f"Finish:   {status.finish}",
     ]

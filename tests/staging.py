@@ -4,12 +4,14 @@ import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core import Progress, Session
+from isa_core.adaptation.scoring import Scorer, Scorers
 from isa_core.intake.scanning import Intake
 from isa_core.media.clip import FrameKey
 from isa_core.media.sources import index_clips
 from isa_core.rounds.asking import open_round, publish
 from isa_core.rounds.ledger import Ledger
 from isa_core.settings import make_settings
+from isa_core.store.records import Labelled, Learnt, Stamp, Stretch
 from isa_core.store.workspace import Workspace
 
 SIZE = (512, 320)
@@ -29,11 +31,24 @@ def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **sett
             for frame, shapes in proposals.items()
             for row, (name, *box) in enumerate(shapes)
         )
-        with workspace.writing() as tables:
-            tables.replace_labels([labels], 0, None)
-        open_round(workspace, {FrameKey(0, frame): "spread" for frame in proposals}, 0)
+        set_labels(workspace, labels)
+        open_round(workspace, {FrameKey(0, frame): "spread" for frame in proposals}, {}, 0)
         republish(Session(path))
     return Session(path)
+
+
+def set_labels(workspace, boxes):
+    """As if a model had learnt everything, and found these in the first clip."""
+    with workspace.writing() as tables:
+        ledger = Ledger.read(tables)
+        taught, reviews = ledger.taught, len(ledger.reviews)
+        one = Scorer.untested([[]], None, 0.85)
+        learnt = Learnt(ledger.revision, taught, 0, reviews, None)
+        tables.labels.replace_learnt(learnt, Scorers(one, one).as_bytes())
+        for clip in workspace.clips:
+            own = Boxes.of() if clip.number else boxes[np.argsort(boxes.frame, kind="stable")]
+            stretch = Stretch(clip.number, range(len(clip)))
+            tables.labels.put(stretch, Stamp(taught, reviews, ""), Labelled(own))
 
 
 def ledger_of(session):

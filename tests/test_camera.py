@@ -3,21 +3,20 @@ import numpy as np
 import pytest
 
 from exchange.boxes import Boxes
-from isa_core.detection.cache import Scan
-from isa_core.tracking.camera import picture_shift, steadying
+from isa_core.media.motion import picture_shift
+from isa_core.tracking.camera import steadying
 from tests.scenes import box_at
 
 
 def view(x, y, width, seed=0):
     world = np.random.default_rng(seed).integers(0, 255, (300, 400, 3), np.uint8)
-    colours = cv2.GaussianBlur(world, (3, 3), 0)[y : y + 96, x : x + width]
-    return Scan(np.zeros((0, 4)), np.zeros((0, 1)), [], colours, np.zeros(0), 0, (4 * width, 384))
+    return cv2.GaussianBlur(world, (3, 3), 0)[y : y + 96, x : x + width]
 
 
 @pytest.mark.parametrize("width", [160, 224])
-def test_the_shift_of_the_view_is_measured_in_source_pixels(width):
+def test_the_shift_of_the_view_is_measured(width):
     assert picture_shift(view(50, 50, width), view(55, 47, width)) == pytest.approx(
-        [-20, 12], abs=1
+        [-5, 3], abs=0.25
     )
 
 

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torchvision.models import detection
 
 from isa_core import IsaError, Progress, Session
+from isa_core.detection.resolution import Resolution
 from isa_core.networks import loading
 from isa_core.networks.faster_rcnn import Shape, as_group_norm, focal_proposal_loss, le_detector
 from isa_core.networks.names import FASTER_RCNN, SSD_LITE
@@ -25,7 +26,7 @@ def load(model):
 
 
 def picture_for(network):
-    size = network.working_size(128, 96, 128)
+    size = Resolution(128, fixed_size=network.fixed_size).whole((128, 96))
     return stills.draw(np.random.default_rng(0), size, [30, 30])[0]
 
 
@@ -33,9 +34,9 @@ def picture_for(network):
 def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_path):
     network = load(tiny.save_tiny(kind, tmp_path / "first"))
     picture = picture_for(network)
-    look = network.look(picture)
+    (look,), features = network.look(picture[None])
     assert network.labels == tiny.LABELS and look.probabilities.shape == (len(look.xyxy), 2)
-    assert [f.shape[1:] for f in look.features] == [
+    assert [f.shape[2:] for f in features] == [
         (picture.shape[0] // stride, picture.shape[1] // stride) for stride in (8, 16, 32)
     ]
     network.with_labels(["", "<car>", "new"]).save(tmp_path / "second")
@@ -47,7 +48,7 @@ def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_p
         np.isin(old, after[name]).all() for name, old in before.items() if old.numel() < 9999
     )
     if kind in tiny.HUB:  # a softmax shares a little with the new class, and keeps the ratio
-        old, new = look.probabilities, grown.look(picture).probabilities
+        old, new = look.probabilities, grown.detect(picture[None])[0].probabilities
         assert np.sort(new[:, 0] / new[:, 1]) == pytest.approx(np.sort(old[:, 0] / old[:, 1]), 1e-3)
 
 
@@ -65,7 +66,7 @@ def test_a_checkpoint_is_run_as_its_own_processor_says(kind, tmp_path):
         output = hf.AutoModelForObjectDetection.from_pretrained(tmp_path)(inputs["pixel_values"])
     (stock,) = processor.post_process_object_detection(output, threshold=0)
     best = stock["scores"].argmax()
-    xyxy, scores = network.detect(picture)
+    ((xyxy, scores),) = network.detect(picture[None])
     row, label = np.unravel_index(scores.argmax(), scores.shape)
     even = 0.85 if kind in ("detr", "yolos") else 0.5
     assert np.interp(scores.max(), [0, 0.85, 1], [0, even, 1]) == pytest.approx(
@@ -93,7 +94,7 @@ def test_torchvisions_files_give_torchvisions_boxes(name, zipped, tmp_path, monk
     network = load(name)
     with torch.no_grad():
         (found,) = stock(pixels)
-    xyxy, scores = network.detect(picture)
+    ((xyxy, scores),) = network.detect(picture[None])
     assert network.labels[:3] == ["person", "bicycle", "car"] and len(xyxy) > 0
     assert scores[0].argmax() + 1 == found["labels"][0]
     assert xyxy[0] * np.tile(size, 2) == pytest.approx(found["boxes"][0].numpy(), abs=0.5)

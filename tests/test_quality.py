@@ -12,9 +12,10 @@ from isa_core import IsaError
 from isa_core.evaluation.counts import Counts
 from isa_core.quality.audits import mark
 from isa_core.quality.interval import estimate, frames_to_prove
-from isa_core.rounds import relabelling
+from isa_core.rounds.engine import Engine
 from isa_core.settings import make_settings
 from tests.helpers import drop, folder_of, request_of, set_setting
+from tests.staging import set_labels
 
 samples = st.lists(st.builds(Counts, *[st.integers(0, 30)] * 3), min_size=1, max_size=40)
 
@@ -101,18 +102,17 @@ SHOAL = [[20 + 60 * n, 100, 50, 40] for n in range(8)]
 def shoal(staged, monkeypatch):
     """Makes a session whose engine always finds `SHOAL`, and takes its first step."""
 
-    def relabel(workspace, ledger, progress):
+    def label(engine, *_):
         xyxy = [[x, y, x + width, y + height] for x, y, width, height in SHOAL]
         frames = (Boxes.of(xyxy, track=np.arange(1, 9), frame=f) for f in range(60))
-        with workspace.writing() as tables:
-            tables.replace_labels([Boxes.concat(frames)], ledger.revision, None)
+        set_labels(engine._workspace, Boxes.concat(frames))
 
     def make(**settings):
         session = staged({}, **{"strategy": "adaptive", "budget": "100%"} | settings)
         session.step()
         return session
 
-    monkeypatch.setattr(relabelling, "relabel", relabel)
+    monkeypatch.setattr(Engine, "_train_and_label", label)
     return make
 
 
@@ -188,9 +188,8 @@ def test_a_request_says_why_each_frame_was_chosen(shoal):
 def test_the_report_is_one_page_in_which_names_stay_text(shoal, isa):
     play(session := shoal(budget=12), SHOAL[1:])
     session.rename_class("fish", "<script>&{{1}}")
-    with session._workspace.writing() as tables:
-        passing = Boxes.of([[5, 5, 25, 25]] * 60, 0, 0.3, np.arange(20, 80), np.arange(60))
-        tables.replace_labels([passing], tables.revision(), None)
+    passing = Boxes.of([[5, 5, 25, 25]] * 60, 0, 0.3, np.arange(20, 80), np.arange(60))
+    set_labels(session._workspace, passing)
     path = isa("report", session.path).stdout.strip()
     page = (session.path / "report.html").read_text()
     assert path == str(session.path / "report.html")

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.real_model
 def test_it_gives_the_same_boxes_as_stock_transformers(shared):
     ((_, pixels),) = read_video(shared / "data" / "pets09" / "media" / "pets09.avi", {50})
     detector = load_network(DEFAULT_MODEL, torch.device("cpu"), Progress())
-    look = detector.look(pixels)
+    (look,), features = detector.look(pixels[None])
     ours = Boxes.of(
         look.xyxy * [768, 576, 768, 576], look.probabilities.argmax(1), look.probabilities.max(1)
     )
@@ -31,7 +31,7 @@ def test_it_gives_the_same_boxes_as_stock_transformers(shared):
     )
     assert len(stock) > 3 and list(ours.label) == list(stock.label)
     assert ours.xyxy == pytest.approx(stock.xyxy, abs=0.1)
-    assert [tuple(f.shape) for f in look.features] == [
+    assert [tuple(f.shape[1:]) for f in features] == [
         (512, 72, 96),
         (1024, 36, 48),
         (2048, 18, 24),

@@ -14,6 +14,7 @@ from PIL import Image
 from isa_core import IsaError, Progress, Session, evaluate, simulate
 from isa_core.demo.aquarium import CLASSES
 from isa_core.media.video import read_video
+from isa_core.store.label_tables import LabelTables
 from isa_core.store.tables import Tables
 from tests.helpers import (
     BOX,
@@ -108,7 +109,7 @@ def crash(*_, **__):
 
 
 @pytest.mark.parametrize(
-    "during", ["add_return", "replace_labels", "add_round", "mark_round", "picture"]
+    "during", ["add_return", "replace_learnt", "put", "add_round", "mark_round", "picture"]
 )
 def test_after_a_crash_the_next_step_ends_just_as_without_one(
     session, footage, tmp_path, monkeypatch, during
@@ -120,8 +121,9 @@ def test_after_a_crash_the_next_step_ends_just_as_without_one(
         if during == "picture":
             patch.setattr(Image.Image, "save", crash)
         else:
-            write = getattr(Tables, during)
-            patch.setattr(Tables, during, lambda *arguments: crash(write(*arguments)))
+            owner = Tables if hasattr(Tables, during) else LabelTables
+            write = getattr(owner, during)
+            patch.setattr(owner, during, lambda *arguments: crash(write(*arguments)))
         with pytest.raises(Crash):
             session.step()
     assert folder_of(session, 2).exists() == (during == "mark_round")
@@ -145,9 +147,9 @@ def test_an_interrupted_scan_goes_on_where_it_stopped(tmp_path, footage, quick):
         tmp_path / "s", [footage / "tank.mp4"], CLASSES, progress=Interrupting(), **quick
     )
     with pytest.raises(Crash):
-        session.step()
-    assert session.step().state == "waiting"
-    assert totals == [60, 35]
+        session.auto()
+    assert session.auto().unlabelled_frames == 0
+    assert totals[0] == 60 and 20 < totals[1] <= 35 and len(totals) == 2
 
 
 def test_cache_and_models_are_rebuilt(later, footage):

@@ -33,7 +33,8 @@ def pupil(kind, folder, samples):
 
 def tune(network, samples, state, progress=None, **settings):
     settings = {"steps": 10, "batch": 2, "learning_rate": 1e-3} | settings
-    loop.Tuner(network, TrainingSettings(**settings), progress or Progress()).run(samples, 0, state)
+    tuning = loop.Tuning(network, TrainingSettings(**settings), samples, 0, 1, state)
+    loop.Tuner(tuning, progress or Progress()).run()
     return torch.cat([weights.flatten() for weights in network.module.parameters()])
 
 
@@ -62,7 +63,7 @@ def test_each_architecture_learns_new_classes(kind, side, steps, rate, tmp_path,
         network.module.rpn._pre_nms_top_n["training"] = 200
     tune(network, samples, tmp_path / "state", steps=steps, learning_rate=rate)
     for picture, truth in samples:
-        xyxy, scores = network.detect(picture)
+        ((xyxy, scores),) = network.detect(picture[None])
         found = to_classes(xyxy * side, scores, [[0], [1], [2], [3]])
         best = found[[found.score.argmax()]]
         assert best.label == truth.label and iou(best.xyxy, truth.xyxy) > 0.5

@@ -18,6 +18,7 @@ class _Versioned(BaseModel):
 class Card(_Versioned):
     classes: list[str] = Field(min_length=1)
     max_side: int = Field(ge=64, le=8192)
+    tiles: int = Field(default=1, ge=1, le=8)
     trust: list[Annotated[float, Field(ge=0, le=1)]]
     """For each class, the share of the say that the detector has beside the heads."""
     thresholds: list[Annotated[float, Field(gt=0, lt=1)]]

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
@@ -34,6 +37,8 @@ class Example(NamedTuple):
     """In cells."""
     lookalikes: Array
     """(n, 4) in cells: where the detector saw something, object or not."""
+    units: list[Array]
+    """Of the three maps."""
 
 
 def make_example(scan: Scan, boxes: Boxes, classes: int) -> Example:
@@ -64,49 +69,56 @@ def make_example(scan: Scan, boxes: Boxes, classes: int) -> Example:
         box_weight[own, 0] = objects.score[row] * bump[own] / bump[own].sum()
     fine, middle, coarse = scan.maps
     grids = Grids(fine, middle, coarse, heat, heat_weight, offsets, box_weight)
-    return Example(grids, objects, scan.xyxy * scale)
+    return Example(grids, objects, scan.xyxy * scale, scan.units)
 
 
 class Sampler:
-    """Draws batches of crops: on objects, rare classes favoured; on lookalikes; and anywhere."""
+    """Draws batches of crops: on objects, rare classes favoured; on lookalikes; and anywhere.
 
-    def __init__(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+    The examples go to the device once, and are cropped there.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], rng: np.random.Generator, device: torch.device
+    ) -> None:
         self._examples, self._rng = examples, rng
+        self._grids = [[torch.from_numpy(grid).to(device) for grid in e.grids] for e in examples]
         self._objects = Boxes.concat(e.objects.but(frame=n) for n, e in enumerate(examples))
-        odds = np.bincount(self._objects.label)[self._objects.label] ** -0.5
-        self._odds = odds / odds.sum()
+        self._odds = np.cumsum(np.bincount(self._objects.label)[self._objects.label] ** -0.5)
         zoom = len(examples[0].grids.fine) // len(examples[0].grids.coarse)
         largest = np.max([example.grids.coarse.shape[1::-1] for example in examples], axis=0)
         self._size = largest.clip(2, _CROP // zoom)
         """Across and down, in cells of the coarsest map."""
 
-    def batch(self, size: int) -> Grids:
-        crops = [self._crop(*self._spot(turn)) for turn in range(size)]
-        return Grids(*(np.stack(grids) for grids in zip(*crops, strict=True)))
+    def batch(self, size: int) -> tuple[list[Tensor], list[Array]]:
+        """The stacked `Grids`, and (size, channels) the units of the three maps."""
+        spots = [self._spot(turn) for turn in range(size)]
+        crops = zip(*(self._crop(*spot) for spot in spots), strict=True)
+        units = zip(*(self._examples[number].units for number, _ in spots), strict=True)
+        return list(map(torch.stack, crops)), list(map(np.stack, units))
 
-    def _spot(self, turn: int) -> tuple[Example, Array]:
-        """An example, and a point (x, y) in it, in cells of the finest map."""
+    def _spot(self, turn: int) -> tuple[int, Array]:
+        """An example's number, and a point (x, y) in it, in cells of the finest map."""
         rng = self._rng
         if turn % 2 == 0 and len(self._objects):
-            row = rng.choice(len(self._objects), p=self._odds)
-            return self._examples[self._objects.frame[row]], to_cxcywh(self._objects.xyxy[row])[:2]
-        example = self._examples[int(rng.integers(len(self._examples)))]
+            row = np.searchsorted(self._odds, rng.random() * self._odds[-1])
+            return int(self._objects.frame[row]), to_cxcywh(self._objects.xyxy[row])[:2]
+        example = self._examples[number := int(rng.integers(len(self._examples)))]
         if turn % 4 == 3 and len(example.lookalikes):
-            return example, to_cxcywh(rng.choice(example.lookalikes))[:2]
-        return example, rng.random(2) * example.grids.fine.shape[1::-1]
+            return number, to_cxcywh(example.lookalikes[rng.integers(len(example.lookalikes))])[:2]
+        return number, rng.random(2) * example.grids.fine.shape[1::-1]
 
-    def _crop(self, example: Example, point: Array) -> list[Array]:
+    def _crop(self, number: int, point: Array) -> list[Tensor]:
         """Cut along cells of the coarsest map, so that all the grids stay aligned."""
-        rows, columns = example.grids.coarse.shape[:2]
-        size = self._size
-        corner = point * rows / len(example.grids.fine) - self._rng.uniform(0.2, 0.8, 2) * size
+        grids, size = self._examples[number].grids, self._size
+        rows, columns = grids.coarse.shape[:2]
+        corner = point * rows / len(grids.fine) - self._rng.uniform(0.2, 0.8, 2) * size
         corner = corner.round().clip(0, ([columns, rows] - size).clip(0)).astype(int)
-        crops = []
-        for grid in example.grids:
-            zoom = len(grid) // rows
-            (x, y), (across, down) = corner * zoom, size * zoom
+        crops, cells = [], [*corner.tolist(), *size.tolist()]
+        for grid in self._grids[number]:
+            x, y, across, down = (len(grid) // rows * cell for cell in cells)
             part = grid[y : y + down, x : x + across]
             if part.shape[:2] != (down, across):  # a small picture; the padding has no weight
-                part = np.pad(part, [(0, down - len(part)), (0, across - part.shape[1]), (0, 0)])
+                part = F.pad(part, (0, 0, 0, across - part.shape[1], 0, down - len(part)))
             crops.append(part)
         return crops

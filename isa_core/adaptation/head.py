@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
+from isa_core.devices import quick_precision, upload
 from isa_core.geometry import iou, suppress
 
 _WIDTH = 64
@@ -59,14 +59,16 @@ class Head(nn.Module):
         """(classes,) true where it was trained on at least one box."""
         return self.typical_heat.cpu().numpy() > 0
 
-    def forward(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """From (batch, rows, columns, channels) maps, fine to coarse, for each cell of the
-        finest: its class logits, and the corners of its box in cells."""
+    def forward(self, maps: list[Tensor], units: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """From (batch, rows, columns, channels) maps, fine to coarse, in (batch, channels) units.
+        For each cell of the finest: its class logits, and the corners of its box in cells."""
         precision = quick_precision(maps[0].device)
         with torch.autocast("cpu", enabled=precision is torch.bfloat16):
             levels = [
-                lateral(grid.to(precision).permute(0, 3, 1, 2))
-                for lateral, grid in zip(self.laterals, maps, strict=True)
+                lateral(
+                    (grid.to(precision) * unit.to(precision)[:, None, None]).permute(0, 3, 1, 2)
+                )
+                for lateral, grid, unit in zip(self.laterals, maps, units, strict=True)
             ]
             merged = levels[-1]
             for level in reversed(levels[:-1]):
@@ -80,10 +82,10 @@ class Head(nn.Module):
         return raw[..., 4:], torch.cat([centre - half, centre + half], dim=-1)
 
     @torch.inference_mode()
-    def heat(self, maps: list[Array]) -> tuple[Array, Array]:
+    def heat(self, maps: Sequence[Array], units: Sequence[Array]) -> tuple[Array, Array]:
         """(rows, columns, classes) heat and (rows, columns, 4) corners for one frame."""
         device = self.typical_heat.device
-        logits, corners = self([torch.from_numpy(grid).to(device)[None] for grid in maps])
+        logits, corners = self(*([upload(a, device)[None] for a in own] for own in (maps, units)))
         return logits[0].sigmoid().cpu().numpy(), corners[0].cpu().numpy()
 
     def detect(self, scan: Scan) -> Boxes:
@@ -94,7 +96,7 @@ class Head(nn.Module):
 
     def peaks(self, scan: Scan, least: float) -> Boxes:
         """A box for each object, whose score is its heat."""
-        heat, corners = self.heat(scan.maps)
+        heat, corners = self.heat(scan.maps, scan.units)
         row, column, label = np.nonzero((heat > least) & self.knows)
         cells = Boxes.of(
             corners[row, column] / scan.cells_per_pixel(heat),
@@ -102,13 +104,6 @@ class Head(nn.Module):
             score=heat[row, column, label],
         )
         return _vote(cells[np.argsort(-cells.score, kind="stable")[:_MAX_CELLS]])
-
-
-@cache
-def quick_precision(device: torch.device) -> torch.dtype:
-    """A CPU with bfloat16 instructions runs the head twice as fast with them."""
-    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-    return torch.bfloat16 if native else torch.float32
 
 
 def _vote(cells: Boxes) -> Boxes:

@@ -18,7 +18,7 @@ from isa_core.adaptation.head import Head
 from isa_core.adaptation.levels import FINEST, LEVELS
 from isa_core.adaptation.model import Lessons
 from isa_core.adaptation.training import train_head
-from isa_core.detection.cache import PROJECTION, Scan, gist
+from isa_core.detection.cache import PROJECTION, Scan
 from isa_core.detection.detector import EVEN_BET
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
@@ -32,6 +32,7 @@ _EVEN_HEAT, _LEAST_HEAT = 0.45, 0.12
 _SAME_SCENE = 0.13
 """Between gists, in standard deviations. One camera stays within 0.1, and two are 0.19 apart."""
 _GISTS = "gists"
+_FEWEST_STEPS = 50
 
 
 @dataclass
@@ -54,9 +55,10 @@ class Heads:
         nothing = np.zeros_like(self.unknown)
         return np.any([nothing, *(head.knows for head in self.by_level.values())], axis=0)
 
-    def train(self, lessons: Lessons, rng: np.random.Generator) -> None:
+    def train(self, lessons: Lessons, rng: np.random.Generator, share: float = 1.0) -> None:
+        steps = max(min(self.steps, _FEWEST_STEPS), round(share * self.steps))
         seen = [(self.scan_of(key), boxes) for key, boxes in lessons.items()]
-        self.gists = np.array([gist(scan.maps[1:]) for scan, _ in seen])
+        self.gists = np.array([scan.gist() for scan, _ in seen])
         wanted = {FINEST}
         if self.footage == "pictures":
             sides = np.concatenate([levels.sides(scan, boxes.objects) for scan, boxes in seen])
@@ -65,7 +67,7 @@ class Heads:
             seen += [(levels.stretched(scan, rng), boxes) for scan, boxes in seen[:room]]
         for number, level in enumerate(sorted(wanted), 1):
             stage = f"Training head {number} of {len(wanted)}" if len(wanted) > 1 else "Training"
-            self.by_level[level] = self._train(level, seen, rng, stage)
+            self.by_level[level] = self._train(level, seen, steps, rng, stage)
         self.by_level = {level: self.by_level[level] for level in sorted(wanted)}
 
     def detect(self, scan: Scan) -> Boxes:
@@ -82,7 +84,7 @@ class Heads:
     def is_at_home(self, scan: Scan) -> bool:
         if self.gists is None:
             return False
-        return ((self.gists - gist(scan.maps[1:])) ** 2).mean(axis=1).min() <= _SAME_SCENE**2
+        return ((self.gists - scan.gist()) ** 2).mean(axis=1).min() <= _SAME_SCENE**2
 
     def save(self, folder: Path) -> None:
         state = {
@@ -93,7 +95,12 @@ class Heads:
         save_file(state | {_GISTS: torch.tensor(self.gists)}, folder / _FILE)
 
     def _train(
-        self, level: int, seen: list[tuple[Scan, Boxes]], rng: np.random.Generator, stage: str
+        self,
+        level: int,
+        seen: list[tuple[Scan, Boxes]],
+        steps: int,
+        rng: np.random.Generator,
+        stage: str,
     ) -> Head:
         examples = [
             make_example(
@@ -103,9 +110,7 @@ class Heads:
         ]
         start, dropout = self.by_level.get(level), _DROPOUT[self.footage]
         before = start.typical_heat.clone() if start else None
-        head = train_head(
-            start, examples, self.steps, dropout, rng, self.device, self.progress, stage
-        )
+        head = train_head(start, examples, steps, dropout, rng, self.device, self.progress, stage)
         if before is not None:  # nothing else could find a class that these frames lack
             kept = torch.from_numpy(self.unknown & ~head.knows).to(self.device)
             head.typical_heat[kept] = before[kept]

@@ -24,8 +24,8 @@ class Model(Protocol):
     def knows(self) -> Array:
         """(classes,) true where it has been trained."""
 
-    def train(self, lessons: Lessons, rng: np.random.Generator) -> None:
-        """Goes on from the weights that it has."""
+    def train(self, lessons: Lessons, rng: np.random.Generator, share: float = 1.0) -> None:
+        """Goes on from the weights that it has, for about this `share` of its steps."""
 
     def detect(self, scan: Scan) -> Boxes:
         """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+from safetensors.numpy import load, save
 from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
@@ -115,7 +117,7 @@ class Scorer:
 
     def candidates(self, scan: Scan) -> Boxes:
         fused = fusion.fuse(self.detected(scan), self._learnt(scan), self.trust)
-        if scan.key.clip in self.leanings:
+        if scan.key.position < len(self.leanings.get(scan.key.clip, ())):
             shifts = self.leanings[scan.key.clip][scan.key.position, fused.label]
             fused = fused.but(score=expit(logit(fused.score) + shifts))
         fused = fusion.rescale(fused, self.thresholds, self.sure)
@@ -135,3 +137,26 @@ class Scorer:
         if self.model and (self.trust < 1).any():
             return self.model.detect(scan).clipped(*scan.size)
         return Boxes.of()
+
+
+class Scorers(NamedTuple):
+    for_clips: Scorer
+    for_pictures: Scorer
+
+    def as_bytes(self) -> bytes:
+        """Without the model."""
+        arrays = {f"leaning {clip}": own for clip, own in self.for_pictures.leanings.items()}
+        for name, scorer in self._asdict().items():
+            arrays[name] = np.stack([scorer.trust, scorer.thresholds, scorer.merit])
+        return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+    @classmethod
+    def restore(cls, saved: bytes, blank: Scorer) -> "Scorers | None":
+        """With the model of `blank`. None if that is for other classes."""
+        arrays, scorers = load(saved), []
+        for name in cls._fields:
+            trust, thresholds, merit = arrays.pop(name)
+            scorers.append(replace(blank, trust=trust, thresholds=thresholds, merit=merit))
+        leanings = {int(name.split()[1]): own for name, own in arrays.items()}
+        restored = cls(scorers[0], replace(scorers[1], leanings=leanings))
+        return restored if len(trust) == len(blank.trust) else None

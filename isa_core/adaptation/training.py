@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from exchange.boxes import Array
 from isa_core.adaptation.examples import Example, Grids, Sampler
-from isa_core.adaptation.head import Head, quick_precision
+from isa_core.adaptation.head import Head
+from isa_core.devices import upload
 from isa_core.geometry import to_cxcywh
 from isa_core.progress import Progress
 
@@ -33,15 +35,15 @@ def train_head(
     """Goes on from `start`, which is changed in place, or from random weights."""
     head = start or _new_head(examples[0].grids, rng)
     head.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, steps, pct_start=0.15)
-    sampler = Sampler(examples, rng)
+    sampler = Sampler(examples, rng, device)
     losses = []
     for _ in progress.track(range(steps), stage, steps):
-        batch = [torch.from_numpy(grid).to(device) for grid in sampler.batch(_BATCH)]
-        maps = [_drop_channels(grid, dropout, rng) for grid in batch[:3]]
+        batch, units = sampler.batch(_BATCH)
+        dropped = [upload(_drop_channels(unit, dropout, rng), device) for unit in units]
         optimiser.zero_grad()
-        loss = _loss(*head(maps), *batch[3:])
+        loss = _loss(*head(batch[:3], dropped), *batch[3:])
         loss.backward()
         losses.append(loss.detach())
         if len(losses) == _STEPS_A_REPORT:
@@ -60,11 +62,9 @@ def _new_head(grids: Grids, rng: np.random.Generator) -> Head:
         return Head([grid.shape[-1] for grid in grids[:3]], grids.heat.shape[-1])
 
 
-def _drop_channels(grid: Tensor, dropout: float, rng: np.random.Generator) -> Tensor:
+def _drop_channels(units: Array, dropout: float, rng: np.random.Generator) -> Array:
     """Cached features cannot be flipped or recoloured, so dropping channels augments them."""
-    kept = rng.random((len(grid), 1, 1, grid.shape[-1])) >= dropout
-    grid = grid.to(quick_precision(grid.device))
-    return grid * torch.from_numpy(kept / (1 - dropout)).to(grid)
+    return units * (rng.random(units.shape) >= dropout) / np.float32(1 - dropout)
 
 
 def _loss(
@@ -102,7 +102,7 @@ def _measure_typical_heat(head: Head, examples: Sequence[Example]) -> None:
     for example in examples:
         objects = example.objects
         if any(len(seen[label]) < _BOXES_MEASURED for label in objects.label):
-            heat, _ = head.heat(list(example.grids[:3]))
+            heat, _ = head.heat(example.grids[:3], example.units)
             centres = to_cxcywh(objects.xyxy)[:, :2].astype(int)
             for label, (x, y) in zip(objects.label, centres, strict=True):
                 seen[label].append(heat[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2, label].max())

@@ -31,8 +31,8 @@ class Decider:
             ledger = self._ledger(tables, seen)
             if key in ledger.reviews:
                 raise IsaError(f"{workspace.token(key)} is reviewed already.")
-            if ledger.learnt_up_to is None:
-                raise IsaError("Nothing is proposed yet. Wait for the engine's first labels.")
+            if not ledger.is_labelled(key) and key not in ledger.proposals:
+                raise IsaError("Nothing is proposed there yet. Wait for the engine's labels.")
             boxes = clip_labels(workspace.clips, tables, ledger)[key.clip]
             boxes = boxes[boxes.frame == key.position]
             summary = f"Accepted {workspace.token(key)} with its {len(boxes)} box(es)."

@@ -2,25 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from exchange.boxes import Array, Boxes
-from exchange.errors import IsaError
 from exchange.files import write_whole
 from isa_core.detection.detector import STRIDES, Detector
 from isa_core.media.clip import Clip, FrameKey
+from isa_core.settings import Settings
 
 COLOUR_STRIDE = 4
 PROJECTION = "projection.safetensors"
 
 _FIRST = FrameKey(0, 0)
+_PLAIN = ("xyxy", "probabilities", "colours", "flow", "shift")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Scan:
     probabilities: Array
     """(n, the detector's labels)."""
     maps: list[Array]
-    """(rows, columns, channels) for each of `STRIDES`."""
+    """(rows, columns, channels) for each of `STRIDES`, in `units`."""
     colours: Array
     """The picture at `COLOUR_STRIDE`, 8-bit RGB."""
     flow: Array
@@ -41,6 +44,10 @@ class Scan:
     """How much the picture has changed in a way that the flow does not explain."""
     size: tuple[int, int]
     """Width and height of the source frame."""
+    units: list[Array] = field(default_factory=lambda: [np.ones(1, np.float32)] * len(STRIDES))
+    """(channels,) for each map, since the maps are 8-bit."""
+    shift: Array = field(default_factory=lambda: np.zeros(2))
+    """Source pixels that the view as a whole has moved since the frame before."""
     offset: Array = field(default_factory=lambda: np.zeros(4))
     """What was added to source corners, where trackers work in a steadied view."""
     drift: Array = field(default_factory=lambda: np.zeros(2))
@@ -58,104 +65,117 @@ class Scan:
         """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""
         return np.tile(np.array(grid.shape[1::-1]) / self.size, 2)
 
-
-def gist(deep_maps: Iterable[Array]) -> Array:
-    """(channels,) what a picture is like as a whole, from all but its finest map."""
-    return np.hstack([grid.mean((0, 1), dtype=np.float32) for grid in deep_maps])
+    def gist(self) -> Array:
+        """(channels,) what the picture is like as a whole, from all but its finest map."""
+        deep = zip(self.maps[1:], self.units[1:], strict=True)
+        return np.hstack([grid.mean((0, 1), dtype=np.float32) * unit for grid, unit in deep])
 
 
 @dataclass(frozen=True)
 class Projection:
-    """How one detector's features are cut down."""
+    """How one detector's features are cut down, and what is known of it without loading it."""
 
     arrays: dict[str, Array]
 
     @classmethod
     def of(cls, bases: dict[str, Array], detector: Detector) -> "Projection":
         about = {"labels": json.dumps(detector.labels).encode(), "detector": detector.digest()}
-        return cls(bases | {name: np.frombuffer(text, np.uint8) for name, text in about.items()})
+        texts = {name: np.frombuffer(text, np.uint8) for name, text in about.items()}
+        return cls(bases | texts | {"fixed_size": np.array(detector.fixed_size or (0, 0))})
+
+    @property
+    def labels(self) -> list[str]:
+        return json.loads(self.arrays["labels"].tobytes())
+
+    @property
+    def fixed_size(self) -> tuple[int, int] | None:
+        width, height = self.arrays["fixed_size"].tolist()
+        return (width, height) if width else None
 
     def suits(self, detector: Detector) -> bool:
-        return bytes(self.arrays.get("detector", b"")) == detector.digest()
+        return bytes(self.arrays["detector"]) == detector.digest()
+
+    def equals(self, other: "Projection") -> bool:
+        return all(np.array_equal(own, other.arrays[name]) for name, own in self.arrays.items())
 
 
-def read_projection(path: Path) -> Projection:
-    return Projection(_read(path))
+def read_projection(folder: Path) -> Projection | None:
+    """None if it is missing or damaged."""
+    parts = [f"{part}{stride}" for part in ("mean", "basis") for stride in STRIDES]
+    arrays = _read(folder / PROJECTION, [*parts, "labels", "detector", "fixed_size"])
+    return Projection(arrays) if arrays else None
 
 
 class FeatureCache:
-    def __init__(self, root: Path, model: str, max_side: int) -> None:
-        self.key = hashlib.sha256(f"{model} {max_side}".encode()).hexdigest()[:12]
+    """A file that is damaged reads as one that is missing."""
+
+    def __init__(self, root: Path, settings: Settings) -> None:
+        view = f"{settings.model} {settings.max_side} {settings.tiles}"
+        self.key = hashlib.sha256(view.encode()).hexdigest()[:12]
         self.folder = root / f"scan-{self.key}"
-        self._basis = self.folder / PROJECTION
 
-    def has_projection(self) -> bool:
-        return self._basis.exists()
+    def begin(self, projection: Projection) -> None:
+        """Features mean nothing without what made them, so all earlier ones go."""
+        for folder in self.folder.parent.glob("scan-*"):
+            shutil.rmtree(folder)
+        _write(self.folder / PROJECTION, projection.arrays)
 
-    def put_projection(self, projection: Projection) -> None:
-        self._write(self._basis, projection.arrays)
+    def held(self, clip: Clip) -> Array:
+        """(frames,) true for those that have a file. It clears away what a crash left."""
+        marks = np.zeros(len(clip), bool)
+        with suppress(FileNotFoundError):
+            for name in os.listdir(self.folder / clip.slug):  # noqa: PTH208, for its speed
+                number = name.removesuffix(".safetensors")
+                if number.isdecimal():
+                    marks[int(number) : int(number) + 1] = True
+                elif number != name:
+                    (self.folder / clip.slug / name).unlink(missing_ok=True)
+        return marks
 
-    def projection(self) -> Projection:
-        return read_projection(self._basis)
+    def put(self, clip: Clip, scan: Scan) -> None:
+        arrays = {name: getattr(scan, name) for name in _PLAIN}
+        for stride, grid, unit in zip(STRIDES, scan.maps, scan.units, strict=True):
+            arrays |= {f"map{stride}": grid, f"unit{stride}": unit}
+        _write(self._path(clip, scan.key.position), arrays | {"change": np.array([scan.change])})
 
-    def has_basis_of(self, model: Path) -> bool:
-        """Whether the heads in that folder were trained on features like these."""
-        own, other = _read(self._basis), _read(model / PROJECTION)
-        return all(np.array_equal(array, other[name]) for name, array in own.items())
+    def get(self, clip: Clip, index: int) -> Scan | None:
+        layers = {part: [f"{part}{stride}" for stride in STRIDES] for part in ("map", "unit")}
+        arrays = _read(
+            self._path(clip, index), [*_PLAIN, *layers["map"], *layers["unit"], "change"]
+        )
+        if not arrays:
+            return None
+        return Scan(
+            maps=[arrays[name] for name in layers["map"]],
+            units=[arrays[name] for name in layers["unit"]],
+            change=arrays["change"].item(),
+            size=clip.frames[index][:2],
+            key=FrameKey(clip.number, index),
+            **{name: arrays[name] for name in _PLAIN},  # type: ignore[arg-type]
+        )
 
-    def labels(self) -> list[str]:
-        """The detector's class names."""
-        return json.loads(_read(self._basis, ["labels"])["labels"].tobytes())
+    def has(self, clip: Clip, index: int) -> bool:
+        return self._path(clip, index).exists()
 
-    def missing(self, clip: Clip) -> list[int]:
-        return [index for index in range(len(clip)) if not self._path(clip, index).exists()]
-
-    def put(self, clip: Clip, index: int, scan: Scan) -> None:
-        arrays = {f"map{stride}": grid for stride, grid in zip(STRIDES, scan.maps, strict=True)}
-        arrays |= {"xyxy": scan.xyxy, "probabilities": scan.probabilities, "colours": scan.colours}
-        arrays |= {"flow": scan.flow, "change": np.array([scan.change])}
-        self._write(self._path(clip, index), arrays)
-
-    def get(self, clip: Clip, index: int) -> Scan:
-        arrays = _read(self._path(clip, index))
-        maps = [arrays[f"map{stride}"] for stride in STRIDES]
-        pixels = arrays["colours"], arrays["flow"], arrays["change"].item()
-        size, key = clip.frames[index][:2], FrameKey(clip.number, index)
-        return Scan(arrays["xyxy"], arrays["probabilities"], maps, *pixels, size, key=key)
-
-    def gists(self, clip: Clip) -> Array:
-        """(frames, channels) the `gist` of each picture."""
-        names = [f"map{stride}" for stride in STRIDES[1:]]
-        pictures = (_read(self._path(clip, index), names).values() for index in range(len(clip)))
-        return np.array(list(map(gist, pictures)), np.float16)
-
-    def mean_bytes(self, clips: Sequence[Clip]) -> float:
-        return fmean(self._path(c, index).stat().st_size for c in clips for index in range(len(c)))
-
-    def changes(self, clip: Clip) -> Array:
-        """Every frame's `Scan.change`."""
-        paths = (self._path(clip, index) for index in range(len(clip)))
-        return np.concatenate([_read(path, ["change"])["change"] for path in paths])
+    def drop(self, clip: Clip, index: int) -> None:
+        self._path(clip, index).unlink(missing_ok=True)
 
     def thumbnail(self, clip: Clip, index: int) -> Array | None:
-        """The frame at `COLOUR_STRIDE`, if it has been scanned."""
-        path = self._path(clip, index)
-        return _read(path, ["colours"])["colours"] if path.exists() else None
+        """The frame at `COLOUR_STRIDE`, if the cache has it."""
+        return _read(self._path(clip, index), ["colours"]).get("colours")
 
     def _path(self, clip: Clip, index: int) -> Path:
-        return self.folder / clip.slug / f"{index:06d}.safetensors"
-
-    def _write(self, path: Path, arrays: dict[str, Array]) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+        return self.folder.joinpath(clip.slug, f"{index:06d}.safetensors")
 
 
-def _read(path: Path, names: list[str] | None = None) -> dict[str, Array]:
+def _write(path: Path, arrays: dict[str, Array]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+
+
+def _read(path: Path, names: Iterable[str]) -> dict[str, Array]:
     try:
         with safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in names or file.keys()}
-    except SafetensorError as error:
-        raise IsaError(
-            f"{path}: this file is damaged. If it is in a session's cache/, delete it and run this "
-            "again: the cache is rebuilt from the footage."
-        ) from error
+            return {name: file.get_tensor(name) for name in names}
+    except (FileNotFoundError, SafetensorError):
+        return {}

@@ -8,40 +8,39 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 STRIDES = (8, 16, 32)
+CHANNELS = (96, 160, 96)
+"""The most that are kept of the features at each of `STRIDES`."""
 EVEN_BET = 0.85
 """The score at which one of DETR's boxes is about as likely right as wrong."""
 
-_LEAST_SIDE = 512
-"""Smaller pictures are enlarged: no detector was trained on thumbnails."""
+Size = tuple[int, int]
+"""Width and height."""
 
 
-class Look(NamedTuple):
-    """What a detector makes of one picture."""
+class Found(NamedTuple):
+    """In one picture."""
 
     xyxy: Array
     """(n, 4) corners, as shares of the picture's width and height."""
     probabilities: Array
     """(n, labels), on the scale of `EVEN_BET`."""
+
+
+class Look(NamedTuple):
+    """What a detector makes of some pictures."""
+
+    found: list[Found]
     features: "list[Tensor]"
-    """(channels, height / stride, width / stride) for each of `STRIDES`."""
+    """(pictures, channels, height / stride, width / stride) for each of `STRIDES`."""
 
 
 class Detector(Protocol):
-    @property
-    def labels(self) -> list[str]: ...
+    labels: list[str]
+    fixed_size: Size | None
+    """What it squeezes every picture to, if it does."""
 
     def digest(self) -> bytes:
         """Of its weights."""
 
-    def working_size(self, width: int, height: int, max_side: int) -> tuple[int, int]:
-        """The size at which it sees such a frame, in multiples of the largest stride."""
-
-    def look(self, picture: Array) -> Look:
-        """`picture` is 8-bit RGB of a working size."""
-
-
-def own_size(width: int, height: int, max_side: int) -> tuple[int, int]:
-    """The working size of a detector that takes any: about the frame's, up to `max_side`."""
-    longest, cell = max(width, height), STRIDES[-1]
-    scale = min(max(longest, _LEAST_SIDE), max_side) / longest
-    return max(2, round(width * scale / cell)) * cell, max(2, round(height * scale / cell)) * cell
+    def look(self, pictures: Array) -> Look:
+        """(pictures, height, width, 3) 8-bit RGB, with sides in multiples of the largest stride."""

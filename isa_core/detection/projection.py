@@ -1,4 +1,4 @@
-"""Whitened PCA, which cuts a backbone's channels down to a size worth caching."""
+"""Cutting a backbone's features down to a size worth caching: whitened PCA, then 8 bits."""
 
 from collections.abc import Iterable
 
@@ -7,12 +7,9 @@ import torch
 from torch import Tensor
 
 from exchange.boxes import Array
-from isa_core.detection.detector import STRIDES
+from isa_core.detection.detector import CHANNELS, STRIDES
 
-CHANNELS = (96, 160, 96)
-"""Kept at each of `STRIDES`."""
-
-_LARGEST = 1e3  # whitened values are stored as float16
+_LARGEST = 127
 
 
 def fit_projection(samples: Iterable[list[Tensor]]) -> dict[str, Array]:
@@ -38,14 +35,22 @@ def fit_projection(samples: Iterable[list[Tensor]]) -> dict[str, Array]:
     return projection
 
 
-def project(maps: list[Tensor], projection: dict[str, Array]) -> list[Array]:
-    """(height, width, kept channels) float16 for each stride."""
-    projected = []
-    for stride, features in zip(STRIDES, maps, strict=True):
-        mean, basis = (
-            torch.from_numpy(projection[f"{part}{stride}"]).to(features.device)
-            for part in ("mean", "basis")
-        )
-        whitened = (features.permute(1, 2, 0) - mean) @ basis
-        projected.append(whitened.clamp(-_LARGEST, _LARGEST).half().contiguous().cpu().numpy())
-    return projected
+class Projector:
+    def __init__(self, projection: dict[str, Array], device: torch.device) -> None:
+        self._bases = [torch.from_numpy(projection[f"basis{s}"]).to(device) for s in STRIDES]
+        self._origins = [
+            torch.from_numpy(projection[f"mean{stride}"]).to(device) @ basis
+            for stride, basis in zip(STRIDES, self._bases, strict=True)
+        ]
+
+    def __call__(self, maps: list[Tensor]) -> list[Tensor]:
+        """To (pictures, rows, columns, kept channels) for each stride."""
+        parts = zip(maps, self._bases, self._origins, strict=True)
+        return [(grid.permute(0, 2, 3, 1) @ b.to(grid.dtype)).float() - o for grid, b, o in parts]
+
+
+def quantise(grids: Tensor) -> tuple[Array, Array]:
+    """The maps in 8 bits, and (pictures, channels) the unit that fits each channel into them."""
+    units = grids.abs().amax(dim=(1, 2)).clamp(min=1e-6) / _LARGEST
+    steps = (grids / units[:, None, None]).round().to(torch.int8)
+    return steps.contiguous().cpu().numpy(), units.cpu().numpy()

@@ -1,135 +1,179 @@
-"""Filling the feature cache. A scan that was interrupted goes on where it stopped."""
+"""The scan: from footage to `Scan`s, with decoding and optical flow beside the detector."""
 
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, groupby, islice, pairwise, product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 
 from exchange.boxes import Array
-from exchange.errors import IsaError
-from isa_core.detection.cache import (
-    COLOUR_STRIDE,
-    PROJECTION,
-    FeatureCache,
-    Projection,
-    Scan,
-    read_projection,
-)
-from isa_core.detection.detector import STRIDES, Detector
-from isa_core.detection.projection import CHANNELS, fit_projection, project
-from isa_core.media.clip import Clip
-from isa_core.media.motion import measure_motion
+from isa_core.detection.cache import COLOUR_STRIDE, Projection, Scan
+from isa_core.detection.detector import STRIDES, Detector, Found, Size
+from isa_core.detection.projection import Projector, fit_projection, quantise
+from isa_core.detection.resolution import MOST_BOXES, Resolution
+from isa_core.detection.tiling import join_boxes, join_maps
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.motion import measure_motion, picture_shift
 from isa_core.progress import Progress
 from isa_core.selection.shares import centred
+from isa_core.threads import ahead, prefetched
 
 _PROJECTION_FRAMES = 8
 _MIN_SCORE = 0.05
-_BYTES_PER_PIXEL = (3 + 2 * 2) / COLOUR_STRIDE**2 + sum(
-    2 * channels / stride**2 for channels, stride in zip(CHANNELS, STRIDES, strict=True)
-)
+_PIXELS_AT_ONCE = 8_000_000
+"""On a GPU. A CPU gains nothing from a batch."""
 
 
-Wanted = list[tuple[Clip, list[int]]]
+class _Frame(NamedTuple):
+    position: int
+    size: Size
+    picture: Array
+    """At the working size."""
+    colours: Array
 
 
-def cache_bytes(wanted: Wanted, detector: Detector, max_side: int) -> int:
-    frames = (clip.frames[index] for clip, indices in wanted for index in indices)
-    sizes = (detector.working_size(*frame[:2], max_side) for frame in frames)
-    return round(sum(width * height for width, height in sizes) * _BYTES_PER_PIXEL)
+class Scanner:
+    def __init__(
+        self,
+        detector: Detector,
+        projection: Projection,
+        resolution: Resolution,
+        device: torch.device,
+    ) -> None:
+        self._detector, self._resolution = detector, resolution
+        self._project = Projector(projection.arrays, device)
+        self._pixels_at_once = 0 if device.type == "cpu" else _PIXELS_AT_ONCE
 
+    def scan(
+        self, clip: Clip, positions: Collection[int], keep: Callable[[Scan], None] = lambda _: None
+    ) -> Iterator[Scan]:
+        """In order. A frame's scan is the same whatever else is scanned with it.
 
-def scan(
-    clips: Sequence[Clip],
-    cache: FeatureCache,
-    load_detector: Callable[[], Detector],
-    max_side: int,
-    models: Sequence[Path],
-    progress: Progress,
-) -> None:
-    """Runs the detector on every frame that the cache lacks, loading it only if there is one.
+        `keep` is called for each, in any thread.
+        """
+        wanted = set(positions)
+        earlier = {at - 1 for at in wanted if at and clip.tracked}
+        frames = ahead(
+            lambda read: self._prepare(clip, *read), prefetched(clip.read(wanted | earlier))
+        )
+        colours: dict[int, Array] = {}
 
-    A new cache takes the projection of the first of the `models` that has one for this detector.
-    """
-    if cache.has_projection() and not any(map(cache.missing, clips)):
-        return
-    detector = load_detector()
-    is_new = not (cache.has_projection() and cache.projection().suits(detector))
-    if is_new and cache.folder.exists():
-        shutil.rmtree(cache.folder)  # features mean nothing without what made them
-    todo = [(clip, missing) for clip in clips if (missing := cache.missing(clip))]
-    _check_room(cache, cache_bytes(todo, detector, max_side))
-    if is_new:
-        cache.put_projection(_saved(models, detector) or _fit(clips, detector, max_side, progress))
-    projection, pictures = cache.projection().arrays, working_pictures(todo, detector, max_side)
-    for clip, index, picture in progress.track(pictures, "Scanning", _count(todo)):
-        look = detector.look(picture)
-        kept = look.probabilities.max(axis=1, initial=0) >= _MIN_SCORE
-        size = clip.frames[index][:2]
-        shrink = 1 / COLOUR_STRIDE
+        def due() -> Iterator[_Frame]:
+            for frame in frames:
+                if frame.position in earlier:
+                    colours[frame.position] = frame.colours
+                if frame.position in wanted:
+                    yield frame
+
+        def finish(scan: Scan) -> Scan:
+            keep(scan := _with_motion(scan, colours.pop(scan.key.position - 1, None)))
+            return scan
+
+        seen = chain.from_iterable(self._look(clip, batch) for batch in self._batches(due()))
+        return ahead(finish, seen)
+
+    def _prepare(self, clip: Clip, position: int, source: Array) -> _Frame:
+        size, shrink = clip.frames[position][:2], 1 / COLOUR_STRIDE
+        picture = resized(source, self._resolution.working(size))
         colours = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-        before = cache.thumbnail(clip, index - 1) if clip.tracked and index else None
-        flow, change = measure_motion(before, colours)
-        seen = Scan(
-            look.xyxy[kept] * np.tile(size, 2),
-            look.probabilities[kept].astype(np.float16),
-            project(look.features, projection),
-            colours,
-            (flow * size / colours.shape[1::-1]).astype(np.float16),
-            change,
-            size,
-        )
-        cache.put(clip, index, seen)
+        return _Frame(position, size, picture, colours)
+
+    def _batches(self, frames: Iterable[_Frame]) -> Iterator[list[_Frame]]:
+        for size, alike in groupby(frames, lambda frame: frame.size):
+            pixels = self._resolution.pixels(size)
+            while batch := list(islice(alike, max(1, self._pixels_at_once // pixels))):
+                yield batch
+
+    def _look(self, clip: Clip, batch: list[_Frame]) -> list[Scan]:
+        size = batch[0].size
+        windows = self._resolution.windows(size)
+        tiles = list(product(*windows))
+        found, maps = self._detect([frame.picture[y, x] for frame in batch for x, y in tiles])
+        if len(tiles) > 1:
+            wholes = [resized(frame.picture, self._resolution.whole(size)) for frame in batch]
+            own = [slice(*ends) for ends in pairwise(range(0, len(found) + 1, len(tiles)))]
+            found = [
+                join_boxes(found[part], windows, whole)
+                for part, whole in zip(own, self._detect(wholes)[0], strict=True)
+            ]
+            maps = [
+                torch.stack([join_maps(list(grids[part]), windows, stride) for part in own])
+                for grids, stride in zip(maps, STRIDES, strict=True)
+            ]
+        grids, units = zip(*map(quantise, maps), strict=True)
+        scans = []
+        for n, frame in enumerate(batch):
+            xyxy, probabilities = _likeliest(found[n], MOST_BOXES * len(tiles))
+            scans.append(
+                Scan(
+                    (xyxy * np.tile(size, 2)).astype(np.float32),
+                    probabilities.astype(np.float16),
+                    [grid[n] for grid in grids],
+                    frame.colours,
+                    np.zeros(0),
+                    0.0,
+                    size,
+                    [unit[n] for unit in units],
+                    key=FrameKey(clip.number, frame.position),
+                )
+            )
+        return scans
+
+    def _detect(self, pictures: list[Array]) -> tuple[list[Found], list[torch.Tensor]]:
+        """With the projected maps, (pictures, rows, columns, channels) for each stride."""
+        found: list[Found] = []
+        parts = []
+        while rest := pictures[len(found) :]:
+            batch = rest[: max(1, self._pixels_at_once // rest[0][..., 0].size)]
+            try:
+                look = self._detector.look(np.stack(batch))
+                parts.append(self._project(look.features))
+                found += (_likeliest(own, MOST_BOXES) for own in look.found)
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise
+                self._pixels_at_once = len(batch) // 2 * rest[0][..., 0].size
+        return found, [torch.cat(grids) for grids in zip(*parts, strict=True)]
 
 
-def _saved(models: Sequence[Path], detector: Detector) -> Projection | None:
-    for folder in models:
-        with suppress(OSError, IsaError):
-            if (projection := read_projection(folder / PROJECTION)).suits(detector):
-                return projection
-    return None
-
-
-def _fit(
-    clips: Sequence[Clip], detector: Detector, max_side: int, progress: Progress
+def learn_projection(
+    clips: Sequence[Clip], detector: Detector, resolution: Resolution, progress: Progress
 ) -> Projection:
-    samples = _spread_over(clips)
-    pictures = working_pictures(samples, detector, max_side)
-    looks = (detector.look(p) for _, _, p in progress.track(pictures, "Sampling", _count(samples)))
-    return Projection.of(fit_projection(look.features for look in looks), detector)
-
-
-def _count(wanted: Wanted) -> int:
-    return sum(len(indices) for _, indices in wanted)
-
-
-def _spread_over(clips: Sequence[Clip]) -> Wanted:
+    """From a few frames, spread over the footage."""
     picks = sorted(set(centred(_PROJECTION_FRAMES, sum(map(len, clips)))))
-    wanted, start = [], 0
-    for clip in clips:
-        wanted.append((clip, [p - start for p in picks if start <= p < start + len(clip)]))
-        start += len(clip)
-    return wanted
+
+    def pictures() -> Iterator[Array]:
+        start = 0
+        for clip in clips:
+            for at, source in clip.read([p - start for p in picks if 0 <= p - start < len(clip)]):
+                picture = resized(source, resolution.working(size := clip.frames[at][:2]))
+                tiles = list(product(*resolution.windows(size)))
+                x, y = tiles[picks.index(start + at) % len(tiles)]
+                yield np.ascontiguousarray(picture[y, x])
+            start += len(clip)
+
+    looks = (detector.look(p[None]) for p in progress.track(pictures(), "Sampling", len(picks)))
+    samples = ([grid[0] for grid in look.features] for look in looks)
+    return Projection.of(fit_projection(samples), detector)
 
 
-def working_pictures(
-    wanted: Wanted, detector: Detector, max_side: int
-) -> Iterator[tuple[Clip, int, Array]]:
-    for clip, indices in wanted:
-        for index, picture in clip.read(indices):
-            size = detector.working_size(*clip.frames[index][:2], max_side)
-            shrinking = size[0] < 0.75 * picture.shape[1]
-            method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
-            yield clip, index, cv2.resize(picture, size, interpolation=method)
+def resized(picture: Array, size: Size) -> Array:
+    shrinking = size[0] < 0.75 * picture.shape[1]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
-def _check_room(cache: FeatureCache, needed: int) -> None:
-    cache.folder.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(cache.folder).free
-    if needed > free:
-        raise IsaError(
-            f"{cache.folder}: the scan needs {needed / 1e9:.1f} GB and the disk has "
-            f"{free / 1e9:.1f} GB free. Make room, or lower `max_side` in isa.toml."
-        )
+def _likeliest(found: Found, most: int) -> Found:
+    scores = found.probabilities.max(axis=1, initial=0)
+    rows = np.sort(np.argsort(-scores, kind="stable")[:most])
+    rows = rows[scores[rows] >= _MIN_SCORE]
+    return Found(found.xyxy[rows], found.probabilities[rows])
+
+
+def _with_motion(scan: Scan, before: Array | None) -> Scan:
+    flow, change = measure_motion(before, scan.colours)
+    pixels = np.divide(scan.size, scan.colours.shape[1::-1])
+    shift = np.zeros(2) if before is None else picture_shift(before, scan.colours) * pixels
+    return replace(scan, flow=(flow * pixels).astype(np.float16), change=change, shift=shift)

@@ -1,6 +1,5 @@
 """The best labels so far: people's where a frame was reviewed, the model's everywhere else."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -11,8 +10,8 @@ from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, Picture
 from exchange.names import frame_token
 from isa_core.decisions.effects import amend_labels
-from isa_core.matching import match, others
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.matching import match
+from isa_core.media.clip import Clip, FrameKey, by_clip
 from isa_core.rounds.ledger import Ledger
 from isa_core.store.tables import Tables
 from isa_core.store.workspace import Workspace
@@ -25,24 +24,27 @@ def describe(clip: Clip, position: int, boxes: Boxes, file_name: str) -> Picture
     return Picture(file_name, boxes, width, height, clip.source, position)
 
 
+def model_labels(tables: Tables, ledger: Ledger) -> list[Boxes]:
+    """For each clip, in frame order, after people's decisions about its tracks."""
+    stored = enumerate(tables.labels.boxes())
+    return [amend_labels(boxes, clip, ledger.decisions) for clip, boxes in stored]
+
+
 def clip_labels(clips: Sequence[Clip], tables: Tables, ledger: Ledger) -> list[Boxes]:
-    """For each clip, with `frame` set and in its order."""
-    stored = [tables.labels(clip.number) for clip in clips]
+    """For each clip, with `frame` set and in its order. Where the model has no labels yet, a
+    frame that was asked for has its proposals."""
+    stored = tables.labels.boxes()
     new_tracks = count(1 + max(int(boxes.track.max(initial=0)) for boxes in stored))
-    reviewed: dict[int, list[int]] = defaultdict(list)
-    for key in sorted(ledger.reviews):
-        reviewed[key.clip].append(key.position)
-    labels = []
+    sketched = {key: b for key, b in ledger.proposals.items() if not ledger.is_labelled(key)}
+    drawn = {key: review.boxes.but(score=1) for key, review in ledger.reviews.items()}
+    given, labels = by_clip(dict(sorted((sketched | drawn).items()))), []
     for clip, boxes in zip(clips, stored, strict=True):
-        model = amend_labels(boxes, clip.number, ledger.decisions)
-        model = model[np.argsort(model.frame, kind="stable")]
-        parts = [model[~np.isin(model.frame, reviewed[clip.number])]]
-        for position in reviewed[clip.number]:
-            review = ledger.reviews[FrameKey(clip.number, position)]
-            drawn = review.boxes.but(track=NO_TRACK, frame=position, score=1)
-            here = model[slice(*np.searchsorted(model.frame, [position, position + 1]))]
-            parts.append(_identify(drawn, here, new_tracks) if clip.tracked else drawn)
-        merged = Boxes.concat(parts)
+        own = Boxes.concat(b.but(frame=at) for at, b in given[clip.number].items())
+        own, model = own.but(track=NO_TRACK), amend_labels(boxes, clip.number, ledger.decisions)
+        replaced = np.isin(model.frame, list(given[clip.number]))
+        if clip.tracked:
+            own = _identify(own, model[replaced], new_tracks)
+        merged = Boxes.concat([model[~replaced], own])
         labels.append(merged[np.argsort(merged.frame, kind="stable")])
     return labels
 
@@ -70,10 +72,12 @@ def best_labels(workspace: Workspace) -> Document:
 
 def _identify(human: Boxes, model: Boxes, new_tracks: Iterator[int]) -> Boxes:
     """A person's boxes with the engine's track ids, and new ones for those it has not seen."""
-    objects = np.flatnonzero(~human.ignore)
-    rows, columns = match(human.objects, model, _SAME_OBJECT)
-    tracks = np.zeros(len(human), np.int64)
-    tracks[objects[rows]] = model.track[columns]
-    unseen = others(len(human), objects[rows])
+    tracks, frames = np.full(len(human), NO_TRACK), human.rows_by_frame()
+    beside = model.on_frames([human.frame[rows[0]] for rows in frames])
+    for rows, here in zip(frames, beside.values(), strict=True):
+        objects = rows[~human.ignore[rows]]
+        found, columns = match(human[objects], here, _SAME_OBJECT)
+        tracks[objects[found]] = here.track[columns]
+    unseen = np.flatnonzero(tracks == NO_TRACK)
     tracks[unseen] = [next(new_tracks) for _ in unseen]
     return human.but(track=tracks)

@@ -8,7 +8,7 @@ import torch
 from exchange.errors import IsaError
 from isa_core.adaptation import trials
 from isa_core.adaptation.card import read_card
-from isa_core.detection.cache import PROJECTION, read_projection
+from isa_core.detection.cache import read_projection
 from isa_core.export.target import export_folder
 from isa_core.networks.loading import load_network
 from isa_core.networks.names import DETECTOR
@@ -44,7 +44,7 @@ def write_model(workspace: Workspace, path: Path, progress: Progress) -> list[st
         if tuned:  # classes may have been renamed since
             now = dict(zip(card.classes, names, strict=False))
             network = network.with_labels([now.get(label, "") for label in network.labels])
-        elif not read_projection(folder / PROJECTION).suits(network):
+        elif not ((projection := read_projection(folder)) and projection.suits(network)):
             raise IsaError(
                 f"{model}: this is not the detector that the session's model was trained on. Set "
                 "`model` in isa.toml back, or export after the next round."
@@ -56,8 +56,8 @@ def write_model(workspace: Workspace, path: Path, progress: Progress) -> list[st
 
 def _latest(workspace: Workspace) -> Path:
     with workspace.reading() as tables:
-        name = tables.model()
-    if not name:
+        learnt = tables.labels.learnt()
+    if not (name := learnt and learnt.model):
         raise IsaError(
             f"{workspace.root}: no model has been trained yet. Hand in a round and run isa step."
         )

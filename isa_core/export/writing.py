@@ -16,6 +16,7 @@ from isa_core.export.split import split
 from isa_core.export.target import check_file, check_folder, export_folder
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
+from isa_core.rounds.ledger import Ledger
 from isa_core.store.workspace import Workspace
 
 FORMATS = (*LAYOUTS, "mp4", "model")
@@ -64,6 +65,7 @@ class Exporter:
         else:
             with export_folder(self.workspace, path) as folder:
                 self._fill(DataSet(folder, labels.classes, self.workspace.clips, subsets), format)
+        self._warn_of_unlabelled()
         if format == "yolo" and (lost := sum(p.boxes.ignore.sum() for p in written.pictures)):
             self.progress.say(f"YOLO has no ignore regions, so {lost} were left out.")
         return written
@@ -76,6 +78,15 @@ class Exporter:
         else:
             check_folder(self.workspace, path)
             self._exported_clips(format)
+
+    def _warn_of_unlabelled(self) -> None:
+        with self.workspace.reading() as tables:
+            bare = Ledger.read(tables).unlabelled_frames
+        if bare and not self.reviewed_only:
+            self.progress.say(
+                f"{bare} frame(s) are not labelled yet, so they are listed without boxes. Wait "
+                "for the engine, or run isa auto, and export again."
+            )
 
     def _is_one_file(self, path: Path, format: str) -> bool:
         plain = not (self.images or self.val or path.suffix.lower() == ".zip")

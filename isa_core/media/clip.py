@@ -1,17 +1,19 @@
 """A source of frames, as the session remembers it."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
 from isa_core.threads import ahead
 
+T = TypeVar("T")
 Kind = Literal["video", "frames", "images"]
 
 _SAMPLE_BYTES = 1 << 20
@@ -89,6 +91,14 @@ class Clip:
 def shots(length: int, cuts: Sequence[int]) -> list[range]:
     """A clip's frames, split before each of the `cuts`."""
     return [range(start, stop) for start, stop in pairwise([0, *cuts, length])]
+
+
+def by_clip(frames: Mapping[FrameKey, T]) -> dict[int, dict[int, T]]:
+    """Then by position. Any clip can be looked up."""
+    found: dict[int, dict[int, T]] = defaultdict(dict)
+    for key, value in frames.items():
+        found[key.clip][key.position] = value
+    return found
 
 
 def fingerprint(path: Path) -> str:

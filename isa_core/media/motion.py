@@ -1,4 +1,4 @@
-"""What changes from one frame to the next: optical flow, and cuts."""
+"""What changes from one frame to the next: optical flow, the view, and cuts."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,8 @@ from exchange.boxes import Array
 
 _LEAST_SIDE = 32
 """OpenCV's flow refuses pictures that are much smaller."""
+_MIN_PEAK = 0.15
+"""A weaker correlation peak is a cut or a blank view, and says nothing about movement."""
 _CUT_CHANGE = 3.0
 """In 8-bit levels."""
 _CUT_CONTRAST = 2.5
@@ -37,6 +39,19 @@ def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
         before, x + back[..., 0], y + back[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
     )
     return -back, float(cv2.absdiff(warped, after).mean())
+
+
+def picture_shift(before: Array, after: Array) -> Array:
+    """(2,) how far the view as a whole moved between two small pictures, by phase correlation."""
+    shift, peak = cv2.phaseCorrelate(_tapered(before), _tapered(after))
+    return np.array(shift) if peak >= _MIN_PEAK else np.zeros(2)
+
+
+def _tapered(colours: Array) -> Array:
+    """Padded here to even sides: OpenCV may pad to odd ones, and is then off by half a cell."""
+    grey = colours.mean(axis=2, dtype=np.float32)
+    grey = (grey - grey.mean()) * cv2.createHanningWindow(grey.shape[::-1], cv2.CV_32F)
+    return np.pad(grey, [(0, 2 * cv2.getOptimalDFTSize(side // 2) - side) for side in grey.shape])
 
 
 def find_cuts(changes: Array) -> list[int]:

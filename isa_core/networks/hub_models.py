@@ -20,7 +20,7 @@ from transformers.models.auto.modeling_auto import (
 
 from exchange.boxes import Boxes
 from isa_core.geometry import to_cxcywh
-from isa_core.networks.network import Network, with_rows
+from isa_core.networks.network import Detections, Network, with_rows
 from isa_core.networks.taps import Taps
 
 SAFELY = {"local_files_only": True, "trust_remote_code": False}
@@ -67,6 +67,11 @@ class HubDetector(Network):
         processor = transformers.AutoImageProcessor.from_pretrained(folder, **SAFELY)
         return (_Yolos if kind == "yolos" else HubDetector)(model, processor, device)
 
+    @property
+    def heavy_part(self) -> nn.Module:
+        """DETR's transformer holds no corners, as those of its successors do."""
+        return self.module.model if self.module.config.model_type == "detr" else self.backbone
+
     def loss(self, pixels: Tensor, objects: Sequence[Boxes]) -> Tensor:
         size = np.tile([pixels.shape[3], pixels.shape[2]], 2)
         targets = [
@@ -87,13 +92,13 @@ class HubDetector(Network):
             pixels = F.interpolate(pixels, self.fixed_size[::-1], mode="bilinear")
         return self.module(pixel_values=(pixels - self._mean) / self._spread, **more)
 
-    def _detect(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def _detect(self, pixels: Tensor) -> Detections:
         output = self._run(pixels)
         if getattr(output, "pred_boxes", None) is None:
             raise ValueError("it puts out no boxes")
-        logits = output.logits[0]
-        scores = logits.softmax(-1)[:, :-1] if self._softmax else logits.sigmoid()
-        return box_convert(output.pred_boxes[0], "cxcywh", "xyxy"), scores[:, : len(self.labels)]
+        scores = output.logits.softmax(-1) if self._softmax else output.logits.sigmoid()
+        corners = box_convert(output.pred_boxes, "cxcywh", "xyxy")
+        return corners.cpu(), scores[..., : len(self.labels)].cpu()
 
     def _blank(self, labels: Sequence[str]) -> Self:
         config = copy.deepcopy(self.module.config)

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.detector import EVEN_BET, STRIDES, Look, own_size
+from isa_core.detection.detector import EVEN_BET, Found, Look
+from isa_core.devices import upload
 from isa_core.networks.recipes import ADAMW, Recipe
 from isa_core.networks.taps import Taps
+
+Detections = tuple[Iterable[Tensor], Iterable[Tensor]]
 
 _PROBE_SIDE = 448
 """A multiple of every usual patch and window."""
@@ -39,29 +42,27 @@ class Network(ABC):
             summary.update(weights.detach().cpu().contiguous().numpy())
         return summary.digest()
 
-    def working_size(self, width: int, height: int, max_side: int) -> tuple[int, int]:
-        if not self.fixed_size:
-            return own_size(width, height, max_side)
-        across, down = (STRIDES[-1] * round(side / STRIDES[-1]) for side in self.fixed_size)
-        return across, down
-
     @torch.inference_mode()
-    def look(self, picture: Array) -> Look:
+    def look(self, pictures: Array) -> Look:
         self._taps = self._taps or self._find_taps()
-        with self._taps.recording(*picture.shape[:2]) as features:
-            xyxy, probabilities = self.detect(picture)
-        return Look(xyxy, probabilities, features)
+        with self._taps.recording(*pictures.shape[1:3]) as features:
+            found = self.detect(pictures)
+        return Look(found, features)
 
     @torch.inference_mode()
-    def detect(self, picture: Array) -> tuple[Array, Array]:
+    def detect(self, pictures: Array) -> list[Found]:
         """The boxes and probabilities of `look`."""
-        xyxy, scores = (part.cpu().numpy() for part in self._detect(self.pixels(picture[None])))
-        return xyxy, np.interp(scores, [0, self.even_bet, 1], [0, EVEN_BET, 1])
+        corners, scores = self._detect(self.pixels(pictures))
+        scale = [0, self.even_bet, 1], [0, EVEN_BET, 1]
+        return [
+            Found(xyxy.cpu().numpy(), np.interp(own.cpu().numpy(), *scale))
+            for xyxy, own in zip(corners, scores, strict=True)
+        ]
 
     def pixels(self, pictures: Array) -> Tensor:
         """(batch, 3, height, width) from 0 to 255, on its device."""
         # Permuting without a copy leaves the pixels channels-last, like the weights.
-        return torch.from_numpy(pictures).to(self.device).permute(0, 3, 1, 2).float()
+        return upload(pictures, self.device).permute(0, 3, 1, 2).float()
 
     def with_labels(self, labels: Sequence[str]) -> Self:
         """Its outputs under these names. Those it has keep their weights, and the rest are new."""
@@ -86,6 +87,11 @@ class Network(ABC):
         modules = dict(self.module.named_modules())
         return next(module for name, module in modules.items() if name.endswith("backbone"))
 
+    @property
+    def heavy_part(self) -> nn.Module:
+        """Most of its work, which half precision does not harm."""
+        return self.backbone
+
     @abstractmethod
     def loss(self, pixels: Tensor, objects: Sequence[Boxes]) -> Tensor:
         """For a batch. The boxes are in its pixels, and their labels are places in `labels`."""
@@ -95,8 +101,8 @@ class Network(ABC):
         """As safetensors, in a folder that `--model` takes."""
 
     @abstractmethod
-    def _detect(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """For a batch of one: (n, 4) corners as shares, and (n, labels) scores."""
+    def _detect(self, pixels: Tensor) -> Detections:
+        """For each picture: (n, 4) corners as shares, and (n, labels) scores."""
 
     @abstractmethod
     def _blank(self, labels: Sequence[str]) -> Self:

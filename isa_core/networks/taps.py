@@ -45,7 +45,11 @@ class Taps:
             rank = not isinstance(output, Tensor), depth
             for place, grid in enumerate(_maps(output)):
                 stride = round(height / grid.shape[2])
-                fits = _FINEST <= stride <= _COARSEST and stride == round(width / grid.shape[3])
+                fits = (
+                    len(grid) == 1
+                    and _FINEST <= stride <= _COARSEST
+                    and stride == round(width / grid.shape[3])
+                )
                 if fits and (stride not in found or rank <= found[stride][0]):
                     found[stride] = rank, _Tap(module, place)
 
@@ -63,7 +67,7 @@ class Taps:
 
     @contextmanager
     def recording(self, height: int, width: int) -> Iterator[list[Tensor]]:
-        """The list is filled on leaving, with the maps of the picture that passed meanwhile."""
+        """The list is filled on leaving, with the maps of the pictures that passed meanwhile."""
         seen: dict[int, Tensor] = {}
 
         def keep(stride: int, place: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
@@ -74,12 +78,12 @@ class Taps:
             for stride, (module, place) in zip(STRIDES, self.taps, strict=True):
                 hooks.enter_context(module.register_forward_hook(partial(keep, stride, place)))
             yield features
-        features += [_resampled(seen[s], (height // s, width // s))[0] for s in STRIDES]
+        features += [_resampled(seen[s], (height // s, width // s)) for s in STRIDES]
 
 
 def _maps(output: Any) -> Iterator[Tensor]:
     if isinstance(output, Tensor):
-        if output.ndim == 4 and len(output) == 1 and output.is_floating_point():
+        if output.ndim == 4 and output.is_floating_point():
             yield output
     elif isinstance(output, Mapping | tuple | list):
         for part in output.values() if isinstance(output, Mapping) else output:

@@ -13,7 +13,7 @@ from torchvision.models import detection
 
 from exchange.boxes import Boxes
 from isa_core.networks.faster_rcnn import Shape, as_group_norm, faster_rcnn, le_detector
-from isa_core.networks.network import Network, with_rows
+from isa_core.networks.network import Detections, Network, with_rows
 from isa_core.networks.recipes import LE_SGD
 
 COCO_LABELS = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"][1:]
@@ -64,11 +64,11 @@ class VisionDetector(Network):
         state = {name: part.cpu().contiguous() for name, part in self.module.state_dict().items()}
         save_file(state, folder / "weights.safetensors", {"labels": json.dumps(self.labels)})
 
-    def _detect(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        (found,) = self.module(list(pixels / 255))
-        own = F.one_hot(found["labels"], len(self.labels) + 1)[:, 1:]
+    def _detect(self, pixels: Tensor) -> Detections:
+        every, outputs = self.module(list(pixels / 255)), len(self.labels) + 1
         size = pixels.new_tensor([pixels.shape[3], pixels.shape[2]] * 2)
-        return found["boxes"] / size, own * found["scores"][:, None]
+        scores = (F.one_hot(f["labels"], outputs)[:, 1:] * f["scores"][:, None] for f in every)
+        return (found["boxes"] / size for found in every), scores
 
 
 class FasterRcnn(VisionDetector):
@@ -99,11 +99,11 @@ class LeDetector(FasterRcnn):
         network.module.backbone.body.load_state_dict(as_group_norm(resnet))
         return network
 
-    def _detect(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def _detect(self, pixels: Tensor) -> Detections:
         if self.labels:
             return super()._detect(pixels)
         self.module.backbone.body(self.module.transform(list(pixels / 255))[0].tensors)
-        return pixels.new_zeros(0, 4), pixels.new_zeros(0, 0)
+        return pixels.new_zeros(len(pixels), 0, 4), pixels.new_zeros(len(pixels), 0, 0)
 
 
 class SsdLite(VisionDetector):

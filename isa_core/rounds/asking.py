@@ -1,40 +1,46 @@
 """Opening a round, and writing its request."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import count, groupby, islice
 
 from exchange.boxes import Array, Boxes
 from exchange.document import Document
 from exchange.request import Request
-from isa_core.decisions.effects import amend_labels
-from isa_core.export.labels import describe
+from isa_core.export.labels import describe, model_labels
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
 from isa_core.rounds.ledger import Ledger
 from isa_core.selection.reasons import REASONS
 from isa_core.selection.situation import Choice
-from isa_core.settings import POSTER_STRATEGIES
 from isa_core.store.workspace import Workspace
 
 
-def open_round(workspace: Workspace, choice: Choice, additions: int) -> None:
+def open_round(
+    workspace: Workspace,
+    choice: Choice,
+    sketches: Mapping[FrameKey, Boxes],
+    additions: int,
+    by_hand: bool = False,
+) -> None:
     """Stores the engine's own copy of the proposals. The folder is made from that copy.
 
-    `additions` says which footage the frames were chosen from.
+    They are the labels, or `sketches` in their place, or none `by_hand`. `additions` says which
+    footage the frames were chosen from.
     """
     keys, settings = sorted(choice), workspace.settings()
     with workspace.writing() as tables:
-        proposals: dict[FrameKey, Boxes] = {}
         ledger = Ledger.read(tables)
-        for clip, group in groupby(keys, lambda key: key.clip):
-            frames = amend_labels(tables.labels(clip), clip, ledger.decisions).by_frame(
-                len(workspace.clips[clip])
-            )
-            proposals |= {key: frames[key.position] for key in group}
-        if settings.strategy in POSTER_STRATEGIES and not tables.newest_answer():
-            proposals = dict.fromkeys(proposals, Boxes.of())  # its first batch is drawn by hand
+        labels, proposals = model_labels(tables, ledger), {}
+        unused = count(1 + max(int(boxes.track.max(initial=0)) for boxes in labels))
+        for key in keys:
+            boxes = labels[key.clip].on_frames([key.position])[key.position]
+            if key in sketches:
+                boxes = sketches[key]
+                if workspace.clips[key.clip].tracked:
+                    boxes = boxes.but(track=list(islice(unused, len(boxes))))
+            proposals[key] = Boxes.of() if by_hand else boxes
         before = [name for round_ in ledger.rounds for name in round_.frames.values()]
         tables.add_round(proposals, share_out(keys, settings.annotators, before), choice, additions)
 

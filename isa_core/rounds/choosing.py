@@ -22,7 +22,7 @@ def next_frames(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Set
     Wishes count against the budget, and are granted even after either.
     """
     labels = partial(clip_labels, clips, tables, ledger)
-    return _choose(clips, tables, ledger, settings, labels, tables.gists)
+    return _choose(clips, tables, ledger, settings, labels, tables.labels.gists)
 
 
 def goes_on(clips: list[Clip], tables: Tables, ledger: Ledger, settings: Settings) -> bool:
@@ -47,13 +47,14 @@ def _choose(
         return wishes
     situation = Situation(
         clips=clips,
-        cuts=[tables.cuts(clip.number) for clip in clips],
+        cuts=tables.labels.cuts(),
         labels=labels,
         asked={*ledger.proposals, *wishes},
         reviewed=set(ledger.reviews),
         budget=settings.budget_frames(frames),
         has_target=bool(settings.target),
         to_prove=to_prove,
+        labelled=list(ledger.stamps),
         seed=settings.seed,
         gists=gists,
         batch=settings.batch_frames(frames),

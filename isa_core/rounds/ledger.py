@@ -1,12 +1,14 @@
 """Where the rounds stand, as of one transaction."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
 from exchange.boxes import Boxes
-from isa_core.decisions.effects import amend_reviews
+from isa_core.decisions.effects import Reviews, amend_reviews
 from isa_core.media.clip import FrameKey
 from isa_core.rounds.reviews import Review, settle
-from isa_core.store.records import Decision, Round
+from isa_core.store.records import Decision, Learnt, Round, Stamp, Stretch
 from isa_core.store.tables import Tables
 
 
@@ -19,27 +21,50 @@ class Ledger:
     """Those that stand: not undone, and not overruled by a later answer."""
     classes: int
     additions: int
-    revision: int
-    learnt_up_to: int | None
+    taught: int
+    """Grows with all of people's work that the engine must learn from."""
+    learnt: Learnt | None
+    stamps: dict[Stretch, Stamp]
+    frames: int
 
     @classmethod
     def read(cls, tables: Tables) -> "Ledger":
-        proposals = tables.proposals()
-        decisions = tables.decisions()
-        chosen = {answer: d.after_answer for d in decisions for answer in d.answers}
-        nothing = Boxes.of()  # was proposed for an imported frame
-        reviews = {
-            key: settle(history, proposals.get(key, nothing), chosen)
-            for key, history in tables.answers().items()
-        }
-        reviews, decisions = amend_reviews(reviews, decisions)
-        counts = len(tables.classes().names), tables.additions()
-        revisions = tables.revision(), tables.learnt_up_to()
-        return cls(tables.rounds(), proposals, reviews, decisions, *counts, *revisions)
+        counts = len(tables.classes().names), tables.additions(), tables.taught()
+        labels = tables.labels.learnt(), tables.labels.stamps(), tables.frames()
+        return cls(tables.rounds(), *tables.remembered(_settled), *counts, *labels)
+
+    @property
+    def revision(self) -> int:
+        """Also grows with the footage."""
+        return self.taught + self.additions
+
+    @property
+    def has_learnt_all(self) -> bool:
+        return self.learnt is not None and self.learnt.revision == self.revision
 
     @property
     def labels_are_current(self) -> bool:
-        return self.learnt_up_to == self.revision
+        """For every frame."""
+        current = (s for s, stamp in self.stamps.items() if stamp.taught == self.taught)
+        return self.has_learnt_all and sum(len(s.frames) for s in current) == self.frames
+
+    @property
+    def unlabelled_frames(self) -> int:
+        """Those that have no boxes only because neither the engine nor anyone has seen them."""
+        seen = sum(not self.is_labelled(key) for key in {*self.proposals, *self.reviews})
+        return self.frames - seen - sum(len(stretch.frames) for stretch in self.stamps)
+
+    def is_labelled(self, key: FrameKey) -> bool:
+        after = bisect_right(self._starts, key)
+        return after > 0 and self._stretches[after - 1].has(key)
+
+    @cached_property
+    def _stretches(self) -> list[Stretch]:
+        return list(self.stamps)
+
+    @cached_property
+    def _starts(self) -> list[FrameKey]:
+        return [FrameKey(clip, frames.start) for clip, frames in self.stamps]
 
     @property
     def open_round(self) -> Round | None:
@@ -54,3 +79,14 @@ class Ledger:
         """Frames that a person wants in the next round."""
         wanted = {FrameKey(d.clip, d.position) for d in self.decisions if d.kind == "ask"}
         return {key for key in wanted if key not in self.proposals and key not in self.reviews}
+
+
+def _settled(tables: Tables) -> tuple[dict[FrameKey, Boxes], Reviews, list[Decision]]:
+    proposals, decisions = tables.proposals(), tables.decisions()
+    chosen = {answer: d.after_answer for d in decisions for answer in d.answers}
+    nothing = Boxes.of()  # was proposed for an imported frame
+    reviews = {
+        key: settle(history, proposals.get(key, nothing), chosen)
+        for key, history in tables.answers().items()
+    }
+    return proposals, *amend_reviews(reviews, decisions)

@@ -5,9 +5,10 @@ whole detector. An exported model is such a folder with the detector always in i
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from secrets import token_hex
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +19,23 @@ from exchange.files import digest
 from isa_core.adaptation import heads
 from isa_core.adaptation.card import Card, read_card
 from isa_core.adaptation.model import Model
-from isa_core.adaptation.scoring import Scorer
+from isa_core.adaptation.scoring import Scorer, Scorers
 from isa_core.adaptation.trials import Trials, load_trials, save_trials
-from isa_core.detection.cache import PROJECTION, FeatureCache
+from isa_core.detection.cache import PROJECTION, FeatureCache, read_projection
+from isa_core.detection.features import Features
 from isa_core.detection.vocabulary import find_labels
-from isa_core.media.clip import Clip
 from isa_core.networks.loading import load_network
 from isa_core.networks.names import DETECTOR, is_adapted
 from isa_core.progress import Progress
 from isa_core.rounds.learning import Outcome
 from isa_core.settings import Settings
+from isa_core.tuning.loop import Tuning
+from isa_core.tuning.tuned import Tuned
 
 _CLIP_FRAMES = 160
-_PICTURE_BYTES = 800e6
-"""Both bound the features that are held in memory: at most 5 MB a frame by default."""
+_FEWEST_FRAMES = 16
+_MOST_BYTES = 450e6
+"""Of the features that are trained on. Their targets take about as much again."""
 
 
 class Start(NamedTuple):
@@ -39,6 +43,7 @@ class Start(NamedTuple):
     scorer: Scorer
     """For footage of which nothing is reviewed."""
     trials: Trials
+    goes_on: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,54 +51,64 @@ class Shelf:
     folder: Path
     last: Path | None
     """The model that made the present labels, if it is of the present settings."""
-    clips: Sequence[Clip]
     spellings: Sequence[Sequence[str]]
-    cache: FeatureCache
+    features: Features
     settings: Settings
     device: torch.device
     progress: Progress
+    delegate: Callable[[Tuning], None] = lambda _: None
 
-    def start(self, revision: int, goes_on: bool) -> Start:
+    def start(self, revision: int, goes_on: bool, quietly: bool = False) -> Start:
         """The last model if it `goes_on` and is whole, or else what `--model` names."""
-        known = find_labels(self.spellings, self.cache.labels())
+        known = find_labels(self.spellings, self.features.projection.labels)
         sure = self.settings.assistant.score_threshold
         if goes_on and self.last:
             try:
                 saved, trials = len(read_card(self.last).classes), load_trials(self.last)
                 columns = [label if label < saved else None for label in range(len(known))]
                 model = self._load(self.last, columns, known, revision)
-                return Start(model, Scorer.untested(known, None, sure), trials)
+                return Start(model, Scorer.untested(known, None, sure), trials, True)
             except (*heads.DAMAGE, IsaError):
-                self.progress.say(f"{self.last} is of no use any more, so it is trained anew.")
+                if not quietly:
+                    self.progress.say(f"{self.last} is of no use any more, so it is trained anew.")
         if is_adapted(self.settings.model):
             return self._exported(Path(self.settings.model), known, revision)
         model = self._load(None, [], known, revision)
         return Start(model, Scorer.untested(known, None, sure), {})
 
+    def restore(self, name: str | None, scorers: bytes) -> Scorers | None:
+        """With the model that was put under this `name`, if it is whole and suits the settings."""
+        start = self.start(0, goes_on=True, quietly=True)
+        if name and not start.goes_on:
+            return None
+        return Scorers.restore(scorers, replace(start.scorer, model=start.model))
+
     def put(self, model: Model, outcome: Outcome, revision: int) -> str | None:
         """Returns its folder's name. It counts once the database names it."""
         if not model.knows.any():
             return None
-        folder = self.folder / f"{prefix(self.cache, self.settings)}{revision:06d}"
-        shutil.rmtree(folder, ignore_errors=True)
+        cache = self.features.cache
+        folder = self.folder / f"{prefix(cache, self.settings)}{revision:06d}-{token_hex(3)}"
         folder.mkdir(parents=True)
         model.save(folder)
         if not model.replaces_detector:
-            shutil.copyfile(self.cache.folder / PROJECTION, folder / PROJECTION)
+            shutil.copyfile(cache.folder / PROJECTION, folder / PROJECTION)
         save_trials(outcome.trials, folder)
+        scorer = outcome.scorers.for_pictures if outcome.trials else outcome.scorers.for_clips
         Card(
             classes=[name for name, *_ in self.spellings],
             max_side=self.settings.max_side,
-            trust=outcome.scorer.trust.tolist(),
-            thresholds=outcome.scorer.thresholds.round(3).tolist(),
-            merit=outcome.scorer.merit.round(3).tolist(),
+            tiles=self.settings.tiles,
+            trust=scorer.trust.tolist(),
+            thresholds=scorer.thresholds.round(3).tolist(),
+            merit=scorer.merit.round(3).tolist(),
         ).write(folder)
         return folder.name
 
     def clear(self, but: str | None) -> None:
         for path in self.folder.glob("tuning-*.safetensors"):
             path.unlink()
-        for path in self.folder.glob("model-*"):
+        for path in (*self.folder.glob("model-*"), *self.folder.glob("tuning-*")):
             if path.name != but:
                 shutil.rmtree(path)
 
@@ -122,38 +137,43 @@ class Shelf:
     ) -> Model:
         if self.settings.train == "full":
             return self._tuned(saved, sum(column is not None for column in columns), revision)
-        pictures = [clip for clip in self.clips if not clip.tracked]
-        capacity = _CLIP_FRAMES
-        if pictures:
-            capacity = max(capacity, int(_PICTURE_BYTES / self.cache.mean_bytes(pictures)))
+        pictures = not all(clip.tracked for clip in self.features.clips)
+        fitting = max(_FEWEST_FRAMES, int(_MOST_BYTES / np.concatenate(self.features.sizes).mean()))
         model = heads.Heads(
             "pictures" if pictures else "clips",
-            lambda key: self.cache.get(self.clips[key.clip], key.position),
+            self.features.get,
             np.array([not columns for columns in known]),
-            capacity,
+            fitting if pictures else min(fitting, _CLIP_FRAMES),
             self.settings.training.steps,
             self.device,
             self.progress,
         )
         if saved:
-            if not self.cache.has_basis_of(saved):
+            if not ((own := read_projection(saved)) and own.equals(self.features.projection)):
                 raise ValueError("its heads were trained on another detector's features")
             found, model.gists = heads.read_heads(saved, columns)
             model.by_level = {level: head.to(self.device) for level, head in found.items()}
         return model
 
     def _tuned(self, saved: Path | None, classes: int, revision: int) -> Model:
-        from isa_core.tuning.tuned import Tuned
-
         source = str(saved / DETECTOR) if saved else self.settings.model
         network = load_network(source, self.device, self.progress)
 
         def state_for(seed: int) -> Path:
-            what = self.cache.key, revision, seed, self.settings.training, self.spellings
+            what = self.features.cache.key, revision, seed, self.settings.training, self.spellings
             return self.folder / f"tuning-{digest(repr(what).encode())[:16]}.safetensors"
 
-        clips, settings = self.clips, self.settings
-        return Tuned(network, classes, self.spellings, clips, settings, state_for, self.progress)
+        clips, settings = self.features.clips, self.settings
+        return Tuned(
+            network,
+            classes,
+            self.spellings,
+            clips,
+            settings,
+            state_for,
+            self.delegate,
+            self.progress,
+        )
 
 
 def prefix(cache: FeatureCache, settings: Settings) -> str:

@@ -16,25 +16,22 @@ _TOO_RISKY = 0.15
 
 
 def neighbours(
-    clip: Clip, cuts: Sequence[int], labels: Boxes, reviews: Mapping[FrameKey, Boxes]
+    clip: Clip, cuts: Sequence[int], labels: Boxes, reviews: Mapping[int, Boxes]
 ) -> dict[FrameKey, Boxes]:
     """Lessons from the last `labels`. Risky boxes become ignore regions.
 
     Labels that differ from a review were made without it, so those beside it are left out.
     """
-    if not clip.tracked:
-        return {}
-    frames = labels.by_frame(len(clip))
-    reviewed, confirmed, near = np.zeros((3, len(clip)), bool)
-    for at in range(len(clip)):
-        if (review := reviews.get(FrameKey(clip.number, at))) is not None:
-            reviewed[at] = True
-            confirmed[at] = same(frames[at], review)  # never with an ignore region
+    reviewed = labels.on_frames(list(reviews)) if clip.tracked else {}
+    confirmed, near = np.zeros((2, len(clip)), bool)
+    for at, boxes in reviewed.items():
+        confirmed[at] = same(boxes, reviews[at])  # never with an ignore region
     for shot in shots(len(clip), cuts):
-        for at in np.flatnonzero(confirmed[shot]).tolist():
+        for at in np.flatnonzero(confirmed[shot.start : shot.stop]).tolist():
             near[shot[max(0, at - _REACH) : at + _REACH + 1]] = True
+    near[list(reviews)] = False
     if not near.any():
         return {}
     risky = assess(clip, labels, confirmed).risk > _TOO_RISKY
-    lessons = labels.but(score=_TRUST, ignore=risky).by_frame(len(clip))
-    return {FrameKey(clip.number, int(at)): lessons[at] for at in np.flatnonzero(near & ~reviewed)}
+    lessons = labels.but(score=_TRUST, ignore=risky).on_frames(np.flatnonzero(near).tolist())
+    return {FrameKey(clip.number, at): boxes for at, boxes in lessons.items()}

@@ -8,7 +8,9 @@ from exchange.boxes import Boxes
 from exchange.errors import IsaError
 from isa_core.adaptation import heads
 from isa_core.adaptation.card import read_card
+from isa_core.cluster.connection import check_installed
 from isa_core.detection.cache import PROJECTION, read_projection
+from isa_core.detection.resolution import Resolution
 from isa_core.devices import choose_device
 from isa_core.networks.loading import load_network, unusable
 from isa_core.networks.names import is_adapted
@@ -16,10 +18,10 @@ from isa_core.networks.network import Network
 from isa_core.progress import Progress
 from isa_core.settings import Settings
 
-_PROBE = (640, 480, 256)
-
 
 def check_models(settings: Settings, progress: Progress) -> Network:
+    if settings.cluster != "none":
+        check_installed()
     device = choose_device(settings.device)
     network = load_network(settings.model, device, progress)
     try:
@@ -40,10 +42,10 @@ def check_models(settings: Settings, progress: Progress) -> Network:
 
 
 def _try_out(network: Network, trains: bool) -> None:
-    width, height = network.working_size(*_PROBE)
+    width, height = Resolution(256, fixed_size=network.fixed_size).whole((640, 480))
     picture = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
-    xyxy, probabilities, features = network.look(picture)
-    outputs = [xyxy, probabilities, *(grid.cpu().numpy() for grid in features)]
+    ((xyxy, probabilities),), features = network.look(picture[None])
+    outputs = [xyxy, probabilities, *(grid.float().cpu().numpy() for grid in features)]
     if not all(np.isfinite(output).all() for output in outputs):
         raise ValueError("its output is not a number, so its weights are damaged")
     if trains:
@@ -56,7 +58,9 @@ def _try_out(network: Network, trains: bool) -> None:
 def _check_heads(folder: Path, network: Network) -> None:
     try:
         heads.read_heads(folder, range(len(read_card(folder).classes)))
-        if not read_projection(folder / PROJECTION).suits(network):
+        if not (projection := read_projection(folder)):
+            raise ValueError(f"{PROJECTION} is missing or cannot be read")
+        if not projection.suits(network):
             raise ValueError("its heads were trained on another detector")
     except heads.DAMAGE as error:
         raise IsaError(f"{folder}: this model is damaged ({error}). Export it again.") from error

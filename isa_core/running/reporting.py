@@ -46,6 +46,10 @@ class Reporter(Progress):
                 self.check_stop()
         self.report(stage=None)
 
+    def waiting(self) -> None:
+        self._inner.waiting()
+        self.check_stop()
+
     def loss(self, value: float) -> None:
         self._inner.loss(value)
         if math.isfinite(value):

@@ -115,6 +115,20 @@ def _in_gaps(situation: Situation, doubts: list[Doubts], taken: list[Array]) -> 
         if clip.tracked
         for shot in shots(len(clip), cuts)
     ]
-    errors = [doubts[clip].difficulty[shot] + _UNSEEN_ERRORS for clip, shot in parts]
-    for part, place in best_places(errors, [taken[clip][shot] for clip, shot in parts]):
+    expected = _everywhere([own.difficulty for own in doubts], situation)
+    errors = [expected[clip][shot.start : shot.stop] + _UNSEEN_ERRORS for clip, shot in parts]
+    marks = [taken[clip][shot.start : shot.stop] for clip, shot in parts]
+    for part, place in best_places(errors, marks):
         yield FrameKey(parts[part][0], parts[part][1][place])
+
+
+def _everywhere(difficulty: list[Array], situation: Situation) -> list[Array]:
+    """Footage that has no labels yet is taken to be as hard as the rest."""
+    if situation.labelled is None:
+        return difficulty
+    known = situation.marks(set())
+    for clip, frames in situation.labelled:
+        known[clip][frames.start : frames.stop] = True
+    seen = np.concatenate(difficulty)[np.concatenate(known)]
+    usual = seen.mean() if len(seen) else 0.0
+    return [np.where(marks, own, usual) for marks, own in zip(known, difficulty, strict=True)]

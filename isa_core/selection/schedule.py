@@ -37,5 +37,6 @@ def with_random_frames(situation: Situation, due: list[FrameKey], reason: str) -
         return proof
     drawn = situation.draw(min(len(due) // 2, situation.left // 3))
     due = [key for key in due if key not in drawn]
-    kept = centred(min(len(due), situation.left - len(drawn)), len(due))
+    room = min(situation.left, situation.batch or situation.left) - len(drawn)
+    kept = centred(min(len(due), room), len(due))
     return {due[place]: reason for place in kept} | drawn

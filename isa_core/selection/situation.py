@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.selection.reasons import RANDOM
+from isa_core.store.records import Stretch
 
 Choice = dict[FrameKey, str]
 """Frames, each with a key of `REASONS`."""
@@ -37,10 +39,12 @@ class Situation:
     gists: Callable[[int], Array | None] = lambda _: None
     """(pictures, channels) what a folder's pictures are like, once they are all scanned."""
     batch: int | None = None
-    """The size of a round, where it is set."""
+    """The most frames in a round."""
     order: str = "shuffled"
+    labelled: Sequence[Stretch] | None = None
+    """What has labels so far, unless everything has."""
 
-    @property
+    @cached_property
     def lengths(self) -> list[int]:
         return [len(clip) for clip in self.clips]
 

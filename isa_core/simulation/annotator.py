@@ -71,14 +71,16 @@ class Annotator:
             )
 
     def answer(self, folder: RoundFolder) -> None:
-        request = coco.load(folder.request)
+        coco.write(folder.done / "simulated.json", self.corrected(coco.load(folder.request)))
+
+    def corrected(self, request: Document) -> Document:
         corrected = []
         for picture in request.pictures:
             verdict = self._judge(picture)
             drawn = self._slips.drawn(verdict.missed, picture)
             boxes = Boxes.concat([verdict.right, drawn]).but(track=NO_TRACK, score=1)
             corrected.append(replace(picture, boxes=boxes))
-        coco.write(folder.done / "simulated.json", replace(request, pictures=corrected))
+        return replace(request, pictures=corrected)
 
     def edits(self, request: Document) -> int:
         return sum(self._judge(picture).counts.errors for picture in request.pictures)

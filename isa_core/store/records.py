@@ -1,8 +1,11 @@
 """What the database holds, as Python values."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from exchange.boxes import Boxes
+import numpy as np
+
+from exchange.boxes import Array, Boxes
 from exchange.errors import IsaError
 from exchange.names import class_key
 from isa_core.media.clip import FrameKey
@@ -117,6 +120,48 @@ class Decision(NamedTuple):
     after_answer: int = 0
     """The newest answer at the time."""
     number: int = 0
+
+
+class Learnt(NamedTuple):
+    """The session as it was at the last training."""
+
+    revision: int
+    taught: int
+    answer: int
+    """The newest that stood."""
+    reviews: int
+    model: str | None
+    """A folder's name in models/, unless the model knows no class."""
+
+
+class Stretch(NamedTuple):
+    """Frames that are labelled together."""
+
+    clip: int
+    frames: range
+
+    def has(self, key: FrameKey) -> bool:
+        return key.clip == self.clip and key.position in self.frames
+
+
+class Stamp(NamedTuple):
+    """What a stretch's labels rest on."""
+
+    taught: int
+    reviews: int
+    """In the whole session."""
+    basis: str
+    """A digest of the reviews in it and beside it."""
+
+
+class Labelled(NamedTuple):
+    """What is known of a stretch."""
+
+    boxes: Boxes
+    """In frame order, and also on the frame after it. Its tracks count from 1."""
+    cuts: Sequence[int] = ()
+    gists: Array = np.zeros(0)
+    """(pictures, channels), for unrelated pictures."""
 
 
 class Problem(NamedTuple):

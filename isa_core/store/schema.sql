@@ -2,9 +2,6 @@
 
 CREATE TABLE session (
     id TEXT NOT NULL,
-    -- The revision of people's work that the labels rest on: 0 after self-training alone, NULL before that.
-    learnt_up_to INTEGER,
-    model TEXT,  -- what made them, as a folder's name in models/
     additions INTEGER NOT NULL DEFAULT 0  -- how often footage was added
 );
 CREATE TABLE classes (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
@@ -102,22 +99,30 @@ CREATE TABLE decisions (  -- what people decided without a file; see `Decision` 
     at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
 
-CREATE TABLE model_boxes (  -- the latest labels; always rebuilt whole
-    clip INTEGER NOT NULL,
-    x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
+CREATE TABLE learnt (  -- one row, once there has been a training; see `Learnt` in records.py
+    revision INTEGER NOT NULL,
+    taught INTEGER NOT NULL,
+    answer INTEGER NOT NULL,
+    reviews INTEGER NOT NULL,
+    model TEXT,
+    scorers BLOB NOT NULL  -- safetensors
 );
-CREATE INDEX model_boxes_by_clip ON model_boxes (clip);
-CREATE TABLE cuts (  -- the first frame of a shot; rebuilt with the labels
-    clip INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    PRIMARY KEY (clip, position)
-) WITHOUT ROWID;
-CREATE TABLE gists (  -- what a folder's unrelated pictures are like, for choosing among them
-    clip INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    gist BLOB NOT NULL,  -- little-endian float16
-    PRIMARY KEY (clip, position)
-) WITHOUT ROWID;
+CREATE TABLE stretches (  -- the parts of the footage that have labels; see `Stamp` in records.py
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    clip INTEGER NOT NULL REFERENCES clips,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    taught INTEGER NOT NULL,
+    reviews INTEGER NOT NULL,
+    basis TEXT NOT NULL,
+    cuts TEXT NOT NULL  -- JSON: the first frame of each shot that begins in it
+);
+CREATE INDEX stretches_by_place ON stretches (clip, start);
+CREATE TABLE stretch_labels (  -- see `Labelled` in records.py
+    id INTEGER PRIMARY KEY REFERENCES stretches ON DELETE CASCADE,
+    boxes BLOB NOT NULL,  -- little-endian float64: x1 y1 x2 y2 label score track position
+    gists BLOB NOT NULL   -- little-endian float16
+);
 
 CREATE TABLE problems (  -- as of the last scan
     kind TEXT NOT NULL, path TEXT NOT NULL, cause TEXT NOT NULL, unknown TEXT, nearest TEXT

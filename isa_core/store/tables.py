@@ -1,17 +1,18 @@
-"""Every query, within one transaction."""
+"""The queries on the footage and on people's work, within one transaction."""
 
 import json
 import sqlite3
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.media.clip import Clip, Frame, FrameKey, Landmark
+from isa_core.store.label_tables import LabelTables, boxes_of, table_of
 from isa_core.store.records import (
     Alias,
     Answer,
@@ -24,13 +25,17 @@ from isa_core.store.records import (
     Statements,
 )
 
+T = TypeVar("T")
+
 _BOX = "x1, y1, x2, y2, label, score, track, position"
 _RETURN = "sent_as, digest, copy, overrules, role"
 
 
 class Tables:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, memory: dict[object, Any] | None = None) -> None:
+        """`memory` lasts from one transaction to the next."""
+        self._db, self._memory = db, {} if memory is None else memory
+        self.labels = LabelTables(db)
 
     # What the session is about
 
@@ -46,6 +51,9 @@ class Tables:
 
     def additions(self) -> int:
         return self._value("SELECT additions FROM session")
+
+    def frames(self) -> int:
+        return self._value("SELECT count(*) FROM frames")
 
     def session_id(self) -> str:
         return self._value("SELECT id FROM session")
@@ -105,7 +113,10 @@ class Tables:
         for key, boxes in proposals.items():
             row = *key, number, annotators.get(key), reasons[key]
             self._db.execute("INSERT INTO asked VALUES (?, ?, ?, ?, ?)", row)
-            self._add_boxes("proposals", key.clip, boxes.but(frame=key.position))
+            self._db.executemany(
+                f"INSERT INTO proposals (clip, {_BOX}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                ((key.clip, *box) for box in table_of(boxes.but(frame=key.position)).tolist()),
+            )
 
     def mark_round(self, number: int, flag: Literal["published", "handed_in", "cut_short"]) -> None:
         self._db.execute(f"UPDATE rounds SET {flag} = 1 WHERE number = ? AND NOT {flag}", [number])
@@ -117,9 +128,9 @@ class Tables:
         rows = self._db.execute(
             f"SELECT clip, {_BOX} FROM proposals ORDER BY clip, position, rowid"
         )
-        for key, group in groupby(rows, lambda row: FrameKey(row[0], row[-1])):
-            found[key] = _boxes(row[1:] for row in group)
-        return found
+        table = np.array(rows.fetchall()).reshape(-1, 9)
+        parts = _split(boxes_of(table[:, 1:]), table[:, [0, -1]])
+        return found | {FrameKey(*key): boxes for key, boxes in parts}
 
     def add_sent(self, digests: Iterable[str]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO sent VALUES (?)", zip(digests))
@@ -159,23 +170,21 @@ class Tables:
         chosen = f"role {'=' if proposals else '!='} 'proposals'"
         chosen += " AND sent_as = :name" if sent_as is not None else ""
         joined = "answers JOIN returns ON returns.id = return_id"
-        boxes = {}
         rows = self._db.execute(
             f"SELECT human_boxes.* FROM {joined} JOIN human_boxes ON answer = answers.id "
             f"WHERE {chosen} ORDER BY answer, human_boxes.rowid",
             {"name": sent_as},
         )
-        for answer, group in groupby(rows, lambda row: row[0]):
-            table = np.array(list(group))
-            boxes[answer] = Boxes.of(table[:, 1:5], table[:, 5], 1, table[:, 7], 0, table[:, 6])
+        table, nothing = np.array(rows.fetchall()).reshape(-1, 8), Boxes.of()
+        every = Boxes.of(table[:, 1:5], table[:, 5], 1, table[:, 7], 0, table[:, 6])
+        boxes = {answer: own for (answer,), own in _split(every, table[:, :1])}
         history: dict[FrameKey, list[Answer]] = {}
         for answer, clip, position, annotator, *file in self._db.execute(
             f"SELECT answers.id, clip, position, annotator, {_RETURN} FROM {joined} "
             f"WHERE {chosen} ORDER BY answers.id",
             {"name": sent_as},
         ):
-            drawn = boxes[answer] if answer in boxes else Boxes.of()
-            entry = Answer(drawn, Return(*file), annotator, answer)
+            entry = Answer(boxes.get(answer, nothing), Return(*file), annotator, answer)
             history.setdefault(FrameKey(clip, position), []).append(entry)
         return history
 
@@ -204,9 +213,7 @@ class Tables:
     # Decisions
 
     def add_decision(self, decision: Decision, teaches: bool) -> None:
-        boxes = decision.boxes
-        columns = boxes.xyxy, boxes.label, boxes.score, boxes.track, boxes.frame
-        details = decision._asdict() | {"boxes": np.column_stack(columns).tolist()}
+        details = decision._asdict() | {"boxes": table_of(decision.boxes).tolist()}
         insert = "INSERT INTO decisions (details, teaches) VALUES (?, ?)"
         self._db.execute(insert, (json.dumps(details), teaches))
 
@@ -222,57 +229,33 @@ class Tables:
         ):
             details = json.loads(text)
             found.append(
-                Decision(**details | {"boxes": _boxes(details["boxes"]), "number": number})
+                Decision(
+                    **details | {"boxes": boxes_of(np.array(details["boxes"])), "number": number}
+                )
             )
         return found
 
-    def revision(self) -> int:
-        """Grows with everything that the engine must learn from."""
-        decided = self._value("SELECT count(*) FROM decisions WHERE teaches")
-        return self.newest_answer() + decided + self.additions()
+    def taught(self) -> int:
+        """Grows with all of people's work that the engine must learn from."""
+        return self.newest_answer() + self._value("SELECT count(*) FROM decisions WHERE teaches")
+
+    def history(self) -> tuple[int, ...]:
+        """Differs whenever the answers, the decisions or the proposals do."""
+        counts = (self._value(f"SELECT count(*) FROM {table}") for table in ("decisions", "rounds"))
+        return self.newest_answer(), *counts
 
     def version(self) -> tuple[object, ...]:
         """Differs whenever the labels, their track ids or the frames asked for may differ."""
-        counts = (self._value(f"SELECT count(*) FROM {table}") for table in ("decisions", "rounds"))
-        return self.learnt_up_to(), self.revision(), *counts, *self.classes().names
+        return self.labels.version(), self.additions(), *self.history(), *self.classes().names
 
-    # The model's labels
-
-    def learnt_up_to(self) -> int | None:
-        return self._value("SELECT learnt_up_to FROM session")
-
-    def model(self) -> str | None:
-        return self._value("SELECT model FROM session")
-
-    def labels(self, clip: int) -> Boxes:
-        query = f"SELECT {_BOX} FROM model_boxes WHERE clip = ? ORDER BY rowid"
-        return _boxes(self._db.execute(query, [clip]))
-
-    def replace_labels(self, labels: Sequence[Boxes], learnt_up_to: int, model: str | None) -> None:
-        self._db.execute("DELETE FROM model_boxes")
-        for clip, boxes in enumerate(labels):
-            self._add_boxes("model_boxes", clip, boxes)
-        self._db.execute("UPDATE session SET learnt_up_to = ?, model = ?", (learnt_up_to, model))
-
-    def cuts(self, clip: int) -> list[int]:
-        query = "SELECT position FROM cuts WHERE clip = ? ORDER BY position"
-        return [position for (position,) in self._db.execute(query, [clip])]
-
-    def replace_cuts(self, cuts: Sequence[Sequence[int]]) -> None:
-        self._db.execute("DELETE FROM cuts")
-        rows = ((clip, position) for clip, own in enumerate(cuts) for position in own)
-        self._db.executemany("INSERT INTO cuts VALUES (?, ?)", rows)
-
-    def gists(self, clip: int) -> Array | None:
-        """(pictures, channels). None until every picture of the folder has one."""
-        query = "SELECT gist FROM frames LEFT JOIN gists USING (clip, position) WHERE clip = ?"
-        rows = [gist for (gist,) in self._db.execute(f"{query} ORDER BY position", [clip])]
-        return None if None in rows else np.frombuffer(b"".join(rows), "<f2").reshape(len(rows), -1)
-
-    def replace_gists(self, gists: Mapping[int, Array]) -> None:
-        for clip, own in gists.items():
-            rows = ((clip, at, gist.astype("<f2").tobytes()) for at, gist in enumerate(own))
-            self._db.executemany("REPLACE INTO gists VALUES (?, ?, ?)", rows)
+    def remembered(self, read: Callable[["Tables"], T]) -> T:
+        """What `read` makes of the `history`. It is read again only once that has changed."""
+        if self._db.total_changes:  # they may yet be rolled back
+            return read(self)
+        history, known = self.history(), self._memory.get(read)
+        if not known or known[0] != history:
+            known = self._memory[read] = history, read(self)
+        return known[1]
 
     # Messages
 
@@ -314,16 +297,10 @@ class Tables:
             marks = ((clip.number, *mark) for mark in clip.landmarks)
             self._db.executemany("INSERT INTO landmarks VALUES (?, ?, ?, ?)", marks)
 
-    def _add_boxes(
-        self, table: Literal["proposals", "model_boxes"], clip: int, boxes: Boxes
-    ) -> None:
-        columns = (*boxes.xyxy.T, boxes.label, boxes.score, boxes.track, boxes.frame)
-        self._db.executemany(
-            f"INSERT INTO {table} (clip, {_BOX}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            ((clip, *row) for row in zip(*(column.tolist() for column in columns), strict=True)),
-        )
 
-
-def _boxes(rows: Iterable[Sequence[float]]) -> Boxes:
-    table = np.array(list(rows)).reshape(-1, 8)
-    return Boxes.of(table[:, :4], *table[:, 4:].T)
+def _split(boxes: Boxes, owners: Array) -> Iterator[tuple[list[int], Boxes]]:
+    """`owners` has a row for each box, and equal ones follow each other."""
+    starts = np.flatnonzero(np.diff(owners, axis=0, prepend=-1).any(axis=1)).tolist()
+    return (
+        (owners[a].astype(int).tolist(), boxes[a:b]) for a, b in pairwise([*starts, len(boxes)])
+    )

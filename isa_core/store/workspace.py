@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -21,7 +22,8 @@ _LOCK_PATIENCE_SECONDS = 1.0
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, cluster: str | None = None) -> None:
+        """`cluster` takes the place of that setting."""
         self.root = root.resolve()
         self.exchange = self.root / "exchange"
         self.returns = self.root / "returns"
@@ -42,7 +44,8 @@ class Workspace:
             )
         self.clips: list[Clip] = []
         """As of the latest transaction. They only ever grow, by `isa add`."""
-        self._additions = -1
+        self._additions, self._memory = -1, dict[object, Any]()
+        self._given = {} if cluster is None else {"cluster": cluster}
         with self.reading() as tables:
             self.id = tables.session_id()
 
@@ -67,7 +70,7 @@ class Workspace:
         return cls(root)
 
     def settings(self) -> Settings:
-        return read_settings(self._settings)
+        return read_settings(self._settings, self._given)
 
     def classes(self) -> Classes:
         """Read anew each time, as `isa classes` may change them beside a running engine."""
@@ -111,12 +114,12 @@ class Workspace:
     @contextmanager
     def reading(self) -> Iterator[Tables]:
         with database.transaction(self._database, write=False) as db:
-            yield self._catch_up(Tables(db))
+            yield self._catch_up(Tables(db, self._memory))
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
         with database.transaction(self._database, write=True) as db:
-            yield self._catch_up(Tables(db))
+            yield self._catch_up(Tables(db, self._memory))
 
     @contextmanager
     def engine_lock(self) -> Iterator[None]:

@@ -33,7 +33,7 @@ class Sightings:
 
 def sight(scan: Scan, boxes: Boxes) -> Sightings:
     core = to_xyxy(to_cxcywh(boxes.xyxy) * _CORE)
-    texture = sample(scan, scan.maps[0], core, 6, 3).mean(axis=(1, 2))
+    texture = sample(scan, scan.maps[0], core, 6, 3).mean(axis=(1, 2)) * scan.units[0]
     texture /= np.linalg.norm(texture, axis=1, keepdims=True).clip(1e-6)
     bands = sample(scan, scan.colours, core, 12, 4).reshape(-1, 4, 12, 3).mean(axis=2)
     brightness = bands.mean(axis=2, keepdims=True)

@@ -11,8 +11,8 @@ from exchange.boxes import Array
 from exchange.errors import IsaError
 from isa_core.networks.checkpoint import fetch
 from isa_core.networks.hub_models import load_pretrained
+from isa_core.networks.precision import half_precision
 from isa_core.progress import Progress
-from isa_core.tuning.precision import half_precision
 
 _REMEDY = (
     "Set `tracker_model` to a SAM 2 checkpoint for transformers, such as "

@@ -48,7 +48,8 @@ class SiameseTracker:
 
 
 def _embed(scan: Scan, xyxy: Array, side: int) -> Array:
-    return np.dstack([sample(scan, grid, xyxy[None], side, side)[0] for grid in scan.maps[:2]])
+    maps = zip(scan.maps[:2], scan.units, strict=False)
+    return np.dstack([sample(scan, grid, xyxy[None], side, side)[0] * unit for grid, unit in maps])
 
 
 def _summit(values: Array, peak: int) -> float:

@@ -2,48 +2,75 @@
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from exchange.errors import IsaError
 from isa_core.networks.network import Network
+from isa_core.networks.precision import half_precision, mixed_precision
 from isa_core.progress import Progress
 from isa_core.settings import TrainingSettings
 from isa_core.tuning.augmentation import Sample, augmented
-from isa_core.tuning.precision import half_precision, mixed_precision
 from isa_core.tuning.resuming import load_state, save_state
 
 SAVE_SECONDS = 90.0
+_LEAST_SHARE = 0.25
 _PATIENCE = 20
 """Steps in a row that are passed over for overflowing, as a few do in half precision."""
 _AT_ONCE_ON_A_CPU = 2
 """Pictures. The system kills a process that is out of memory, so there is no second try."""
 
 
-@dataclass
-class Tuner:
+class Tuning(NamedTuple):
     network: Network
     settings: TrainingSettings
-    progress: Progress
+    samples: Sequence[Sample]
+    seed: int
+    share: float
+    """Of a whole training."""
+    state: Path
+    """Where it is kept while it runs, and when it is over."""
 
-    def __post_init__(self) -> None:
+    @property
+    def steps(self) -> int:
+        passes = self.network.recipe.epochs * len(self.samples) / self.settings.batch
+        return math.ceil(max(self.settings.steps, passes) * max(self.share, _LEAST_SHARE))
+
+
+class Team(NamedTuple):
+    """The processes that share each batch."""
+
+    rank: int = 0
+    size: int = 1
+    add_up: Callable[[torch.Tensor], None] = lambda _: None
+    """In place, over them all."""
+
+
+class Tuner:
+    def __init__(self, tuning: Tuning, progress: Progress, team: Team | None = None) -> None:
+        self.network, self.settings, self.progress = tuning.network, tuning.settings, progress
+        self._tuning, self._team = tuning, team or Team()
         device, self._unsound = self.network.device, 0
         self._rate = self.settings.learning_rate or self.network.recipe.rate
         self._at_once = _AT_ONCE_ON_A_CPU if device.type == "cpu" else self.settings.batch
         self._scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.half)
 
-    def run(self, samples: Sequence[Sample], seed: int, state: Path) -> None:
-        """Goes on from `state` if it exists. A step's chance depends only on its number."""
-        network, recipe, batch = self.network, self.network.recipe, self.settings.batch
-        steps = max(self.settings.steps, math.ceil(recipe.epochs * len(samples) / batch))
+    def run(self) -> None:
+        """Goes on from its state if that exists. A step's chance depends only on its number."""
+        network, _, samples, seed, _, state = self._tuning
+        recipe, batch, steps = network.recipe, self.settings.batch, self._tuning.steps
+        saves = self._team.rank == 0
         network.begin_training()
         optimiser = self._optimiser()
         rates = [group["lr"] for group in optimiser.param_groups]
         done, saved = load_state(state, network.module, optimiser), time.monotonic()
+        if done == steps:
+            network.module.eval()
+            return
         if done:
             self.progress.say(f"Fine-tuning goes on from step {done} of {steps}.")
         with mixed_precision(network.backbone, network.device), torch.random.fork_rng(devices=[]):
@@ -54,11 +81,13 @@ class Tuner:
                     group["lr"] = rate * recipe.schedule((step + 0.5) / steps)
                 chosen = np.resize(rng.permutation(len(samples)), batch).tolist()
                 self._step(augmented([samples[number] for number in chosen], rng), optimiser)
-                if time.monotonic() - saved >= SAVE_SECONDS:
+                if saves and time.monotonic() - saved >= SAVE_SECONDS:
                     save_state(state, step + 1, network.module, optimiser)
                     saved = time.monotonic()
         optimiser.zero_grad()
-        save_state(state, steps, network.module.eval(), None)  # labelling takes long too
+        network.module.eval()
+        if saves:
+            save_state(state, steps, network.module, None)  # calibrating takes long too
 
     def _optimiser(self) -> torch.optim.Optimizer:
         recipe, inner = self.network.recipe, set(self.network.backbone.parameters())
@@ -70,8 +99,11 @@ class Tuner:
         return recipe.optimiser(groups, lr=self._rate * recipe.backbone_share)
 
     def _step(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> None:
-        while (loss := self._gradients(batch, optimiser)) is None:
-            self._take_fewer(len(batch))
+        own = batch[self._team.rank :: self._team.size]
+        while (loss := self._gradients(own, optimiser)) is None:
+            self._take_fewer(len(own))
+        if self._team.size > 1:
+            loss = self._pool(loss)
         self.progress.loss(loss)
         is_sound = math.isfinite(loss)
         if is_sound:
@@ -98,7 +130,7 @@ class Tuner:
             for start in range(0, len(batch), self._at_once):
                 pictures, objects = zip(*batch[start : start + self._at_once], strict=True)
                 pixels = self.network.pixels(np.stack(pictures))
-                loss = self.network.loss(pixels, objects) * len(pictures) / len(batch)
+                loss = self.network.loss(pixels, objects) * len(pictures) / self.settings.batch
                 self._scaler.scale(loss).backward()
                 total += loss.item()
         except RuntimeError as error:  # only CUDA has a type of error for it
@@ -110,6 +142,17 @@ class Tuner:
                 raise
             return math.nan
         return total
+
+    def _pool(self, loss: float) -> float:
+        """Sums the gradients and the loss over the team. A weight that none used gets none."""
+        free = [weight for weight in self.network.module.parameters() if weight.requires_grad]
+        notes = free[0].new_tensor([loss, *(weight.grad is not None for weight in free)])
+        parts = [torch.zeros_like(w) if w.grad is None else w.grad for w in free]
+        self._team.add_up(joined := torch.cat([notes, *(part.reshape(-1) for part in parts)]))
+        notes, *sums = joined.split([len(notes), *(part.numel() for part in parts)])
+        for weight, part, total, used in zip(free, parts, sums, notes[1:].tolist(), strict=True):
+            weight.grad = part.copy_(total.view(part.shape)) if used else None
+        return notes[0].item()
 
     def _take_fewer(self, batch: int) -> None:
         if (tried := min(self._at_once, batch)) == 1:

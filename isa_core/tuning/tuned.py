@@ -10,7 +10,8 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.adaptation.model import Lessons
 from isa_core.detection.cache import Scan
-from isa_core.detection.scan import working_pictures
+from isa_core.detection.resolution import Resolution
+from isa_core.detection.scan import resized
 from isa_core.detection.vocabulary import find_labels, to_classes
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.networks.names import DETECTOR
@@ -18,7 +19,7 @@ from isa_core.networks.network import Network
 from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.tuning.augmentation import Sample, make_sample
-from isa_core.tuning.loop import Tuner
+from isa_core.tuning.loop import Tuner, Tuning
 
 
 @dataclass
@@ -31,10 +32,13 @@ class Tuned:
     settings: Settings
     state_for: Callable[[int], Path]
     """Where the training with this seed is kept while it runs."""
+    delegate: Callable[[Tuning], None]
+    """May do a training elsewhere, and leave it in its state."""
     progress: Progress
     replaces_detector: bool = True
     capacity: int = 600  # decoded, at 3 to 5 MB each
-    _found: dict[FrameKey, Boxes] = field(default_factory=dict)
+    _reading: Iterator[tuple[int, Array]] = field(default_factory=lambda: iter(()))
+    _next: FrameKey | None = None
 
     def __post_init__(self) -> None:
         """Each class gets an output. The others lose their names, as they will be unlearnt."""
@@ -49,7 +53,7 @@ class Tuned:
     def knows(self) -> Array:
         return np.arange(len(self.spellings)) < self.was_trained
 
-    def train(self, lessons: Lessons, rng: np.random.Generator) -> None:
+    def train(self, lessons: Lessons, rng: np.random.Generator, share: float = 1.0) -> None:
         network, seed = self.network, int(rng.integers(2**32))
         outputs = np.array([columns[0] for columns in self._columns()])
         samples: list[Sample] = []
@@ -58,26 +62,20 @@ class Tuned:
             scale = np.tile(np.divide(picture.shape[1::-1], size), 2)
             boxes = boxes.but(xyxy=boxes.xyxy * scale, label=outputs[boxes.label * ~boxes.ignore])
             samples.append(make_sample(picture, boxes))
-        Tuner(network, self.settings.training, self.progress).run(
-            samples, seed, self.state_for(seed)
-        )
+        tuning = Tuning(network, self.settings.training, samples, seed, share, self.state_for(seed))
+        self.delegate(tuning)
+        Tuner(tuning, self.progress).run()
         self.was_trained = len(self.spellings)
-        self._found.clear()
 
     def detect(self, scan: Scan) -> Boxes:
-        if scan.key not in self._found:
-            clip, network = self.clips[scan.key.clip], self.network
-            # A video is decoded from its start, so it is all done at once.
-            positions = range(len(clip)) if clip.tracked else [scan.key.position]
-            pictures = self._pictures(FrameKey(clip.number, position) for position in positions)
-            if clip.tracked:
-                pictures = self.progress.track(pictures, f"Detecting in {clip.source}", len(clip))
-            columns = self._columns()
-            for key, picture in pictures:
-                xyxy, probabilities = network.detect(picture)
-                size = np.tile(clip.frames[key.position][:2], 2)
-                self._found[key] = to_classes(xyxy * size, probabilities, columns)
-        return self._found[scan.key]
+        """Frames mostly come in order, so a clip is kept open."""
+        clip, position = self.clips[scan.key.clip], scan.key.position
+        if scan.key != self._next:
+            self._reading = clip.read(range(position, len(clip) if clip.tracked else position + 1))
+        picture = self._working(clip, *next(self._reading))
+        self._next = FrameKey(clip.number, position + 1) if clip.tracked else None
+        ((xyxy, probabilities),) = self.network.detect(picture[None])
+        return to_classes(xyxy * np.tile(scan.size, 2), probabilities, self._columns())
 
     def is_at_home(self, scan: Scan) -> bool:
         return True
@@ -89,9 +87,13 @@ class Tuned:
         return find_labels(self.spellings, self.network.labels)
 
     def _pictures(self, keys: Iterable[FrameKey]) -> Iterator[tuple[FrameKey, Array]]:
-        groups = groupby(sorted(keys), lambda key: key.clip)
-        wanted = [(self.clips[clip], [key.position for key in own]) for clip, own in groups]
-        for clip, position, picture in working_pictures(
-            wanted, self.network, self.settings.max_side
-        ):
-            yield FrameKey(clip.number, position), picture
+        for number, own in groupby(sorted(keys), lambda key: key.clip):
+            for position, source in self.clips[number].read([key.position for key in own]):
+                yield (
+                    FrameKey(number, position),
+                    self._working(self.clips[number], position, source),
+                )
+
+    def _working(self, clip: Clip, position: int, source: Array) -> Array:
+        resolution = Resolution(self.settings.max_side, fixed_size=self.network.fixed_size)
+        return resized(source, resolution.whole(clip.frames[position][:2]))

@@ -19,8 +19,7 @@ class Pictures:
     """Safe to call from several threads. It keeps one video open."""
 
     def __init__(self, workspace: Workspace) -> None:
-        settings = workspace.settings()
-        self._cache = FeatureCache(workspace.cache, settings.model, settings.max_side)
+        self._cache = FeatureCache(workspace.cache, workspace.settings())
         self._reel: tuple[int, Reel] | None = None
         self._lock = threading.Lock()
 

@@ -43,12 +43,13 @@ def add(session: Path, sources: tuple[Path, ...], **how: Any) -> None:
 
 @click.command()
 @options.session
-def step(session: Path) -> None:
+@options.cluster
+def step(session: Path, cluster: str | None) -> None:
     """Take in corrections, retrain, and write the next request.
 
     With nothing new it changes nothing. Exits 1 if it refused a file.
     """
-    status = Session(session, reporter()).step()
+    status = Session(session, reporter(), cluster=cluster).step()
     reports.say_what_next(status)
     if status.refused_files:
         raise SystemExit(1)
@@ -56,9 +57,10 @@ def step(session: Path) -> None:
 
 @click.command()
 @options.session
-def watch(session: Path) -> None:
+@options.cluster
+def watch(session: Path, cluster: str | None) -> None:
     """Step whenever corrections arrive, until the session is done."""
-    opened = Session(session, reporter())
+    opened = Session(session, reporter(), cluster=cluster)
     for status in opened.watch():
         reports.say_what_next(status)
     if opened.engine.activity().state == "stopped":
@@ -112,8 +114,9 @@ def status(session: Path, as_json: bool) -> None:
 
 @click.command()
 @options.session
-def auto(session: Path) -> None:
+@options.cluster
+def auto(session: Path, cluster: str | None) -> None:
     """Label every frame by self-training alone, with no person."""
-    Session(session, reporter()).auto()
+    Session(session, reporter(), cluster=cluster).auto()
     name = shlex.quote(str(session))
     say(f"Next: isa export {name} -o labels.json to use them, or isa step {name} to correct.")

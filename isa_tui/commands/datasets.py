@@ -98,7 +98,10 @@ def export(session: Path, output: Path, **how: Any) -> None:
 @click.option("--images", is_flag=True, help="Write the pictures too.")
 @options.classes
 @options.folders
+@options.max_side
+@options.tiles
 @options.device
+@options.cluster
 def predict(model: str, sources: tuple[Path, ...], output: Path, **how: Any) -> None:
     """Label footage with an exported MODEL, or with any other that --model takes."""
     options.need_classes(how["classes"], model)

@@ -50,9 +50,12 @@ def evaluate(labels: Path, truth: Path, tolerance: float, as_json: bool) -> None
     "--miss", type=click.FloatRange(0, 1), default=0, help="Overlook this share of the objects."
 )
 @options.as_json
-def simulate(session: Path, truth: Path, tolerance: float, as_json: bool, **slips: Any) -> None:
+@options.cluster
+def simulate(
+    session: Path, truth: Path, tolerance: float, as_json: bool, cluster: str | None, **slips: Any
+) -> None:
     """Play the annotator from ground truth, until the session is done."""
-    opened = Session(session, reporter())
+    opened = Session(session, reporter(), cluster=cluster)
     show = (lambda effort: say(reports.describe_effort(effort))) if as_json else _print_effort
     result = isa_core.simulate(opened, truth, tolerance, show, Slips(**slips))
     if as_json:

@@ -16,6 +16,8 @@ from isa_core.settings import (
     check_annotators,
     check_batch_size,
     check_budget,
+    check_cluster,
+    check_size,
     check_target,
 )
 from isa_tui.terminal import reporter
@@ -48,6 +50,16 @@ folders = click.option(
 device = click.option(
     "--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.  [default: auto]"
 )
+max_side = click.option(
+    "--max-side",
+    type=click.IntRange(64, 8192),
+    help="Longer frames are shrunk to this many pixels for the detector.  [default: 1344]",
+)
+tiles = click.option(
+    "--tiles",
+    type=click.IntRange(1, 8),
+    help="For small objects: cut large frames into up to this many tiles across.  [default: 1]",
+)
 tolerance = click.option(
     "--tolerance",
     type=click.FloatRange(0, 1, min_open=True),
@@ -72,6 +84,14 @@ def checked(check: Callable[[str], Any]) -> Callable[..., Any]:
             raise click.BadParameter(str(error)) from error
 
     return callback
+
+
+cluster = click.option(
+    "--cluster",
+    metavar="local|HOST:PORT",
+    callback=checked(check_cluster),
+    help="Spread the work with Ray, over this machine or a running cluster.  [default: none]",
+)
 
 
 def new_session(command: Callable[..., None]) -> Callable[..., None]:
@@ -141,7 +161,16 @@ _NEW_SESSION = (
         help="Split each round into a folder for each of them.",
     ),
     model,
+    max_side,
+    tiles,
+    click.option(
+        "--cache-limit",
+        metavar="50GB",
+        callback=checked(check_size),
+        help="The most disk for cached features.  [default: 20 GB, or half the free disk]",
+    ),
     device,
+    cluster,
     click.option(
         "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds all that is random.  [default: 0]"
     ),

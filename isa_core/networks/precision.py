@@ -1,4 +1,4 @@
-"""Mixed precision, for the backbone alone: it is most of the work, and corners need every bit."""
+"""Mixed precision, for the heavy parts alone: corners need every bit."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from isa_core.adaptation.head import quick_precision
+from isa_core.devices import quick_precision
 
 
 def half_precision(device: torch.device) -> torch.dtype:
@@ -18,15 +18,20 @@ def half_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
 
 
-@contextmanager
-def mixed_precision(backbone: nn.Module, device: torch.device) -> Iterator[None]:
-    forward, half = backbone.forward, half_precision(device)
+def run_in_half(part: nn.Module, device: torch.device) -> None:
+    """It still puts out float32."""
+    forward, half = part.forward, half_precision(device)
 
     def quick(*inputs: Any, **options: Any) -> Any:
         with torch.autocast(device.type, half):
             return _as_float(forward(*inputs, **options))
 
-    backbone.forward = forward if half is torch.float32 else quick
+    part.forward = forward if half is torch.float32 else quick
+
+
+@contextmanager
+def mixed_precision(backbone: nn.Module, device: torch.device) -> Iterator[None]:
+    run_in_half(backbone, device)
     try:
         yield
     finally:

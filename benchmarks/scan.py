@@ -1,0 +1,77 @@
+"""The scan against a stock loop, on any device: `python -m benchmarks.scan [VIDEO]`."""
+
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+
+from benchmarks.runs import print_table
+from benchmarks.stock import StockDetector
+from benchmarks.traffic import Traffic
+from exchange.boxes import Boxes
+from isa_core import Progress
+from isa_core.devices import describe
+from isa_core.media.clip import FrameKey
+from isa_core.media.sources import find_footage, index_clips
+from isa_core.rounds.equipment import Equipment, Setup
+from isa_core.settings import DEFAULT_MODEL, make_settings
+
+_WARM_UP = 20
+_STOCK_FRAMES = 40
+
+
+@click.command()
+@click.argument("footage", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option("--model", default=DEFAULT_MODEL, show_default=True)
+@click.option("--device", default="auto", show_default=True)
+@click.option("--frames", default=600, show_default=True, help="The most that are scanned.")
+def main(footage: Path | None, model: str, device: str, frames: int) -> None:
+    """Both sides decode, and see the same pixels. Without FOOTAGE, it draws a clip of 768x576."""
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        if footage is None:
+            Traffic(frames, 768, 576, seed=0).write(footage := root / "drawn.mp4")
+        clip = index_clips(find_footage([footage]), "frames", Progress())[0]
+        settings = make_settings({"model": model, "device": device})
+        equipment = Equipment(Setup(root, root, settings, [clip], [["person"]]), Progress())
+        equipment.open_cache(None)
+        features, stock = equipment.features, StockDetector(model, equipment.device)
+        size = features.resolution.working(clip.frames[0][:2])
+
+        def theirs(count: int) -> Iterable[object]:
+            return (stock.detect(cv2.resize(pixels, size)) for _, pixels in clip.read(range(count)))
+
+        count = min(frames, len(clip))
+        for work in (theirs(min(count, 3)), features.fill(clip, range(min(count, _WARM_UP)))):
+            _seconds_each(work)
+        before = _seconds_each(theirs(min(count, _STOCK_FRAMES)))
+        ours = _seconds_each(features.fill(clip, range(count)))
+        base = (before + _seconds_each(theirs(min(count, _STOCK_FRAMES)))) / 2
+
+        head = equipment.shelf(None).start(0, goes_on=False).model
+        lessons = {FrameKey(0, at): Boxes.of([10, 10, 60, 90]) for at in range(min(count, 100))}
+        started = time.perf_counter()
+        head.train(lessons, np.random.default_rng(0))
+        training = time.perf_counter() - started
+    rows = [
+        ("Stock transformers, a frame", f"{1000 * base:.1f} ms", ""),
+        ("The scan, a frame", f"{1000 * ours:.1f} ms", f"{base / ours:.1f}"),
+        ("Training the head", f"{training:.1f} s", ""),
+    ]
+    print_table(
+        (f"{describe(equipment.device)}, {size[0]}x{size[1]}", "Time", "Times faster"), rows
+    )
+
+
+def _seconds_each(work: Iterable[object]) -> float:
+    started = time.perf_counter()
+    count = sum(1 for _ in work)
+    return (time.perf_counter() - started) / count
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""Every frame's `Scan`: from the cache, or from the footage where the cache lacks it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from exchange.boxes import Array
+from exchange.errors import IsaError
+from isa_core.detection.cache import PROJECTION, FeatureCache, Scan, read_projection
+from isa_core.detection.detector import Detector
+from isa_core.detection.resolution import Resolution
+from isa_core.detection.room import allot, find_room
+from isa_core.detection.scan import Scanner, learn_projection
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.progress import Progress
+from isa_core.settings import Settings
+
+
+class Features:
+    """The detector is loaded only if a frame needs it."""
+
+    def __init__(
+        self,
+        clips: Sequence[Clip],
+        cache: FeatureCache,
+        settings: Settings,
+        device: torch.device,
+        load_detector: Callable[[], Detector],
+    ) -> None:
+        projection = read_projection(cache.folder)
+        if projection is None:
+            raise IsaError(f"{cache.folder}: it was deleted while in use. Run this again.")
+        self.clips, self.cache, self.projection = clips, cache, projection
+        self.resolution = Resolution(settings.max_side, settings.tiles, projection.fixed_size)
+        self._limit, self._device, self._load_detector = settings.cache_bytes, device, load_detector
+
+    @cached_property
+    def sizes(self) -> list[Array]:
+        """For each clip, (frames,) bytes."""
+        labels = len(self.projection.labels)
+        return [self.resolution.file_bytes(clip, labels) for clip in self.clips]
+
+    def make_room(self, first: Sequence[FrameKey]) -> list[Array]:
+        """Drops what is over the limit, with the `first` the last to go. Returns, for each clip,
+        (frames,) true for those that the cache lacks and has room for."""
+        held = list(map(self.cache.held, self.clips))
+        used = sum(int(sizes[own].sum()) for sizes, own in zip(self.sizes, held, strict=True))
+        wanted = sum(int(sizes.sum()) for sizes in self.sizes)
+        room = find_room(self.cache.folder, self._limit, wanted, used)
+        kept = allot(self.sizes, first, room - (self.cache.folder / PROJECTION).stat().st_size)
+        for clip, has, keeps in zip(self.clips, held, kept, strict=True):
+            for index in np.flatnonzero(has & ~keeps).tolist():
+                self.cache.drop(clip, index)
+        return [keeps & ~has for has, keeps in zip(held, kept, strict=True)]
+
+    def fill(self, clip: Clip, positions: Sequence[int]) -> Iterator[Scan]:
+        """Scans them into the cache."""
+        return self._scanner.scan(clip, positions, lambda scan: self.cache.put(clip, scan))
+
+    def read(self, clip: Clip, positions: Iterable[int]) -> Iterator[Scan]:
+        """In order. What the cache lacks is scanned, and is not stored."""
+        wanted = sorted(positions)
+        missing = [at for at in wanted if not self.cache.has(clip, at)]
+        scanned, absent = self._scanner.scan(clip, missing) if missing else iter(()), set(missing)
+        for at in wanted:
+            yield (
+                next(scanned) if at in absent else self.cache.get(clip, at) or self._mend(clip, at)
+            )
+
+    def get(self, key: FrameKey) -> Scan:
+        return next(self.read(self.clips[key.clip], [key.position]))
+
+    def _mend(self, clip: Clip, position: int) -> Scan:
+        return next(self.fill(clip, [position]))
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        detector = self._load_detector()
+        if not self.projection.suits(detector):
+            (self.cache.folder / PROJECTION).unlink(missing_ok=True)
+            raise IsaError(
+                f"{self.cache.folder}: the detector's weights have changed since this scan. Run "
+                "this again, which scans the footage anew."
+            )
+        return Scanner(detector, self.projection, self.resolution, self._device)
+
+
+def open_cache(
+    clips: Sequence[Clip],
+    cache: FeatureCache,
+    settings: Settings,
+    load_detector: Callable[[], Detector],
+    models: Sequence[Path],
+    progress: Progress,
+) -> None:
+    """Begins it anew unless it is of this detector. It then takes the projection of the first of
+    the `models` that has one for this detector."""
+    projection = read_projection(cache.folder)
+    if projection and all(cache.held(clip).all() for clip in clips):
+        return
+    detector = load_detector()
+    if not (projection and projection.suits(detector)):
+        saved = (own for own in map(read_projection, models) if own and own.suits(detector))
+        resolution = Resolution(settings.max_side, settings.tiles, detector.fixed_size)
+        cache.begin(next(saved, None) or learn_projection(clips, detector, resolution, progress))

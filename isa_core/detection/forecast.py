@@ -1,0 +1,53 @@
+"""The time and the space that a scan will take."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from isa_core.detection.detector import Detector
+from isa_core.detection.resolution import Resolution
+from isa_core.detection.room import amount, find_room
+from isa_core.media.clip import Clip
+from isa_core.settings import Settings
+
+_OTHER_WORK = 1.15
+"""Decoding, flow and storing, beside the detector."""
+_GPU_BATCH = 4
+
+
+def forecast(
+    root: Path, clips: Sequence[Clip], detector: Detector, device: torch.device, settings: Settings
+) -> str:
+    """For a session at `root`. Refuses one that the disk has no room for."""
+    resolution = Resolution(settings.max_side, settings.tiles, detector.fixed_size)
+    wanted = sum(int(resolution.file_bytes(clip, len(detector.labels)).sum()) for clip in clips)
+    room = find_room(root, settings.cache_bytes, wanted, 0)
+    sizes = Counter(frame[:2] for clip in clips for frame in clip.frames)
+    width, height = resolution.whole(sizes.most_common(1)[0][0])
+    pictures = np.zeros((1 if device.type == "cpu" else _GPU_BATCH, height, width, 3), np.uint8)
+    pace = min(_seconds(detector, pictures) for _ in range(2)) / pictures[..., 0].size
+    seconds = _OTHER_WORK * pace * sum(n * resolution.pixels(size) for size, n in sizes.items())
+    costs = f"The scan will take about {duration(seconds)} on this machine's {device}"
+    if wanted <= room:
+        return f"{costs}, and its cache up to {amount(wanted)}."
+    return (
+        f"{costs}. Its cache is limited to {amount(room)} of {amount(wanted)}, so "
+        f"{1 - room / wanted:.0%} of the frames are scanned again whenever they are labelled. To "
+        "avoid that, raise `cache_limit` in isa.toml."
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def _seconds(detector: Detector, pictures: np.ndarray) -> float:
+    started = time.perf_counter()
+    detector.look(pictures)
+    return time.perf_counter() - started

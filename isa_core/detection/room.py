@@ -1,0 +1,50 @@
+"""Which frames the feature cache keeps, where it cannot keep them all."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from exchange.boxes import Array
+from exchange.errors import IsaError
+from isa_core.media.clip import FrameKey
+
+USUAL_LIMIT = 20 * 10**9
+_SPARE_BYTES = 200 * 10**6
+"""Left free for requests, returns and the database."""
+
+
+def find_room(folder: Path, limit: int | None, wanted: int, held: int) -> int:
+    """The bytes that the cache may take. It has `held` of the `wanted` already.
+
+    With no `limit` set, it never takes more than half of what the disk has for it.
+    """
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    room = min(USUAL_LIMIT, (free + held) // 2) if limit is None else limit
+    needed = max(0, min(room, wanted) - held)
+    if needed and needed + _SPARE_BYTES > free:
+        raise IsaError(
+            f"{folder}: the scan needs {amount(needed + _SPARE_BYTES)} and the disk has "
+            f"{amount(free)} free. Make room, or lower `cache_limit` in isa.toml."
+        )
+    return room
+
+
+def allot(sizes: Sequence[Array], first: Sequence[FrameKey], room: int) -> list[Array]:
+    """For each clip, (frames,) true for those that are kept: the `first`, then from the start.
+
+    Rounds go over the footage again and again, so dropping the oldest would drop every frame just
+    before it is needed.
+    """
+    starts, every = np.cumsum([0, *map(len, sizes)]), np.concatenate(sizes)
+    places = np.array([starts[key.clip] + key.position for key in dict.fromkeys(first)], int)
+    order = np.concatenate([places, np.delete(np.arange(len(every)), places)])
+    kept = np.zeros(len(every), bool)
+    kept[order] = every[order].cumsum() <= room
+    return np.split(kept, starts[1:-1])
+
+
+def amount(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

@@ -1,0 +1,82 @@
+"""A network that is only run, and never trained or saved again, can be made much quicker."""
+
+from collections import Counter
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from exchange.boxes import Array
+from isa_core.detection.detector import Look
+from isa_core.networks.network import Network
+from isa_core.networks.precision import half_precision, run_in_half
+
+_PROBE_SIDE = 224
+_ROUNDING = 1e-3
+"""Of the features, by folding."""
+
+
+class QuickDetector:
+    """A `Detector`. The network is changed in place, and is of no other use afterwards."""
+
+    def __init__(self, network: Network) -> None:
+        self.labels, self.fixed_size = network.labels, network.fixed_size
+        self._network, self._digest = network, network.digest()
+        width, height = network.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
+        probe = np.random.default_rng(0).integers(256, size=(1, height, width, 3), dtype=np.uint8)
+        _fold_norms(network, probe)
+        if (half := half_precision(network.device)) is not torch.float32:
+            run_in_half(network.heavy_part, network.device)
+            for layer in network.heavy_part.modules():
+                if type(layer) in (nn.Conv2d, nn.Linear):
+                    layer.to(half)  # or they would be cast again for each picture
+
+    def digest(self) -> bytes:
+        return self._digest
+
+    def look(self, pictures: Array) -> Look:
+        return self._network.look(pictures)
+
+
+@torch.no_grad()
+def _fold_norms(network: Network, probe: Array) -> None:
+    """Moves each batch norm into the convolution before it. That is undone if the features change,
+    as they would if something else read the convolution's output too."""
+    before = network.look(probe).features
+    with ExitStack() as undo:
+        for convolution, norm in _pairs(network, probe):
+            ends = torch.tensor([0.0, 1.0], device=network.device).view(2, 1, 1, 1)
+            shift, one = norm(ends.expand(2, convolution.out_channels, 1, 1)).flatten(1)
+            weight, bias, scale = convolution.weight, convolution.bias, one - shift
+            undo.callback(setattr, convolution, "weight", weight)
+            undo.callback(setattr, convolution, "bias", bias)
+            undo.callback(delattr, norm, "forward")
+            convolution.weight = nn.Parameter(weight * scale.view(-1, 1, 1, 1))
+            convolution.bias = nn.Parameter(shift if bias is None else shift + scale * bias)
+            norm.forward = lambda grid: grid
+        pairs = zip(before, network.look(probe).features, strict=True)
+        if all((new - old).norm() <= _ROUNDING * old.norm() for old, new in pairs):
+            undo.pop_all()
+
+
+def _pairs(network: Network, probe: Array) -> list[tuple[nn.Conv2d, nn.Module]]:
+    """Of the backbone's batch norms, those that read a convolution, where each is used once."""
+    last: list[Any] = [None, None]
+    pairs, uses = [], Counter[nn.Module]()
+
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        uses[layer] += 1
+        if type(layer) is nn.Conv2d:
+            last[:] = layer, output
+        elif inputs[0] is last[1]:
+            pairs.append((last[0], layer))
+
+    with ExitStack() as hooks:
+        for layer in network.backbone.modules():
+            frozen = type(layer).__name__.endswith("FrozenBatchNorm2d")  # each library has its own
+            if frozen or type(layer) in (nn.Conv2d, nn.BatchNorm2d):
+                hooks.enter_context(layer.register_forward_hook(note))
+        network.look(probe)
+    return [pair for pair in pairs if all(uses[layer] == 1 for layer in pair)]

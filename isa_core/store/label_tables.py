@@ -1,0 +1,93 @@
+"""The queries on what the engine has learnt and labelled. All of it can be made again."""
+
+import json
+import sqlite3
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.store.joining import join_stretches
+from isa_core.store.records import Labelled, Learnt, Stamp, Stretch
+
+_ORDERED = "FROM stretches JOIN stretch_labels USING (id) ORDER BY clip, start"
+
+
+class LabelTables:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def learnt(self) -> Learnt | None:
+        row = self._db.execute("SELECT revision, taught, answer, reviews, model FROM learnt")
+        return next(map(Learnt._make, row), None)
+
+    def scorers(self) -> bytes:
+        return self._db.execute("SELECT scorers FROM learnt").fetchone()[0]
+
+    def replace_learnt(self, learnt: Learnt, scorers: bytes) -> None:
+        self._db.execute("DELETE FROM learnt")
+        self._db.execute("INSERT INTO learnt VALUES (?, ?, ?, ?, ?, ?)", (*learnt, scorers))
+
+    def stamps(self) -> dict[Stretch, Stamp]:
+        """Of every stretch that has labels, in order."""
+        query = "SELECT clip, start, stop, taught, reviews, basis FROM stretches ORDER BY 1, 2"
+        return {
+            Stretch(clip, range(start, stop)): Stamp(*stamp)
+            for clip, start, stop, *stamp in self._db.execute(query)
+        }
+
+    def version(self) -> int:
+        """Grows whenever labels are stored."""
+        return self._db.execute("SELECT coalesce(max(id), 0) FROM stretches").fetchone()[0]
+
+    def boxes(self) -> list[Boxes]:
+        """For each clip, in frame order."""
+        rows = self._db.execute(f"SELECT clip, start, stop, boxes {_ORDERED}")
+        parts = (
+            (Stretch(clip, range(start, stop)), boxes_of(np.frombuffer(blob, "<f8")))
+            for clip, start, stop, blob in rows
+        )
+        return join_stretches(parts, self._clips())
+
+    def cuts(self) -> list[list[int]]:
+        """For each clip, the first frame of each shot but its first."""
+        found: list[list[int]] = [[] for _ in range(self._clips())]
+        for clip, cuts in self._db.execute("SELECT clip, cuts FROM stretches ORDER BY clip, start"):
+            found[clip] += json.loads(cuts)
+        return found
+
+    def gists(self, clip: int) -> Array | None:
+        """(pictures, channels). None until one detector has seen every picture of the folder."""
+        query = (
+            "SELECT stop - start, gists FROM stretches JOIN stretch_labels USING (id) "
+            "WHERE clip = ? ORDER BY start"
+        )
+        rows = self._db.execute(query, [clip])
+        parts = [np.frombuffer(blob, "<f2").reshape(count, -1) for count, blob in rows]
+        (pictures,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [clip])
+        whole = sum(map(len, parts)) == pictures[0] and len({p.shape[1] for p in parts}) == 1
+        return np.concatenate(parts) if whole else None
+
+    def put(self, stretch: Stretch, stamp: Stamp, labelled: Labelled) -> None:
+        """In the place of any that it overlaps."""
+        place = stretch.clip, stretch.frames.start, stretch.frames.stop
+        self._db.execute("DELETE FROM stretches WHERE clip = ? AND stop > ? AND start < ?", place)
+        number = self._db.execute(
+            "INSERT INTO stretches VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            (*place, *stamp, json.dumps(list(labelled.cuts))),
+        ).lastrowid
+        arrays = table_of(labelled.boxes).astype("<f8"), labelled.gists.astype("<f2")
+        self._db.execute(
+            "INSERT INTO stretch_labels VALUES (?, ?, ?)", (number, *(a.tobytes() for a in arrays))
+        )
+
+    def _clips(self) -> int:
+        return self._db.execute("SELECT count(*) FROM clips").fetchone()[0]
+
+
+def table_of(boxes: Boxes) -> Array:
+    return np.column_stack([boxes.xyxy, boxes.label, boxes.score, boxes.track, boxes.frame])
+
+
+def boxes_of(values: Array) -> Boxes:
+    table = values.reshape(-1, 8)
+    return Boxes.of(table[:, :4], *table[:, 4:].T)
