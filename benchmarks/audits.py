@@ -12,8 +12,8 @@ from exchange.boxes import Boxes
 from isa_core import Session
 from isa_core.evaluation.counts import Counts, judge
 from isa_core.media.clip import FrameKey
-from isa_core.quality.audits import mark
 from isa_core.quality.interval import estimate
+from isa_core.quality.marks import mark
 from isa_core.selection.situation import Situation
 
 _SIZES = (5, 15, 40)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Any
 
@@ -68,7 +68,7 @@ class Boxes:
 
     def but(self, **columns: ArrayLike) -> Boxes:
         """A copy with these columns replaced. A single value stands for every row."""
-        return replace(self, **{k: np.full_like(getattr(self, k), v) for k, v in columns.items()})
+        return Boxes(**vars(self) | {k: np.full_like(vars(self)[k], v) for k, v in columns.items()})
 
     @property
     def objects(self) -> Boxes:

@@ -5,6 +5,7 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 
 _TINY = 1e-9
+_PAIRS_AT_ONCE = 600
 _TOUCHING = 0.04
 """Of a box's side."""
 
@@ -15,8 +16,9 @@ def area(xyxy: Array) -> Array:
 
 def intersection(a: Array, b: Array) -> Array:
     """Shared area, row by row, with broadcasting."""
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    return sides.clip(0).prod(axis=-1)
+    across = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    down = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def paired_iou(a: Array, b: Array) -> Array:
@@ -38,6 +40,20 @@ def share_inside(a: Array, b: Array) -> Array:
 def crowding(xyxy: Array) -> Array:
     """(n,) the largest share of each box that lies inside one of the others."""
     return (share_inside(xyxy, xyxy) * (1 - np.eye(len(xyxy)))).max(axis=1, initial=0)
+
+
+def crowding_by_frame(boxes: Boxes) -> Array:
+    """The `crowding` of each frame, for all the frames at once."""
+    order = np.argsort(boxes.frame, kind="stable")
+    frames, xyxy, shared = boxes.frame[order], boxes.xyxy[order], np.zeros(len(boxes))
+    rows, apart = np.arange(len(boxes)), 1
+    while len(rows := rows[rows + apart < len(boxes)]):
+        rows = rows[frames[rows] == frames[rows + apart]]
+        overlap = intersection(xyxy[rows], xyxy[rows + apart])
+        for own in (order[rows], order[rows + apart]):
+            shared[own] = np.maximum(shared[own], overlap)
+        apart += 1
+    return shared / np.maximum(area(boxes.xyxy), _TINY)
 
 
 def at_edge(xyxy: Array, view: Array) -> Array:
@@ -71,9 +87,16 @@ def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Arra
     """Rows that survive non-maximum suppression, best first."""
     order = np.argsort(-boxes.score, kind="stable")
     kept = []
-    while len(order):
-        best, order = order[0], order[1:]
-        kept.append(best)
-        clash = paired_iou(boxes.xyxy[best], boxes.xyxy[order]) > overlap
-        order = order[~(clash & (across_classes | (boxes.label[order] == boxes.label[best])))]
+    while len(order):  # a few rows at a time: one by one is slow, and all at once is large
+        xyxy, labels = boxes.xyxy[order], boxes.label[order]
+        few = max(1, _PAIRS_AT_ONCE // len(order))
+        clash = (iou(xyxy[:few], xyxy) > overlap) & (
+            across_classes | (labels[:few, None] == labels)
+        )
+        gone = np.zeros(len(order), bool)
+        for row, own in enumerate(clash):
+            if not gone[row]:
+                kept.append(order[row])
+                gone |= own
+        order = order[few:][~gone[few:]]
     return np.array(kept, dtype=np.int64)

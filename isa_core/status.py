@@ -10,9 +10,10 @@ from typing import Literal
 from isa_core.intake.drafts import find_drafts
 from isa_core.quality.audits import samples
 from isa_core.quality.interval import Estimate, estimate
+from isa_core.quality.marks import edits_of
 from isa_core.rounds.choosing import goes_on
 from isa_core.rounds.conflicts import find_conflicts
-from isa_core.rounds.edits import Edits, count_edits
+from isa_core.rounds.edits import Edits
 from isa_core.rounds.ledger import Ledger
 from isa_core.rounds.reviews import Review
 from isa_core.settings import Settings
@@ -195,4 +196,4 @@ def _by_annotator(
 def _edits(reviews: list[Review]) -> Edits:
     """An imported frame took none."""
     asked = (review for review in reviews if review.answer.file.role != "import")
-    return sum((count_edits(review.proposed, review.answer.boxes) for review in asked), Edits())
+    return edits_of(asked)

@@ -1,12 +1,14 @@
 """Sessions with chosen proposals and no model, for tests of the exchange that need no training."""
 
+from pathlib import Path
+
 import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core import Progress, Session
 from isa_core.adaptation.scoring import Scorer, Scorers
 from isa_core.intake.scanning import Intake
-from isa_core.media.clip import FrameKey
+from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.media.sources import index_clips
 from isa_core.rounds.asking import open_round, publish
 from isa_core.rounds.ledger import Ledger
@@ -49,6 +51,13 @@ def set_labels(workspace, boxes):
             own = Boxes.of() if clip.number else boxes[np.argsort(boxes.frame, kind="stable")]
             stretch = Stretch(clip.number, range(len(clip)))
             tables.labels.put(stretch, Stamp(taught, reviews, ""), Labelled(own))
+
+
+def clips_of(lengths, size=(640, 480)):
+    return [
+        Clip(n, f"{n}.mp4", f"c{n}", Path(f"{n}.mp4"), "video", (Frame(*size),) * length)
+        for n, length in enumerate(lengths)
+    ]
 
 
 def ledger_of(session):

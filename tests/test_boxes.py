@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torchvision import ops
 
 from exchange.boxes import Boxes
+from isa_core import geometry
 from isa_core.adaptation import fusion
 from isa_core.detection.vocabulary import counterparts
 from isa_core.geometry import iou, suppress, to_cxcywh, to_xyxy
@@ -74,3 +75,20 @@ def test_class_names_meet_the_detectors():
     classes = ["Pedestrian", "motorbikes", "traffic_light", "drone", "行人", "vehicle", "car"]
     assert counterparts(classes, labels) == [[1], [3], [6], [], [], [4, 5], [2]]
     assert counterparts(["pedestrian", "person"], labels) == [[], [1]]
+
+
+@given(st.integers(0, 2**32), st.integers(0, 120))
+def test_many_boxes_at_once_give_what_one_by_one_does(seed, count):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 60, (count, 2))
+    xyxy = np.hstack([corners, corners + rng.uniform(5, 40, (count, 2))])
+    boxes = Boxes.of(
+        xyxy, rng.integers(2, size=count), rng.random(count), -1, rng.integers(9, size=count)
+    )
+    crowded = geometry.crowding_by_frame(boxes)
+    for rows in boxes.rows_by_frame():
+        assert crowded[rows] == pytest.approx(geometry.crowding(xyxy[rows]))
+    kept, overlap = [], geometry.iou(xyxy, xyxy) * (boxes.label[:, None] == boxes.label)
+    for row in np.argsort(-boxes.score):
+        kept += [row] if (overlap[row, kept] <= 0.3).all() else []
+    assert geometry.suppress(boxes, 0.3).tolist() == kept

@@ -18,6 +18,7 @@ from isa_core.networks import loading
 from isa_core.networks.faster_rcnn import Shape, as_group_norm, focal_proposal_loss, le_detector
 from isa_core.networks.names import FASTER_RCNN, SSD_LITE
 from isa_core.networks.pth import read_pth
+from isa_core.networks.quick import QuickDetector
 from tests import stills, tiny
 
 
@@ -50,6 +51,22 @@ def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_p
     if kind in tiny.HUB:  # a softmax shares a little with the new class, and keeps the ratio
         old, new = look.probabilities, grown.detect(picture[None])[0].probabilities
         assert np.sort(new[:, 0] / new[:, 1]) == pytest.approx(np.sort(old[:, 0] / old[:, 1]), 1e-3)
+
+
+@pytest.mark.parametrize("kind", tiny.HUB + tiny.VISION)
+def test_made_quick_and_in_a_batch_it_sees_the_same(kind, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (2, 96, 96, 3), np.uint8)
+    network = load(tiny.save_tiny(kind, tmp_path, noise))
+    pictures = np.stack([picture := picture_for(network), picture[::-1]])
+    digest, alone = network.digest(), [network.look(one[None]) for one in pictures]
+    quick = QuickDetector(network)
+    together = quick.look(pictures)
+    assert quick.digest() == digest and len(together.found) == 2
+    for level, grids in enumerate(together.features):
+        exact = torch.cat([look.features[level] for look in alone])
+        assert (grids - exact).norm() <= 0.15 * exact.norm()
+    norms = [m for m in network.backbone.modules() if hasattr(m, "running_mean")]
+    assert all("forward" in vars(norm) for norm in norms)
 
 
 @pytest.mark.parametrize("kind", tiny.HUB)

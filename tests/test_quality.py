@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from exchange.boxes import Boxes
 from isa_core import IsaError
 from isa_core.evaluation.counts import Counts
-from isa_core.quality.audits import mark
 from isa_core.quality.interval import estimate, frames_to_prove
+from isa_core.quality.marks import mark
 from isa_core.rounds.engine import Engine
 from isa_core.settings import make_settings
 from tests.helpers import drop, folder_of, request_of, set_setting

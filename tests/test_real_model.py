@@ -13,6 +13,7 @@ from isa_core import Progress, Session, evaluate, predict, simulate
 from isa_core.demo.aquarium import CLASSES, make_aquarium
 from isa_core.media.video import read_video
 from isa_core.networks.loading import load_network
+from isa_core.networks.quick import QuickDetector
 from isa_core.settings import DEFAULT_MODEL
 
 pytestmark = pytest.mark.real_model
@@ -31,6 +32,10 @@ def test_it_gives_the_same_boxes_as_stock_transformers(shared):
     )
     assert len(stock) > 3 and list(ours.label) == list(stock.label)
     assert ours.xyxy == pytest.approx(stock.xyxy, abs=0.1)
+    (quick,), _ = QuickDetector(detector).look(pixels[None])
+    sure = look.probabilities.max(1) > 0.85
+    assert quick.xyxy[sure] == pytest.approx(look.xyxy[sure], abs=1 / 768)
+    assert quick.probabilities[sure] == pytest.approx(look.probabilities[sure], abs=0.03)
     assert [tuple(f.shape[1:]) for f in features] == [
         (512, 72, 96),
         (1024, 36, 48),

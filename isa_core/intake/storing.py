@@ -5,6 +5,7 @@ from pathlib import Path
 
 from exchange.files import write_whole
 from exchange.parcel import Parcel
+from isa_core.quality.marks import marks_for
 from isa_core.rounds.edits import EXACT, unchanged
 from isa_core.store.records import Return, Role, Sender, Statements
 from isa_core.store.tables import Tables
@@ -51,7 +52,7 @@ def store(
         file = Return(sender.sent_as, digest, copy_name(parcel, digest), sender.overrules, role)
         workspace.returns.mkdir(exist_ok=True)
         write_whole(workspace.returns / file.copy, parcel.content)
-        tables.add_return(file, news)
+        tables.add_return(file, news, marks_for)
         frames = len({key for key, _ in news})
         message = f"Took in {frames} frame(s) from {sender.sent_as}"
         if people := sorted({annotator for _, annotator in news if annotator}):

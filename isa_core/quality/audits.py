@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 
-from exchange.boxes import Boxes
-from isa_core.evaluation.counts import Counts, judge
-from isa_core.matching import others
-from isa_core.rounds.edits import unmoved
+from isa_core.evaluation.counts import Counts
+from isa_core.quality.marks import audit_of
 from isa_core.rounds.ledger import Ledger
 from isa_core.selection.reasons import RANDOM
 
-_ONLY_NUDGED = 0.7
-"""IoU with what the person made of it, from which a proposal counts as right."""
 _ALIKE = 0.6
 """Labels made from at least this share of the chosen frames are taken to be about as good."""
 
@@ -32,20 +28,10 @@ def samples(ledger: Ledger) -> Iterator[list[Counts]]:
         drawn = [key for key in reviewed if round_.reasons[key] == RANDOM]
         if drawn:
             audits = [(age, counts) for age, counts in audits if age >= _ALIKE * chosen]
-            audits += [(chosen, mark(ledger.proposals[k], ledger.reviews[k].boxes)) for k in drawn]
+            audits += [(chosen, audit_of(ledger.reviews[k])) for k in drawn]
         chosen += len(reviewed) - len(drawn)
         yield [counts for _, counts in audits]
 
 
 def latest_sample(ledger: Ledger) -> list[Counts]:
     return [[], *samples(ledger)][-1]
-
-
-def mark(proposed: Boxes, corrected: Boxes) -> Counts:
-    """A proposal is right if the person left it alone, or only nudged it."""
-    objects = corrected.objects
-    rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
-    alike = proposed.label[rows] == objects.label[columns]
-    rest = [objects[others(len(objects), columns[alike])], corrected[corrected.ignore]]
-    edited = proposed[others(len(proposed), rows[alike])]
-    return Counts(right=int(alike.sum())) + judge(edited, Boxes.concat(rest), _ONLY_NUDGED).counts

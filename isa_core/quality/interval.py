@@ -7,6 +7,7 @@ of Korn and Graubard).
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -65,9 +66,9 @@ def frames_to_prove(sample: Sequence[Counts], target: float, most: int) -> int |
     if not boxes.any():
         return None
     value, worth = right.sum() / boxes.sum(), _worth(right, boxes) / len(sample)
-    more = np.arange(most + 1)
-    enough = _low(value, worth * (len(sample) + more)) >= target
-    return int(enough.argmax()) if enough.any() else None
+    sizes = range(len(sample), len(sample) + most + 1)
+    more = bisect_left(sizes, target, key=lambda size: _low(value, worth * size))
+    return more if more <= most else None
 
 
 def _columns(sample: Sequence[Counts]) -> Array:
@@ -77,8 +78,8 @@ def _columns(sample: Sequence[Counts]) -> Array:
 def _share(good: Array, boxes: Array) -> Interval:
     if not boxes.any():
         return Interval(0.0, 0.0, 1.0)
-    value, worth = float(good.sum() / boxes.sum()), np.array(_worth(good, boxes))
-    return Interval(value, float(_low(value, worth)), 1 - float(_low(1 - value, worth)))
+    value, worth = float(good.sum() / boxes.sum()), _worth(good, boxes)
+    return Interval(value, _low(value, worth), 1 - _low(1 - value, worth))
 
 
 def _worth(good: Array, boxes: Array) -> float:
@@ -90,9 +91,9 @@ def _worth(good: Array, boxes: Array) -> float:
     return float(min(assumed, value * (1 - value) / variance if variance else math.inf))
 
 
-def _low(value: float, worth: Array) -> Array:
+def _low(value: float, worth: float) -> float:
     from scipy.special import betaincinv  # slow to import, and `--help` needs none
 
     if not value:
-        return np.zeros_like(worth)
-    return betaincinv(value * worth, (1 - value) * worth + 1, _TAIL)
+        return 0.0
+    return float(betaincinv(value * worth, (1 - value) * worth + 1, _TAIL))

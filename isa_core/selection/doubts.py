@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import at_edge, crowding, paired_iou, to_state
+from isa_core.geometry import at_edge, crowding_by_frame, paired_iou, to_state
 from isa_core.media.clip import Clip
 from isa_core.selection.reasons import SPREAD
 
@@ -71,8 +71,7 @@ def _track_odds(clip: Clip, boxes: Boxes, reviewed: Array) -> Array:
     far += 1.2 * smallness.clip(-1, 1)
     faint += 1.5 * (1 - boxes.score)
     end += 1.2 * at_edge(boxes.xyxy, np.array([0, 0, *clip.frames[0][:2]])).any(axis=1)
-    for rows in boxes.rows_by_frame():
-        crossing[rows] = crowding(boxes.xyxy[rows])
+    crossing += crowding_by_frame(boxes)
     for rows in boxes.rows_by_track():
         frames, xyxy = boxes.frame[rows], boxes.xyxy[rows]
         for last in (frames[0], frames[-1]):

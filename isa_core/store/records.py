@@ -94,6 +94,11 @@ class Return(NamedTuple):
     role: Role
 
 
+Marks = tuple[int, ...]
+"""An answer's `Edits`, and then the `Counts` of its audit. They are worked out when it is stored,
+since `status` has no time to match the boxes of thousands of frames."""
+
+
 class Answer(NamedTuple):
     """What one return says about one frame."""
 
@@ -101,6 +106,7 @@ class Answer(NamedTuple):
     file: Return
     annotator: str | None
     number: int
+    marks: Marks | None = None
 
 
 class Decision(NamedTuple):

@@ -56,6 +56,7 @@ CREATE TABLE proposals (
     clip INTEGER NOT NULL,
     x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
 );
+CREATE INDEX proposals_by_frame ON proposals (clip, position);
 CREATE TABLE sent (digest TEXT PRIMARY KEY) WITHOUT ROWID;  -- of each file written to a request
 
 CREATE TABLE returns (
@@ -75,6 +76,9 @@ CREATE TABLE answers (  -- one return's word on one frame
     clip INTEGER NOT NULL,
     position INTEGER NOT NULL,
     annotator TEXT,
+    -- Against the frame's proposals, if it had any; see `Marks` in records.py
+    added INTEGER, moved INTEGER, relabelled INTEGER, deleted INTEGER,
+    kept INTEGER, wrong INTEGER, missed INTEGER,
     FOREIGN KEY (clip, position) REFERENCES frames
 );
 CREATE INDEX answers_by_return ON answers (return_id);

@@ -18,6 +18,7 @@ from isa_core.store.records import (
     Answer,
     Classes,
     Decision,
+    Marks,
     Problem,
     Return,
     Round,
@@ -28,6 +29,7 @@ from isa_core.store.records import (
 T = TypeVar("T")
 
 _BOX = "x1, y1, x2, y2, label, score, track, position"
+_MARKS_COUNT = 7
 _RETURN = "sent_as, digest, copy, overrules, role"
 
 
@@ -148,13 +150,17 @@ class Tables:
     def copies(self, digest: str) -> list[Return]:
         return self._returns("digest", digest)
 
-    def add_return(self, file: Return, statements: Statements) -> None:
+    def add_return(
+        self, file: Return, statements: Statements, mark: Callable[[Boxes, Boxes], Marks]
+    ) -> None:
         insert = f"INSERT INTO returns ({_RETURN}) VALUES (?, ?, ?, ?, ?)"
         return_id = self._db.execute(insert, file).lastrowid
         for (key, annotator), boxes in statements.items():
+            proposed = self._proposed(key)
+            marks = [None] * _MARKS_COUNT if proposed is None else mark(proposed, boxes)
             answer = self._db.execute(
-                "INSERT INTO answers (return_id, clip, position, annotator) VALUES (?, ?, ?, ?)",
-                (return_id, *key, annotator),
+                "INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (return_id, *key, annotator, *marks),
             ).lastrowid
             columns = *boxes.xyxy.T, boxes.label, boxes.ignore, boxes.track
             self._db.executemany(
@@ -179,12 +185,13 @@ class Tables:
         every = Boxes.of(table[:, 1:5], table[:, 5], 1, table[:, 7], 0, table[:, 6])
         boxes = {answer: own for (answer,), own in _split(every, table[:, :1])}
         history: dict[FrameKey, list[Answer]] = {}
-        for answer, clip, position, annotator, *file in self._db.execute(
-            f"SELECT answers.id, clip, position, annotator, {_RETURN} FROM {joined} "
-            f"WHERE {chosen} ORDER BY answers.id",
-            {"name": sent_as},
-        ):
-            entry = Answer(boxes.get(answer, nothing), Return(*file), annotator, answer)
+        query = f"SELECT id, {_RETURN} FROM returns WHERE {chosen}"
+        files = {row[0]: Return(*row[1:]) for row in self._db.execute(query, {"name": sent_as})}
+        query = f"SELECT answers.* FROM {joined} WHERE {chosen} ORDER BY answers.id"
+        for row in self._db.execute(query, {"name": sent_as}):
+            answer, file, clip, position, annotator = row[:-_MARKS_COUNT]
+            marks = None if row[-1] is None else row[-_MARKS_COUNT:]
+            entry = Answer(boxes.get(answer, nothing), files[file], annotator, answer, marks)
             history.setdefault(FrameKey(clip, position), []).append(entry)
         return history
 
@@ -279,6 +286,13 @@ class Tables:
 
     def _column(self, query: str) -> list[Any]:
         return [value for (value,) in self._db.execute(query)]
+
+    def _proposed(self, key: FrameKey) -> Boxes | None:
+        where = "WHERE clip = ? AND position = ?"
+        if not self._db.execute(f"SELECT 1 FROM asked {where}", key).fetchone():
+            return None
+        rows = self._db.execute(f"SELECT {_BOX} FROM proposals {where} ORDER BY rowid", key)
+        return boxes_of(np.array(rows.fetchall()))
 
     def _returns(self, column: Literal["sent_as", "digest"], value: str) -> list[Return]:
         query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"

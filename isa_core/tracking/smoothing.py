@@ -7,7 +7,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
-from isa_core.geometry import at_edge, crowding, to_state, to_xyxy, unit
+from isa_core.geometry import at_edge, crowding_by_frame, to_state, to_xyxy, unit
 from isa_core.tracking.appearance import flow_at
 from isa_core.tracking.trajectory import Evidence, most_likely
 
@@ -79,12 +79,11 @@ def _between(at: Array, rows: Array) -> Array:
 def _survey(boxes: Boxes, scan_of: Callable[[int], Scan]) -> _Surroundings:
     """For each row. Every frame is read once."""
     found = _Surroundings(
-        np.zeros((len(boxes), 4)), np.zeros((len(boxes), 2)), np.zeros(len(boxes))
+        np.zeros((len(boxes), 4)), np.zeros((len(boxes), 2)), crowding_by_frame(boxes)
     )
     for rows in boxes.rows_by_frame():
         scan, xyxy = scan_of(int(boxes.frame[rows[0]])), boxes.xyxy[rows]
         found.view[rows], found.flow[rows] = scan.view, flow_at(scan, xyxy)
-        found.covered[rows] = crowding(xyxy)
     return found
 
 

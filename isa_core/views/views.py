@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from isa_core.intake.drafts import find_drafts
+from isa_core.quality.marks import edits_of
 from isa_core.rounds.conflicts import Side, find_conflicts
 from isa_core.rounds.edits import Edits, count_edits
 from isa_core.rounds.ledger import Ledger
@@ -55,7 +56,7 @@ class Views:
             state: Literal["waiting", "draft", "reviewed"] = "waiting"
             proposed, edits = ledger.proposals[key], Edits()
             if review := ledger.reviews.get(key):
-                state, edits = "reviewed", count_edits(review.proposed, review.answer.boxes)
+                state, edits = "reviewed", edits_of([review])
                 annotator = review.answer.annotator or annotator
             elif key in drafts:
                 state, edits = "draft", count_edits(proposed, drafts[key])
