@@ -14,7 +14,8 @@ from benchmarks.runs import print_table
 from benchmarks.sets import TruthSet
 from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
-from isa_core.media.sources import find_footage, index_clips
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import index_clips
 
 _T = TypeVar("_T")
 _SET = click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))

@@ -16,7 +16,8 @@ from exchange.boxes import Boxes
 from isa_core import Progress
 from isa_core.devices import describe
 from isa_core.media.clip import FrameKey
-from isa_core.media.sources import find_footage, index_clips
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import index_clips
 from isa_core.rounds.equipment import Equipment, Setup
 from isa_core.settings import DEFAULT_MODEL, make_settings
 

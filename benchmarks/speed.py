@@ -16,7 +16,8 @@ from benchmarks.sets import TruthSet
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session
-from isa_core.media.sources import find_footage, index_clips
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import index_clips
 from isa_core.rounds.ledger import Ledger
 from isa_core.settings import DEFAULT_MODEL
 from isa_core.simulation.annotator import Annotator

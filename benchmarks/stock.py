@@ -13,7 +13,8 @@ from exchange.document import Document
 from isa_core import Progress
 from isa_core.detection.vocabulary import counterparts
 from isa_core.export.labels import describe
-from isa_core.media.sources import find_footage, index_clips
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import index_clips
 from isa_core.networks.checkpoint import locate
 
 THRESHOLD = 0.85

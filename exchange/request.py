@@ -12,7 +12,7 @@ from typing import Protocol
 
 from PIL import Image
 
-from exchange import instructions, stability
+from exchange import instructions, sharing, stability
 from exchange.boxes import Array
 from exchange.document import Document, Picture
 from exchange.editors import editors_for
@@ -52,6 +52,7 @@ class Request:
             if due:  # some editors save by deleting and writing anew
                 time.sleep(stability.SETTLE_SECONDS)
             return bool(due) and self._fill(self.folder, pixels, sent)
+        sharing.make_exchange(self.folder.path.parent)
         draft = RoundFolder(self.folder.path.with_name(f".{self.folder.path.name}"))
         shutil.rmtree(draft.path, ignore_errors=True)
         self._fill(draft, pixels, sent)
@@ -62,17 +63,22 @@ class Request:
         return True
 
     def _fill(self, folder: RoundFolder, pixels: Pixels, sent: SentFiles) -> bool:
-        for annotator in {None, *self.shares}:
-            folder.share(annotator).done.mkdir(parents=True, exist_ok=True)
+        exchange, homes = self.folder.path.parent, [folder, *map(folder.share, self.shares)]
+        for path in (path for home in homes for path in (home.path, home.done)):
+            if not path.is_dir():
+                path.mkdir()
+                sharing.share(path, exchange)
         missing = {path.name: path for path in self._pictures(folder) if not path.exists()}
         for name, picture in pixels(set(missing)):
             save_picture(missing[name], picture)
+            sharing.share(missing[name], exchange)
         makers, due = self._makers(folder), self._due(folder, sent)
         contents = {path: _as_bytes(make()) for path, make in makers.items() if path in due}
         sent.add(map(digest, contents.values()))
         for path, content in contents.items():
             if not path.exists() or _is_untouched(path, sent):
                 write_whole(path, content)
+                sharing.share(path, exchange)
         return bool(missing or contents)
 
     def _due(self, folder: RoundFolder, sent: SentFiles) -> set[Path]:

@@ -2,6 +2,8 @@
 
 from exchange.boxes import Boxes
 from exchange.errors import IsaError
+from isa_core.doctor.examining import examine
+from isa_core.doctor.findings import Finding
 from isa_core.evaluation.report import Evaluation, evaluate
 from isa_core.prediction import predict
 from isa_core.progress import Progress
@@ -18,6 +20,7 @@ __all__ = [
     "Effort",
     "Estimate",
     "Evaluation",
+    "Finding",
     "IsaError",
     "Progress",
     "Session",
@@ -25,6 +28,7 @@ __all__ = [
     "Slips",
     "Status",
     "evaluate",
+    "examine",
     "predict",
     "simulate",
 ]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from exchange.errors import IsaError
 from isa_core.media.clip import Kind
-from isa_core.media.sources import describe_clip, find_footage, index_clips
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import describe_clip, index_clips
 from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 
@@ -13,12 +14,13 @@ from isa_core.store.workspace import Workspace
 def add_footage(
     workspace: Workspace, sources: Sequence[Path], folders: Kind | None, progress: Progress
 ) -> None:
-    paths, settings = find_footage(sources), workspace.settings()
+    paths, settings = find_footage(sources, progress), workspace.settings()
     if own := next((path for path in paths if workspace.owns(path.resolve())), None):
         raise IsaError(f"{own}: the session wrote this itself. Name the footage.")
     with workspace.reading():
         known = workspace.clips
-    changed = index_clips(paths, folders, progress, known)
+    faults: list[str] = []
+    changed = index_clips(paths, folders, progress, known, faults)
     if not changed:
         progress.say("The session has all of that already.")
         return
@@ -29,8 +31,9 @@ def add_footage(
     with workspace.writing() as tables:
         if workspace.clips != known:
             raise IsaError(f"{workspace.root}: other footage was added meanwhile. Run this again.")
-        tables.add_footage(changed)
-        tables.log(message)
+        tables.add_footage(changed, workspace.root)
+        for event in (*(f"Set aside: {fault}" for fault in faults), message):
+            tables.log(event)
     for clip, had in zip(changed, before, strict=True):
         grown = f"{clip.source}: {len(clip) - had} more picture(s), after the {had} that it had."
         progress.say(grown if had else describe_clip(clip, judged=folders is None))

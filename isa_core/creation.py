@@ -9,7 +9,8 @@ from isa_core.adaptation.card import read_card
 from isa_core.classes import check_names
 from isa_core.detection.vocabulary import counterparts
 from isa_core.media.clip import Clip, Kind
-from isa_core.media.sources import describe_clip, find_footage, index_clips
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import describe_clip, index_clips
 from isa_core.networks.names import is_adapted
 from isa_core.progress import Progress
 from isa_core.settings import POSTER_STRATEGIES, Settings, make_settings
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
     clips: list[Clip]
     settings: Settings
     forecast: str
+    set_aside: list[str]
 
 
 def create_workspace(
@@ -37,10 +39,13 @@ def create_workspace(
     progress: Progress,
 ) -> Workspace:
     check_place(root)
-    names, known_as, clips, settings, forecast = make_plan(
+    names, known_as, clips, settings, forecast, faults = make_plan(
         root, sources, classes, folders, values, progress
     )
     workspace = Workspace.create(root, names, clips, settings)
+    with workspace.writing() as tables:
+        for fault in faults:
+            tables.log(f"Set aside: {fault}")
     for number, clip in enumerate(clips):
         if number < _CLIPS_LISTED or not clip.tracked:
             progress.say(describe_clip(clip, judged=folders is None))
@@ -53,6 +58,8 @@ def create_workspace(
         f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}."
     )
     progress.say(forecast)
+    if faults:
+        progress.say(f"{len(faults)} file(s) were set aside, and `isa log` names them.")
     return workspace
 
 
@@ -73,7 +80,8 @@ def make_plan(
             card.classes,
         )
     names = check_names(learnt if classes is None else classes)
-    clips = index_clips(find_footage(sources), folders, progress)
+    faults: list[str] = []
+    clips = index_clips(find_footage(sources, progress), folders, progress, (), faults)
 
     from isa_core.detection.forecast import forecast  # torch, only once the footage is in order
     from isa_core.networks.quick import QuickDetector
@@ -87,7 +95,7 @@ def make_plan(
         )
     ]
     costs = forecast(root, clips, QuickDetector(network), network.device, settings)
-    return Plan(names, known_as, clips, settings, costs)
+    return Plan(names, known_as, clips, settings, costs, faults)
 
 
 def _settings(values: dict[str, Any]) -> Settings:

@@ -75,9 +75,16 @@ class Session:
         add_footage(self._workspace, as_paths(sources), folders, self._progress)
         return self.status()
 
+    def relocate(self, places: AnyPaths) -> Status:
+        """Points it to footage that has moved to these videos or folders."""
+        from isa_core.relocation import relocate
+
+        relocate(self._workspace, as_paths(places), self._progress)
+        return self.status()
+
     def is_of(self, sources: AnyPaths, classes: Sequence[str] | None) -> bool:
         """Whether it has this footage, and knows these classes."""
-        from isa_core.media.sources import by_source, find_footage
+        from isa_core.media.finding import by_source, find_footage
 
         given = {path.resolve() for path in by_source(find_footage(as_paths(sources)))}
         known = self._workspace.classes().labels()

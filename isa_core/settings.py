@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -310,12 +311,19 @@ def make_settings(values: dict[str, Any], where: str = "Settings") -> Settings:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
-            raise IsaError(
-                f"{where}: `{key}` is not a setting. Check its spelling and the [section] it "
-                "is under, or remove it."
-            ) from error
+            raise IsaError(f"{where}: `{key}` is not a setting. {_guess(key)}") from error
         cause = first["msg"].removeprefix("Value error, ")
         raise IsaError(f"{where}: `{key}` is wrong: {cause}. Correct it.") from error
+
+
+def _guess(key: str) -> str:
+    """A line that is added at the file's end lands in its last section."""
+    homes = dict.fromkeys(Settings.model_fields, "above the first [section]")
+    for name, section in (("assistant", AssistantSettings), ("training", TrainingSettings)):
+        homes |= dict.fromkeys(section.model_fields, f"under [{name}]")
+    for near in get_close_matches(key.rpartition(".")[2].lower(), homes, 1):
+        return f"If `{near}` is meant, it goes {homes[near]}."
+    return "Check its spelling, or remove it."
 
 
 def read_settings(path: Path, given: dict[str, Any]) -> Settings:

@@ -7,9 +7,19 @@ from typing import Any
 
 import click
 
+from exchange.errors import explain
 from isa_core import IsaError
-from isa_tui.commands import annotating, classes, datasets, deciding, looking, measuring, running
-from isa_tui.terminal import explain, plain
+from isa_tui.commands import (
+    annotating,
+    classes,
+    datasets,
+    deciding,
+    looking,
+    measuring,
+    running,
+    upkeep,
+)
+from isa_tui.terminal import plain
 
 
 class _Commands(click.Group):
@@ -84,5 +94,8 @@ for _command in (
     measuring.evaluate,
     measuring.simulate,
     measuring.demo,
+    upkeep.relocate,
+    upkeep.doctor,
+    upkeep.completion,
 ):
     main.add_command(_command)

@@ -24,15 +24,6 @@ def plain(text: str) -> str:
     )
 
 
-def explain(error: Exception) -> str:
-    """An `IsaError` explains itself. An `OSError` gets its file and a remedy."""
-    if not isinstance(error, OSError):
-        return str(error)
-    where = f"{error.filename}: " if error.filename else ""
-    remedy = "Check the path, its permissions and the free disk space, and run this again."
-    return f"{where}{error.strerror or error}. {remedy}"
-
-
 def say(message: str) -> None:
     click.echo(plain(message), err=True)
 

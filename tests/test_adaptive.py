@@ -125,6 +125,6 @@ def test_a_reviewed_frame_is_not_in_doubt():
 
 def test_the_head_learns_only_from_labels_beside_a_review_that_they_agree_with():
     labels = track(1, range(40))
-    reviews = {FrameKey(0, 10): track(1, [10]), FrameKey(0, 30): track(1, [30], x=300)}
+    reviews = {10: track(1, [10]), 30: track(1, [30], x=300)}
     lessons = neighbours(clip_of(40), [12], labels, reviews)
     assert [key.position for key in lessons] == [7, 8, 9, 11]

@@ -74,10 +74,11 @@ def test_bad_footage_adds_nothing(tmp_path):
     (tmp_path / "broken.mp4").write_bytes(b"no video")
     shutil.copy(tmp_path / "stills" / "still1.png", tmp_path / "stills" / "still0.png")
     for bad, cause in (
-        (tmp_path / "broken.mp4", "cannot be read"),
         (tmp_path / "stills", r"still0\.png: this file has changed"),
         (session.path / "exchange", "the session wrote this itself"),
     ):
         with pytest.raises(IsaError, match=cause):
             session.add([tmp_path / "more", bad])
+    with pytest.raises(IsaError, match="cannot be read"):
+        session.add(tmp_path / "broken.mp4")
     assert session.status().frames == 3

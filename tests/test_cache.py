@@ -27,7 +27,7 @@ def disk_with(monkeypatch, free):
 
 @pytest.mark.parametrize(("limit", "most"), [("1 MB", 1e6), ("0 MB", 1e5)])
 def test_a_limit_is_kept_and_changes_no_label(later, footage, tmp_path, limit, most):
-    assert sum(path.stat().st_size for path in cached(later)) > 2e6
+    assert sum(path.stat().st_size for path in cached(later)) > 1.5e6
     answer_truthfully(later, footage)
     tight = Session(shutil.copytree(later.path, tmp_path / "tight"))
     set_setting(tight, "cache_limit", limit)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.metadata import version
 
 import pytest
 
@@ -187,3 +188,21 @@ def test_the_demo_writes_a_video_and_goes_on_where_it_stopped(
     assert len(index_video(tmp_path / "isa-demo" / "annotated.mp4", Progress()).frames) == 20
     assert "waits for your corrections" in isa("demo", "isa-demo", "--manual").stderr
     assert "holds other files" in isa("demo", tmp_path, code=1).stderr
+
+
+def test_a_shell_completes_commands_options_and_choices(isa):
+    def completions(words):
+        script = f"""eval "$(isa completion bash)"
+        COMP_WORDS=({words}); COMP_CWORD={len(words.split()) - 1}
+        _isa_completion isa; echo "${{COMPREPLY[@]}}" """
+        path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
+        done = subprocess.run(
+            ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True
+        )
+        return done.stdout.decode().split()
+
+    assert completions("isa do") == ["doctor"]
+    assert completions("isa init s --strategy h") == ["hierarchical"]
+    assert completions("isa decide undo nowhere --h") == ["--help"]
+    assert all("_ISA_COMPLETE" in isa("completion", shell).stdout for shell in ("zsh", "fish"))
+    assert version("isa") in isa("--version").stdout

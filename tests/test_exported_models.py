@@ -40,6 +40,7 @@ def test_a_new_session_has_proposals_for_the_classes_of_the_same_name(model, foo
     assert "max_side = 192" in (session.path / "isa.toml").read_text()
     assert {box["category_id"] for box in request_of(session)["annotations"]} == {2}
     session.export(tmp_path / "labels.json")
+    session.auto()
     session.export(tmp_path / "again", "model")
     with pytest.raises(IsaError, match="the session runs on this model"):
         session.export(model, "model")
@@ -83,7 +84,7 @@ def test_a_damaged_model_is_refused_at_init(name, content, cause, model, footage
 
 
 def test_predict_refuses_before_it_scans(model, footage, tmp_path, isa, monkeypatch):
-    monkeypatch.setattr("isa_core.rounds.engine.Engine.learn", None)
+    monkeypatch.setattr("isa_core.rounds.engine.Engine.label_all", None)
     with pytest.raises(IsaError, match="does not know the class 'crab'"):
         predict(model, footage, tmp_path / "labels.json", classes=["fish", "crab"])
     with pytest.raises(IsaError, match="holds other files"):

@@ -82,7 +82,8 @@ def test_a_path_in_a_zip_is_never_written_to(staged, tmp_path):
     (folder_of(session) / "done" / "a.zip").write_bytes(zipped(members))
     before = snapshot(tmp_path)
     scan(session)
-    assert [path.parent.name for path in snapshot(tmp_path).keys() - before.keys()] == ["returns"]
+    new = snapshot(tmp_path).keys() - before.keys()
+    assert sorted(path.parent.name for path in new) == ["journal", "returns"]
     assert reviewed(session) == {0: [FISH]}
 
 

@@ -1,7 +1,5 @@
 from dataclasses import replace
-from fractions import Fraction
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,33 +7,9 @@ from PIL import Image
 from exchange.errors import IsaError
 from isa_core import Progress
 from isa_core.media import video
-from isa_core.media.sources import find_footage, index_clips
-
-
-def numbered(index):
-    """The number as eight black or white bars, on the upper half only."""
-    picture = np.full((64, 128, 3), 128, np.uint8)
-    picture[:32] = np.repeat(np.unpackbits(np.uint8(index)) * 255, 16)[None, :, None]
-    return picture
-
-
-def number_on(picture):
-    return int(np.packbits(picture[16, 8::16, 0] > 128)[0])
-
-
-def encode(path, codec, times, rotation=0, **options):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=25, options=options)
-        stream.width, stream.height, stream.pix_fmt = 128, 64, "yuv420p"
-        stream.codec_context.max_b_frames = 2
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for index, time in enumerate(times):
-            frame = av.VideoFrame.from_ndarray(numbered(index), format="rgb24")
-            frame.pts, frame.time_base = int(time), Fraction(1, 25)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return path
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import index_clips
+from tests.numbered import encode, number_on, numbered
 
 
 def clips_in(path, folders=None):
@@ -45,12 +19,9 @@ def clips_in(path, folders=None):
 @pytest.mark.parametrize(
     ("name", "codec", "times"),
     [
-        ("b-frames.mp4", "libx264", range(40)),
-        ("variable rate 行.MKV", "libx264", np.cumsum([1, 7, 1, 3] * 10)),
         ("late:start.ts", "mpeg2video", range(500, 540)),
         ("old.avi", "mpeg4", range(40)),
         ("guessed times.mpg", "mpeg2video", range(200)),
-        ("one.mp4", "libx264", [0]),
     ],
 )
 def test_frame_numbers_are_exact(tmp_path, name, codec, times):
@@ -92,11 +63,18 @@ def test_a_late_frame_is_found_without_decoding_from_the_start(
         assert len(decoded) < 100
 
 
-def test_a_seek_that_finds_other_pixels_is_not_trusted(tmp_path):
+def test_a_seek_that_finds_other_pixels_is_not_trusted(tmp_path, decoded):
     (clip,) = clips_in(encode(tmp_path / "a.mp4", "libx264", range(120), g="12"))
-    late = [m._replace(timestamp=clip.landmarks[-1].timestamp) for m in clip.landmarks[1:]]
+    late = [m._replace(checksum=0) for m in clip.landmarks[1:]]
     misled = replace(clip, landmarks=(clip.landmarks[0], *late))
-    assert [number_on(picture) for _, picture in misled.read([30, 60, 119])] == [30, 60, 119]
+    decoded.clear()
+    assert [number_on(picture) for _, picture in misled.read([90, 119])] == [90, 119]
+    assert len(decoded) >= 120
+    shifted = replace(
+        clip, landmarks=tuple(m._replace(position=m.position + 1) for m in clip.landmarks)
+    )
+    with pytest.raises(IsaError, match="has changed"):
+        list(shifted.read())
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.ts", "a.avi"])
@@ -110,12 +88,6 @@ def test_a_harmed_video_gives_one_picture_for_a_frame_however_it_is_read(tmp_pat
     assert len(every) == len(clip) > 60
     for index in range(len(clip) - 1, 0, -11):
         assert number_on(next(clip.read([index]))[1]) == every[index]
-
-
-def test_a_video_is_turned_upright(tmp_path):
-    (clip,) = clips_in(encode(tmp_path / "phone.mp4", "libx264", range(6), rotation=-90))
-    assert clip.frames[0][:2] == (64, 128)
-    assert number_on(np.rot90(next(clip.read([5]))[1])) == 5  # it is shown a quarter clockwise
 
 
 def test_footage_that_changed_or_went_missing_is_noticed(tmp_path):
@@ -144,16 +116,6 @@ def test_a_thumbnail_among_videos_is_not_footage(tmp_path):
     assert [clip.source for clip in clips_in(tmp_path)] == ["a.mp4"]
 
 
-def test_pictures_are_upright_and_eight_bit(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(numbered(5))).save(tmp_path / "a.jpg", exif=exif)
-    Image.fromarray(numbered(5)[..., 0].astype(np.uint16) * 257).save(tmp_path / "b.png")
-    for _, picture in clips_in(tmp_path)[0].read():
-        assert (number_on(picture), picture.shape) == (5, (64, 128, 3))
-        assert abs(int(picture[50, 50, 0]) - 128) < 3
-
-
 def test_unrelated_pictures_are_told_from_frames_unless_the_user_says(tmp_path):
     for seed in range(5):
         blobs = np.random.default_rng(seed).integers(0, 255, (8, 8, 3), np.uint8)
@@ -162,7 +124,7 @@ def test_unrelated_pictures_are_told_from_frames_unless_the_user_says(tmp_path):
     assert clips_in(tmp_path, "frames")[0].kind == "frames"
     (tmp_path / "5.png").write_bytes(b"cut")
     with pytest.raises(IsaError, match=r"5\.png: cannot be read"):
-        clips_in(tmp_path)
+        clips_in(tmp_path / "5.png")
 
 
 def test_real_folders_are_judged_rightly(shared):

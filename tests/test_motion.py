@@ -49,6 +49,7 @@ def test_a_cut_is_found_but_not_a_flash_a_pan_or_repeated_frames():
 def test_nothing_is_carried_across_a_cut(tmp_path, quick):
     write_video(tmp_path / "two.mp4", pan(0, 1) * 12 + pan(1, 1) * 12, 25)
     session = Session.create(tmp_path / "s", tmp_path / "two.mp4", ["fish"], budget=12, **quick)
+    session.auto()  # or the first request would know of no cut
     session.step()
     frames = [image["frame_index"] for image in request_of(session)["images"]]
     assert frames == [0, 11, 12, 23]

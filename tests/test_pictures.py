@@ -176,13 +176,13 @@ def test_a_budget_leaves_the_rest_of_mixed_sizes_to_the_model(tmp_path, quick):
     assert len(rest) == 12 and final.round >= 2 and session.status().ended_by == "budget"
     assert all((picture.boxes.track == NO_TRACK).all() for picture in labels.pictures)
     assert evaluate(tmp_path / "labels.json", truth).counts.f1 > 0.85
-    assert "unlike the reviewed" in request_of(session, 1)["images"][0]["reason"]
+    assert "unlike the reviewed" in str(request_of(session, 2)["images"])
 
 
 @pytest.mark.parametrize(("train_on", "lessons"), [("all", [2, 4, 5]), ("newest", [2, 2, 1])])
 def test_it_trains_on_every_batch_or_on_the_newest(train_on, lessons, tmp_path, quick, monkeypatch):
     truth, seen, train = stills.make_stills(tmp_path / "stills", 5), [], Heads.train
-    monkeypatch.setattr(Heads, "train", lambda m, k, r: (seen.append(len(k)), train(m, k, r)))
+    monkeypatch.setattr(Heads, "train", lambda m, k, *r: (seen.append(len(k)), train(m, k, *r)))
     settings = quick | {"order": "original", "batch_size": 2, "train_on": train_on, "max_side": 64}
     simulate(Session.create(tmp_path / "s", tmp_path / "stills", stills.CLASSES, **settings), truth)
     assert seen == lessons

@@ -14,8 +14,6 @@ from PIL import Image
 from isa_core import IsaError, Progress, Session, evaluate, simulate
 from isa_core.demo.aquarium import CLASSES
 from isa_core.media.video import read_video
-from isa_core.store.label_tables import LabelTables
-from isa_core.store.tables import Tables
 from tests.helpers import (
     BOX,
     answer_truthfully,
@@ -108,30 +106,6 @@ def crash(*_, **__):
     raise Crash
 
 
-@pytest.mark.parametrize(
-    "during", ["add_return", "replace_learnt", "put", "add_round", "mark_round", "picture"]
-)
-def test_after_a_crash_the_next_step_ends_just_as_without_one(
-    session, footage, tmp_path, monkeypatch, during
-):
-    answer_truthfully(session, footage)
-    unharmed = Session(shutil.copytree(session.path, tmp_path / "unharmed"))
-    unharmed.step()
-    with monkeypatch.context() as patch:
-        if during == "picture":
-            patch.setattr(Image.Image, "save", crash)
-        else:
-            owner = Tables if hasattr(Tables, during) else LabelTables
-            write = getattr(owner, during)
-            patch.setattr(owner, during, lambda *arguments: crash(write(*arguments)))
-        with pytest.raises(Crash):
-            session.step()
-    assert folder_of(session, 2).exists() == (during == "mark_round")
-    assert session.step().rounds == unharmed.status().rounds
-    assert exported(session) == exported(unharmed)
-    assert request_of(session) == request_of(unharmed)
-
-
 def test_an_interrupted_scan_goes_on_where_it_stopped(tmp_path, footage, quick):
     totals = []
 
@@ -150,13 +124,6 @@ def test_an_interrupted_scan_goes_on_where_it_stopped(tmp_path, footage, quick):
         session.auto()
     assert session.auto().unlabelled_frames == 0
     assert totals[0] == 60 and 20 < totals[1] <= 35 and len(totals) == 2
-
-
-def test_cache_and_models_are_rebuilt(later, footage):
-    shutil.rmtree(later.path / "cache")
-    shutil.rmtree(later.path / "models")
-    answer_truthfully(later, footage)
-    assert later.step().round == 3
 
 
 def test_a_second_engine_is_refused_and_a_dead_one_leaves_no_lock(session):

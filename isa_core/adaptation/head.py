@@ -48,11 +48,15 @@ class Head(nn.Module):
             box, old = state[name].tensor_split([4 * name.startswith("out")])
             rows = (torch.full_like(old[0], start) if c is None else old[c] for c in columns)
             state = state | {name: torch.cat([box, torch.stack(list(rows))])}
-        if not all(value.isfinite().all() for value in state.values()):
-            raise ValueError("some of its weights are not numbers")
         head = cls([state[f"laterals.{n}.weight"].shape[1] for n in range(3)], len(columns))
         head.load_state_dict(state)
+        if not head.is_sound:
+            raise ValueError("some of its weights are not numbers")
         return head.eval()
+
+    @property
+    def is_sound(self) -> bool:
+        return all(value.isfinite().all() for value in self.state_dict().values())
 
     @property
     def knows(self) -> Array:

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
+from exchange.errors import IsaError
 from isa_core.adaptation import levels
 from isa_core.adaptation.examples import make_example
 from isa_core.adaptation.head import Head
@@ -110,7 +111,17 @@ class Heads:
         ]
         start, dropout = self.by_level.get(level), _DROPOUT[self.footage]
         before = start.typical_heat.clone() if start else None
-        head = train_head(start, examples, steps, dropout, rng, self.device, self.progress, stage)
+        how = dropout, rng, self.device, self.progress, stage
+        head = train_head(start, examples, steps, *how)
+        if not head.is_sound:
+            self.progress.say("The training diverged, so it starts over from new weights.")
+            head, before = train_head(None, examples, self.steps, *how), None
+        if not head.is_sound:
+            raise IsaError(
+                "Training diverged twice: its loss is not a number. No correction is lost, and "
+                "the labels are as they were. Delete the session's cache/ and run this again, or "
+                'set `device = "cpu"` in isa.toml.'
+            )
         if before is not None:  # nothing else could find a class that these frames lack
             kept = torch.from_numpy(self.unknown & ~head.knows).to(self.device)
             head.typical_heat[kept] = before[kept]

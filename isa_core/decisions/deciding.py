@@ -32,7 +32,7 @@ class Decider:
             if key in ledger.reviews:
                 raise IsaError(f"{workspace.token(key)} is reviewed already.")
             if not ledger.is_labelled(key) and key not in ledger.proposals:
-                raise IsaError("Nothing is proposed there yet. Wait for the engine's labels.")
+                raise IsaError("Nothing is proposed yet. Wait for the engine to label this frame.")
             boxes = clip_labels(workspace.clips, tables, ledger)[key.clip]
             boxes = boxes[boxes.frame == key.position]
             summary = f"Accepted {workspace.token(key)} with its {len(boxes)} box(es)."

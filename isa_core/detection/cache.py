@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from isa_core.settings import Settings
 COLOUR_STRIDE = 4
 PROJECTION = "projection.safetensors"
 
+_CHECKSUM = "checksum"
 _FIRST = FrameKey(0, 0)
 _PLAIN = ("xyxy", "probabilities", "colours", "flow", "shift")
 
@@ -101,8 +102,7 @@ class Projection:
 
 def read_projection(folder: Path) -> Projection | None:
     """None if it is missing or damaged."""
-    parts = [f"{part}{stride}" for part in ("mean", "basis") for stride in STRIDES]
-    arrays = _read(folder / PROJECTION, [*parts, "labels", "detector", "fixed_size"])
+    arrays = _read(folder / PROJECTION)
     return Projection(arrays) if arrays else None
 
 
@@ -139,15 +139,11 @@ class FeatureCache:
         _write(self._path(clip, scan.key.position), arrays | {"change": np.array([scan.change])})
 
     def get(self, clip: Clip, index: int) -> Scan | None:
-        layers = {part: [f"{part}{stride}" for stride in STRIDES] for part in ("map", "unit")}
-        arrays = _read(
-            self._path(clip, index), [*_PLAIN, *layers["map"], *layers["unit"], "change"]
-        )
-        if not arrays:
+        if not (arrays := _read(self._path(clip, index))):
             return None
         return Scan(
-            maps=[arrays[name] for name in layers["map"]],
-            units=[arrays[name] for name in layers["unit"]],
+            maps=[arrays[f"map{stride}"] for stride in STRIDES],
+            units=[arrays[f"unit{stride}"] for stride in STRIDES],
             change=arrays["change"].item(),
             size=clip.frames[index][:2],
             key=FrameKey(clip.number, index),
@@ -162,7 +158,7 @@ class FeatureCache:
 
     def thumbnail(self, clip: Clip, index: int) -> Array | None:
         """The frame at `COLOUR_STRIDE`, if the cache has it."""
-        return _read(self._path(clip, index), ["colours"]).get("colours")
+        return _read(self._path(clip, index)).get("colours")
 
     def _path(self, clip: Clip, index: int) -> Path:
         return self.folder.joinpath(clip.slug, f"{index:06d}.safetensors")
@@ -170,12 +166,18 @@ class FeatureCache:
 
 def _write(path: Path, arrays: dict[str, Array]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    write_whole(path, save(arrays | {_CHECKSUM: np.array([_checksum(arrays)])}))
 
 
-def _read(path: Path, names: Iterable[str]) -> dict[str, Array]:
+def _read(path: Path) -> dict[str, Array]:
     try:
         with safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in names}
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
     except (FileNotFoundError, SafetensorError):
         return {}
+    return arrays if np.array_equal(arrays.pop(_CHECKSUM, []), [_checksum(arrays)]) else {}
+
+
+def _checksum(arrays: dict[str, Array]) -> int:
+    return sum(zlib.crc32(array.data, zlib.crc32(name.encode())) for name, array in arrays.items())

@@ -11,7 +11,7 @@ from exchange.errors import IsaError
 from isa_core.media.clip import FrameKey
 
 USUAL_LIMIT = 20 * 10**9
-_SPARE_BYTES = 200 * 10**6
+SPARE_BYTES = 200 * 10**6
 """Left free for requests, returns and the database."""
 
 
@@ -24,9 +24,9 @@ def find_room(folder: Path, limit: int | None, wanted: int, held: int) -> int:
     free = shutil.disk_usage(existing).free
     room = min(USUAL_LIMIT, (free + held) // 2) if limit is None else limit
     needed = max(0, min(room, wanted) - held)
-    if needed and needed + _SPARE_BYTES > free:
+    if needed and needed + SPARE_BYTES > free:
         raise IsaError(
-            f"{folder}: the scan needs {amount(needed + _SPARE_BYTES)} and the disk has "
+            f"{folder}: the scan needs {amount(needed + SPARE_BYTES)} and the disk has "
             f"{amount(free)} free. Make room, or lower `cache_limit` in isa.toml."
         )
     return room

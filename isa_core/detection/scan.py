@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from exchange.boxes import Array
+from exchange.errors import IsaError
 from isa_core.detection.cache import COLOUR_STRIDE, Projection, Scan
 from isa_core.detection.detector import STRIDES, Detector, Found, Size
 from isa_core.detection.projection import Projector, fit_projection, quantise
@@ -104,6 +105,11 @@ class Scanner:
                 for grids, stride in zip(maps, STRIDES, strict=True)
             ]
         grids, units = zip(*map(quantise, maps), strict=True)
+        if not all(np.isfinite(unit).all() for unit in units):
+            raise IsaError(
+                f"{clip.path}: the detector's output near frame {batch[0].position} is not a "
+                'number. Check it with isa doctor, or set `device = "cpu"` in isa.toml.'
+            )
         scans = []
         for n, frame in enumerate(batch):
             xyxy, probabilities = _likeliest(found[n], MOST_BOXES * len(tiles))

@@ -8,6 +8,7 @@ import torch
 from exchange.errors import IsaError
 from isa_core.adaptation import trials
 from isa_core.adaptation.card import read_card
+from isa_core.adaptation.storage import is_whole, saving
 from isa_core.detection.cache import read_projection
 from isa_core.export.target import export_folder
 from isa_core.networks.loading import load_network
@@ -50,7 +51,8 @@ def write_model(workspace: Workspace, path: Path, progress: Progress) -> list[st
                 "`model` in isa.toml back, or export after the next round."
             )
         shutil.rmtree(folder / DETECTOR, ignore_errors=True)
-        network.save(folder / DETECTOR)
+        with saving(path):
+            network.save(folder / DETECTOR)
     return names[: len(card.classes)]
 
 
@@ -61,6 +63,8 @@ def _latest(workspace: Workspace) -> Path:
         raise IsaError(
             f"{workspace.root}: no model has been trained yet. Hand in a round and run isa step."
         )
-    if not (workspace.models / name).is_dir():
-        raise IsaError(f"{workspace.models / name}: missing. `isa auto` trains it again.")
+    if not is_whole(workspace.models / name):
+        raise IsaError(
+            f"{workspace.models / name}: missing or damaged. `isa auto` trains it again."
+        )
     return workspace.models / name

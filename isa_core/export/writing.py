@@ -14,7 +14,7 @@ from isa_core.export.labels import best_labels
 from isa_core.export.layouts import LAYOUTS, UNSPLIT, DataSet, Frames, cvat_lines
 from isa_core.export.split import split
 from isa_core.export.target import check_file, check_folder, export_folder
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.clip import Clip, FrameKey, changed
 from isa_core.progress import Progress
 from isa_core.rounds.ledger import Ledger
 from isa_core.store.workspace import Workspace
@@ -66,6 +66,7 @@ class Exporter:
             with export_folder(self.workspace, path) as folder:
                 self._fill(DataSet(folder, labels.classes, self.workspace.clips, subsets), format)
         self._warn_of_unlabelled()
+        self._warn_of_changed()
         if format == "yolo" and (lost := sum(p.boxes.ignore.sum() for p in written.pictures)):
             self.progress.say(f"YOLO has no ignore regions, so {lost} were left out.")
         return written
@@ -87,6 +88,12 @@ class Exporter:
                 f"{bare} frame(s) are not labelled yet, so they are listed without boxes. Wait "
                 "for the engine, or run isa auto, and export again."
             )
+
+    def _warn_of_changed(self) -> None:
+        """The labels are still those of the original, and must be had also if that is gone."""
+        for clip in self.workspace.clips:
+            if path := clip.changed_file():
+                self.progress.say(f"These labels are not of the file as it is now. {changed(path)}")
 
     def _is_one_file(self, path: Path, format: str) -> bool:
         plain = not (self.images or self.val or path.suffix.lower() == ".zip")
@@ -172,15 +179,15 @@ class Exporter:
                 )
 
     def _save_pictures(self, number: int, paths: dict[int, Path]) -> None:
-        """A source picture is copied as it is, unless a loader could see it turned."""
-        from isa_core.media.pictures import is_upright
+        """A source picture is copied as it is, unless a loader could see it otherwise."""
+        from isa_core.media.pictures import is_plain
 
         clip = self.workspace.clips[number]
         stage = f"Saving the pictures of {clip.source}"
         for index, pixels in self.progress.track(clip.read(paths), stage, len(paths)):
             path, own = paths[index], clip.frames[index].file
             path.parent.mkdir(parents=True, exist_ok=True)
-            if own and Path(own).suffix == path.suffix and is_upright(clip.path / own):
+            if own and Path(own).suffix == path.suffix and is_plain(clip.path / own):
                 shutil.copyfile(clip.path / own, path)
             else:
                 save_picture(path, pixels)

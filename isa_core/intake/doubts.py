@@ -51,11 +51,11 @@ def check_blanks(listings: list[Listing], ledger: Ledger, workspace: Workspace, 
     submit = f"isa submit {shlex.quote(str(workspace.root))} {shlex.quote(path)}"
     raise MaybeUnopened(
         f"it has no boxes on {name_frames(wiped, workspace)}, where the engine is sure of some. "
-        f"{why} Please confirm.\n"
+        f"{why} Please confirm.",
         f"  If they are empty:       rename it {CONFIRMED}-{Path(path).name}, or run "
         f"{submit} --empty confirm\n"
         f"  If nobody checked them:  export only checked pictures (Label Studio: as JSON) in its "
-        f"place, or run {submit} --empty skip"
+        f"place, or run {submit} --empty skip",
     )
 
 

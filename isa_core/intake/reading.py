@@ -27,8 +27,10 @@ Locate = Callable[[Picture, Member], FrameKey | None]
 class UnknownClass(BadFile):
     """The file may be right, and the session's classes incomplete."""
 
-    def __init__(self, message: str, name: str | None = None, nearest: str | None = None) -> None:
-        super().__init__(message)
+    def __init__(
+        self, cause: str, remedy: str, name: str | None = None, nearest: str | None = None
+    ) -> None:
+        super().__init__(cause, remedy)
         self.name, self.nearest = name, nearest
 
 
@@ -99,9 +101,9 @@ def read_listings(
             boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~strange]
             listings.append(Listing(key, _without_copies(boxes), picture, member))
     if unknown and not skip_unknown:
-        message = _ask_about(unknown, classes, shlex.quote(str(workspace.root)))
+        words = _ask_about(unknown, classes, shlex.quote(str(workspace.root)))
         name, (_, numbered) = next(iter(unknown.items()))
-        raise UnknownClass(message, *(() if numbered else (name, _nearest(name, classes))))
+        raise UnknownClass(*words, *(() if numbered else (name, _nearest(name, classes))))
     return listings
 
 
@@ -112,28 +114,33 @@ def _our_labels(document: Document, known: dict[str, int], count: int) -> Array:
     return np.array([known.get(class_key(name), -1) for name in document.classes], np.int64)
 
 
-def _ask_about(unknown: dict[str, tuple[str, bool]], classes: Classes, session: str) -> str:
+def _ask_about(
+    unknown: dict[str, tuple[str, bool]], classes: Classes, session: str
+) -> tuple[str, str]:
+    """What is wrong with the first of them; and its remedies, with the same for the others."""
     sentences = []
     for name, (picture, numbered) in list(unknown.items())[:_CLASSES_NAMED]:
         if numbered:
-            sentences.append(
-                f"{picture} has a box of class number {name}, and no classes.txt came with it. "
-                f"Add that list, or if it is a new class: isa classes add {session} NAME"
-            )
+            sentences += [
+                f"{picture} has a box of class number {name}, and no classes.txt came with it.",
+                f"  Add that list, or if it is a new class: isa classes add {session} NAME",
+            ]
             continue
         name = name.strip()[:200]
         nearest = _nearest(name, classes)
         ours, theirs = shlex.quote(nearest), shlex.quote(name)
-        sentences.append(
+        sentences += [
             f"{picture} has a box of class {name!r}, which this session lacks. The nearest is "
-            f"{nearest!r}.\n"
+            f"{nearest!r}.",
             f"  If that is meant:        isa classes alias {session} {theirs} {ours}\n"
             f"  If it is a better name:  isa classes rename {session} {ours} {theirs}\n"
-            f"  If it is a new class:    isa classes add {session} {theirs}"
-        )
+            f"  If it is a new class:    isa classes add {session} {theirs}",
+        ]
     if len(unknown) > _CLASSES_NAMED:
         sentences.append(f"It has {len(unknown) - _CLASSES_NAMED} more such classes.")
-    return "\n".join([*sentences, f"The classes are: {', '.join(classes.names)}."])
+    return sentences[0], "\n".join(
+        [*sentences[1:], f"The classes are: {', '.join(classes.names)}."]
+    )
 
 
 def _nearest(name: str, classes: Classes) -> str:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from exchange.errors import BadFile
 from exchange.folder import RoundFolder, post_notes
@@ -70,7 +70,7 @@ class Intake:
         if changed:
             with self._workspace.writing() as tables:
                 tables.replace_problems(problems)
-        return {path: problem.cause for path, problem in refused.items()}
+        return {path: problem.advice for path, problem in refused.items()}
 
     def _scan_held(self, held: dict[str, Sender]) -> dict[Path, Problem]:
         senders = {self._workspace.held / name: sender for name, sender in held.items()}
@@ -133,7 +133,7 @@ class Intake:
         outcomes = self._take_new(files.returns, "done", returned)
         outcomes |= self._take_new(files.in_place, counting, saved)
         post_notes(
-            {path: o.refusal.cause for path, o in outcomes.items() if o.refusal}, files.notes
+            {path: o.refusal.advice for path, o in outcomes.items() if o.refusal}, files.notes
         )
         return outcomes
 
@@ -204,18 +204,18 @@ class Intake:
     def _about_drafts(self, paths: list[Path]) -> Problem:
         more = f" (so have {len(paths) - 1} more files there)" if len(paths) > 1 else ""
         submit = shlex.join(["isa", "submit", str(self._workspace.root), str(paths[0])])
-        cause = (
-            f"it has edits that were never handed in, and its round is over{more}. "
-            f"To use them, tick it as reviewed or run {submit}. Otherwise delete it."
-        )
-        return Problem("draft", printable(str(paths[0])), printable(cause))
+        cause = f"it has edits that were never handed in, and its round is over{more}."
+        remedy = f"To use them, tick it as reviewed or run {submit}. Otherwise delete it."
+        return Problem("draft", *map(printable, (str(paths[0]), cause, remedy)))
 
 
 def _refusal(path: Path, error: BadFile) -> _Outcome:
-    where, cause = printable(str(path)), printable(str(error))
+    where, cause, remedy = map(printable, (str(path), error.cause, error.remedy))
     if isinstance(error, UnknownClass):
-        return _Outcome(Problem("class", where, f"{cause}\n{_HELD}", error.name, error.nearest))
-    return _Outcome(Problem("empty" if isinstance(error, MaybeUnopened) else "file", where, cause))
+        remedy += f"\n{_HELD}"
+        return _Outcome(Problem("class", where, cause, remedy, error.name, error.nearest))
+    kind: Literal["empty", "file"] = "empty" if isinstance(error, MaybeUnopened) else "file"
+    return _Outcome(Problem(kind, where, cause, remedy))
 
 
 def _any_refused(outcomes: dict[Path, _Outcome]) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -16,7 +17,7 @@ from isa_core.threads import ahead
 T = TypeVar("T")
 Kind = Literal["video", "frames", "images"]
 
-_SAMPLE_BYTES = 1 << 20
+_SAMPLES, _SAMPLE_BYTES = 32, 1 << 17
 _USUAL_RATE = Fraction(25)
 
 
@@ -69,6 +70,17 @@ class Clip:
         known = self.kind == "video" and self.path.exists()
         return (frame_rate(self.path) if known else None) or _USUAL_RATE
 
+    def changed_file(self) -> Path | None:
+        """One that is there and is not what it was. For speed, pictures go by their size."""
+        with suppress(OSError):
+            if self.kind == "video":
+                return self.path if fingerprint(self.path) != self.fingerprint else None
+            for frame in self.frames:
+                path = self.path / str(frame.file)
+                if not str(frame.fingerprint).startswith(f"{path.stat().st_size}-"):
+                    return path
+        return None
+
     def read(self, wanted: Collection[int] | None = None) -> Iterator[tuple[int, Array]]:
         """Streams (index, upright RGB picture) in order: every frame, or those `wanted`."""
         # The decoders are slow to import, and commands such as `status` read no pixels.
@@ -102,19 +114,28 @@ def by_clip(frames: Mapping[FrameKey, T]) -> dict[int, dict[int, T]]:
 
 
 def fingerprint(path: Path) -> str:
-    """A digest of the size and both ends of a file: quick for any size, and kept by a copy."""
-    size = path.stat().st_size
+    """A digest of a small file, or of parts from all over a large one. A copy keeps it."""
+    size, summary = path.stat().st_size, hashlib.sha256()
     with path.open("rb") as file:
-        head = file.read(_SAMPLE_BYTES)
-        file.seek(max(len(head), size - _SAMPLE_BYTES))
-        return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
+        for part in range(_SAMPLES):
+            file.seek(max(file.tell(), part * (size - _SAMPLE_BYTES) // (_SAMPLES - 1)))
+            summary.update(file.read(_SAMPLE_BYTES))
+    return f"{size}-{summary.hexdigest()[:16]}"
 
 
 def check_unchanged(path: Path, expected: str | None) -> None:
     if not path.exists():
-        raise IsaError(f"{path}: this footage is missing. Put it back there and run this again.")
-    if fingerprint(path) != expected:
         raise IsaError(
-            f"{path}: this file has changed since the session was made, so boxes could land on "
-            "the wrong frames. Put the original back, or make a new session for the new file."
+            f"{path}: this footage is missing. Put it back, or say where it is now with "
+            "isa relocate SESSION PLACE."
         )
+    if fingerprint(path) != expected:
+        raise changed(path)
+
+
+def changed(path: Path) -> IsaError:
+    return IsaError(
+        f"{path}: this file has changed since the session was made, so boxes could land on the "
+        "wrong frames. Put the original back, point to it with isa relocate SESSION PLACE, or "
+        "make a new session for the new file."
+    )

@@ -22,12 +22,15 @@ def natural_order(path: Path) -> tuple[list[str | int], str]:
 
 
 def read_picture(path: Path) -> Array:
-    """(height, width, 3) 8-bit RGB, turned upright by its EXIF tag."""
+    """(height, width, 3) 8-bit RGB, turned upright by its EXIF tag, and on white."""
     try:
         with Image.open(path) as stored:
             image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith("I;16"):  # `convert` would clip these to white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.mode.startswith(("I", "F")):  # `convert` would clip these to white
+            image = Image.fromarray(_in_eight_bits(np.asarray(image)))
+        elif image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
         return np.array(image.convert("RGB"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise IsaError(
@@ -36,9 +39,19 @@ def read_picture(path: Path) -> Array:
         ) from error
 
 
-def is_upright(path: Path) -> bool:
+def is_plain(path: Path) -> bool:
+    """Whether any program that reads it gets the picture that `read_picture` does."""
     with Image.open(path) as stored:
-        return stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        upright = stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        return upright and stored.mode in ("RGB", "L") and not stored.has_transparency_data
+
+
+def _in_eight_bits(values: Array) -> Array:
+    """By the bits that are in use: cameras store 10 to 14 of them in 16."""
+    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    is_share = values.max() <= 1
+    scale = 255 if is_share else 2.0 ** min(0, 8 - int(values.max()).bit_length())
+    return (values * scale).astype(np.uint8)
 
 
 def look_consecutive(paths: Sequence[Path]) -> bool:

@@ -20,7 +20,7 @@ from av.container import InputContainer
 from exchange.boxes import Array
 from exchange.errors import IsaError
 from exchange.files import replacing
-from isa_core.media.clip import Frame, Landmark
+from isa_core.media.clip import Frame, Landmark, changed
 from isa_core.progress import Progress
 
 _LANDMARKS_APART = 24
@@ -62,6 +62,7 @@ class Reel:
 
     def __init__(self, path: Path, landmarks: Sequence[Landmark], kept: int = 1) -> None:
         self._path, self._landmarks = path, list(landmarks)
+        self._times = {mark.position: mark.timestamp for mark in landmarks}
         self._frames = self._from(0)
         self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=kept)
         self._first = self._advance(0)
@@ -88,6 +89,8 @@ class Reel:
         found = next(self._frames, None)
         if found is None:
             raise _unreadable(self._path, f"it ends before frame {goal}")
+        if self._times.get(found[0], found[1].pts) != found[1].pts:
+            raise changed(self._path)
         self._recent.append(found)
         return found[1]
 
@@ -196,7 +199,13 @@ def _decode(container: InputContainer, damage: list[object]) -> Iterator[av.Vide
 def _upright(frame: av.VideoFrame, first: av.VideoFrame) -> Array:
     """A stream may change size midway. A clip keeps the size and turn of its first frame."""
     rgb = frame.to_ndarray(format="rgb24", width=first.width, height=first.height)
-    return np.ascontiguousarray(np.rot90(rgb, round(first.rotation / 90)))
+    if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
+        # A stored point (x, y) is shown at (a x + c y, b x + d y), which may also mirror it.
+        (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
+        if abs(b) > abs(a):
+            rgb, a, d = rgb.transpose(1, 0, 2), c, b
+        rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(rgb)
 
 
 def _unreadable(path: Path, cause: str) -> IsaError:

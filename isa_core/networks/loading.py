@@ -8,7 +8,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-from exchange.errors import IsaError
+from exchange.errors import IsaError, first_line
 from isa_core.networks import checkpoint
 from isa_core.networks.names import FASTER_RCNN, LE_DETECTOR, SSD_LITE, detector_of
 from isa_core.networks.network import Network
@@ -87,5 +87,5 @@ def _published(model: str, progress: Progress) -> Path:
 
 
 def unusable(model: str, error: Exception) -> IsaError:
-    cause = str(error).strip().partition("\n")[0]
+    cause = first_line(error)
     return IsaError(f"{model}: cannot be used as a detector ({cause}). {checkpoint.REMEDY}")

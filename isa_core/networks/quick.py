@@ -28,16 +28,24 @@ class QuickDetector:
         probe = np.random.default_rng(0).integers(256, size=(1, height, width, 3), dtype=np.uint8)
         _fold_norms(network, probe)
         if (half := half_precision(network.device)) is not torch.float32:
-            run_in_half(network.heavy_part, network.device)
-            for layer in network.heavy_part.modules():
-                if type(layer) in (nn.Conv2d, nn.Linear):
-                    layer.to(half)  # or they would be cast again for each picture
+            _halve(network, probe, half)
 
     def digest(self) -> bytes:
         return self._digest
 
     def look(self, pictures: Array) -> Look:
         return self._network.look(pictures)
+
+
+def _halve(network: Network, probe: Array, half: torch.dtype) -> None:
+    """Unless it overflows, as float16 can."""
+    run_in_half(network.heavy_part, network.device)
+    if half is torch.half and not all(f.isfinite().all() for f in network.look(probe).features):
+        del network.heavy_part.forward
+        return
+    for layer in network.heavy_part.modules():
+        if type(layer) in (nn.Conv2d, nn.Linear):
+            layer.to(half)  # or they would be cast again for each picture
 
 
 @torch.no_grad()

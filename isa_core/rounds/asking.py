@@ -14,6 +14,7 @@ from isa_core.progress import Progress
 from isa_core.rounds.ledger import Ledger
 from isa_core.selection.reasons import REASONS
 from isa_core.selection.situation import Choice
+from isa_core.settings import POSTER_STRATEGIES
 from isa_core.store.workspace import Workspace
 
 
@@ -22,16 +23,16 @@ def open_round(
     choice: Choice,
     sketches: Mapping[FrameKey, Boxes],
     additions: int,
-    by_hand: bool = False,
 ) -> None:
     """Stores the engine's own copy of the proposals. The folder is made from that copy.
 
-    They are the labels, or `sketches` in their place, or none `by_hand`. `additions` says which
-    footage the frames were chosen from.
+    They are the labels, or `sketches` in their place. The poster's first batch is drawn by hand.
+    `additions` says which footage the frames were chosen from.
     """
     keys, settings = sorted(choice), workspace.settings()
     with workspace.writing() as tables:
         ledger = Ledger.read(tables)
+        by_hand = settings.strategy in POSTER_STRATEGIES and not ledger.taught
         labels, proposals = model_labels(tables, ledger), {}
         unused = count(1 + max(int(boxes.track.max(initial=0)) for boxes in labels))
         for key in keys:

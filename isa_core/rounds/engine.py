@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
+from isa_core.adaptation.storage import is_whole
 from isa_core.intake.scanning import Intake
 from isa_core.progress import Progress
 from isa_core.rounds.asking import open_round, publish
@@ -11,7 +12,6 @@ from isa_core.rounds.attention import Attentive
 from isa_core.rounds.choosing import goes_on, next_frames
 from isa_core.rounds.ledger import Ledger
 from isa_core.rounds.stretches import due, stale, without_proposals
-from isa_core.settings import POSTER_STRATEGIES
 from isa_core.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -51,10 +51,9 @@ class Engine(ExitStack):
             if not choice and now.labels_are_current:
                 break
             if choice:
-                by_hand = settings.strategy in POSTER_STRATEGIES and not now.taught
-                bare = [] if by_hand else without_proposals(choice, now)
+                bare = without_proposals(choice, now)
                 sketches = self._workshop(now).sketch(bare) if bare else {}
-                open_round(workspace, choice, sketches, now.additions, by_hand)
+                open_round(workspace, choice, sketches, now.additions)
         publish(workspace, self._ledger(), self._progress)
 
     def step(self) -> None:
@@ -90,9 +89,9 @@ class Engine(ExitStack):
             self._workshop(ledger).label(tasks)
 
     def rebuild(self) -> None:
-        """Trains the model again if its files were deleted."""
+        """Trains the model again if its files were deleted or damaged."""
         learnt = (ledger := self._ledger()).learnt
-        if learnt and learnt.model and not (self._workspace.models / learnt.model).exists():
+        if learnt and learnt.model and not is_whole(self._workspace.models / learnt.model):
             self._workshop(ledger).train()
 
     def _train_and_label(self, ledger: Ledger) -> None:

@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from secrets import token_hex
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from isa_core.adaptation import heads
 from isa_core.adaptation.card import Card, read_card
 from isa_core.adaptation.model import Model
 from isa_core.adaptation.scoring import Scorer, Scorers
+from isa_core.adaptation.storage import is_whole, saving, seal
 from isa_core.adaptation.trials import Trials, load_trials, save_trials
 from isa_core.detection.cache import PROJECTION, FeatureCache, read_projection
 from isa_core.detection.features import Features
@@ -64,6 +64,8 @@ class Shelf:
         sure = self.settings.assistant.score_threshold
         if goes_on and self.last:
             try:
+                if not is_whole(self.last):
+                    raise ValueError("its files have changed")
                 saved, trials = len(read_card(self.last).classes), load_trials(self.last)
                 columns = [label if label < saved else None for label in range(len(known))]
                 model = self._load(self.last, columns, known, revision)
@@ -87,13 +89,14 @@ class Shelf:
         """Returns its folder's name. It counts once the database names it."""
         if not model.knows.any():
             return None
-        cache = self.features.cache
-        folder = self.folder / f"{prefix(cache, self.settings)}{revision:06d}-{token_hex(3)}"
+        cache, folder = self.features.cache, self.folder / "model-draft"
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        model.save(folder)
+        with saving(folder):
+            model.save(folder)
+            save_trials(outcome.trials, folder)
         if not model.replaces_detector:
             shutil.copyfile(cache.folder / PROJECTION, folder / PROJECTION)
-        save_trials(outcome.trials, folder)
         scorer = outcome.scorers.for_pictures if outcome.trials else outcome.scorers.for_clips
         Card(
             classes=[name for name, *_ in self.spellings],
@@ -103,7 +106,9 @@ class Shelf:
             thresholds=scorer.thresholds.round(3).tolist(),
             merit=scorer.merit.round(3).tolist(),
         ).write(folder)
-        return folder.name
+        name = f"{prefix(cache, self.settings)}{revision:06d}-{seal(folder)}"
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        return folder.rename(self.folder / name).name
 
     def clear(self, but: str | None) -> None:
         for path in self.folder.glob("tuning-*.safetensors"):

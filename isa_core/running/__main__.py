@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from datetime import datetime
 
+from exchange.errors import explain
 from isa_core import IsaError, Progress, Session
 
 _COURTESY = 5
@@ -24,6 +25,6 @@ if __name__ == "__main__":
         with suppress(KeyboardInterrupt):
             for _ in Session(sys.argv[1], _Log()).watch():
                 pass
-    except IsaError as error:
-        _Log().say(str(error))
+    except (IsaError, OSError) as error:
+        _Log().say(explain(error))
         sys.exit(1)

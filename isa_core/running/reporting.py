@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from exchange.errors import IsaError
+from exchange.errors import IsaError, explain
 from exchange.files import write_whole
 from isa_core.progress import Progress
 from isa_core.running.activity import ACTIVITY, Activity, last_report
@@ -96,9 +96,8 @@ def running(workspace: Workspace, progress: Progress, announce: bool = False) ->
             reporter.report(state="stopped", stage=None)
             raise
         except Exception as error:
-            cause = (
-                str(error) if isinstance(error, IsaError) else f"{type(error).__name__}: {error}"
-            )
+            foreseen = isinstance(error, IsaError | OSError)
+            cause = explain(error) if foreseen else f"{type(error).__name__}: {error}"
             reporter.report(
                 state="failed", stage=None, error=cause.encode(errors="replace").decode()
             )

@@ -1,5 +1,6 @@
 """Opening `session.db`."""
 
+import shlex
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,11 +12,30 @@ from exchange.errors import IsaError
 FORMAT_VERSION = 4
 
 _BUSY_SECONDS = 60
+_RIGHTS = "Check that you may write to the file and to its folder."
+_WAIT = "Another process has held it for a minute. Run this again once that has ended."
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "Make room on the disk, and run this again.",
+    sqlite3.SQLITE_IOERR: "Check the disk, its free space and any quota, and run this again.",
+    sqlite3.SQLITE_NOMEM: "Free some memory, and run this again.",
+    **dict.fromkeys(
+        (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM), _RIGHTS
+    ),
+    **dict.fromkeys((sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED), _WAIT),
+}
+
+
+class Damaged(IsaError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(
+            f"{path}: the database is damaged ({cause}). People's work is also in journal/, and "
+            f"this brings it back: isa doctor {shlex.quote(str(path.parent))} --rebuild"
+        )
 
 
 def create(path: Path) -> None:
     schema = resources.files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-    with closing(sqlite3.connect(path)) as db:
+    with _explained(path), closing(sqlite3.connect(path)) as db:
         db.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
 
@@ -25,23 +45,31 @@ def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
 
     The journal is SQLite's default rollback journal: WAL does not work on network file systems.
     """
-    try:
-        address = f"{path.absolute().as_uri()}?mode=rw"  # never makes an empty database
-        with closing(
+    address = f"{path.absolute().as_uri()}?mode=rw"  # never makes an empty database
+    with (
+        _explained(path),
+        closing(
             sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
-        ) as db:
-            db.execute("PRAGMA foreign_keys = ON")
-            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            _check_version(path, db.execute("PRAGMA user_version").fetchone()[0])
-            yield db
-            db.execute("COMMIT")
+        ) as db,
+    ):
+        db.execute("PRAGMA foreign_keys = ON")
+        db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        _check_version(path, db.execute("PRAGMA user_version").fetchone()[0])
+        yield db
+        db.execute("COMMIT")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.DatabaseError as error:
         if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
             raise
-        raise IsaError(
-            f"{path}: {error}. Check the disk's free space and the file's permissions, or "
-            "restore it from a backup. Every file that was handed in is kept in returns/."
-        ) from error
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code not in _REMEDIES:
+            raise Damaged(path, str(error)) from error
+        raise IsaError(f"{path}: {error}. {_REMEDIES[code]} Nothing is lost.") from error
 
 
 def _check_version(path: Path, version: int) -> None:
@@ -56,4 +84,4 @@ def _check_version(path: Path, version: int) -> None:
             "session, and bring the files in this one's returns/ into it with `isa import`."
         )
     if version < FORMAT_VERSION:
-        raise IsaError(f"{path}: not an isa database, or emptied. Restore it from a backup.")
+        raise Damaged(path, "it is empty, or not of isa")

@@ -178,10 +178,16 @@ class Problem(NamedTuple):
     edits that were never handed in."""
     path: str
     cause: str
+    remedy: str = ""
+    """Commands that settle it, where the cause does not say what to do."""
     unknown: str | None = None
     nearest: str | None = None
     """The first unknown class, and the session's that is most like it."""
 
     @property
+    def advice(self) -> str:
+        return f"{self.cause}\n{self.remedy}" if self.remedy else self.cause
+
+    @property
     def message(self) -> str:
-        return f"{self.path}: {self.cause}"
+        return f"{self.path}: {self.advice}"

@@ -2,8 +2,11 @@
 
 CREATE TABLE session (
     id TEXT NOT NULL,
-    additions INTEGER NOT NULL DEFAULT 0  -- how often footage was added
+    additions INTEGER NOT NULL DEFAULT 0,  -- how often footage was added
+    moves INTEGER NOT NULL DEFAULT 0       -- and how often it was found in another place
 );
+CREATE TABLE journal (entries INTEGER NOT NULL);  -- how many are committed; see journal.py
+INSERT INTO journal VALUES (0);
 CREATE TABLE classes (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
 CREATE TABLE aliases (  -- other names under which files may give a class
     name TEXT PRIMARY KEY,
@@ -15,6 +18,7 @@ CREATE TABLE clips (
     source TEXT NOT NULL UNIQUE,
     slug TEXT NOT NULL UNIQUE,
     path TEXT NOT NULL,
+    nearby TEXT NOT NULL,  -- the same, from the session, for when both are moved together
     kind TEXT NOT NULL,
     fingerprint TEXT
 );
@@ -26,14 +30,14 @@ CREATE TABLE frames (
     file TEXT,
     fingerprint TEXT,
     PRIMARY KEY (clip, position)
-) WITHOUT ROWID;
+);
 CREATE TABLE landmarks (  -- key frames of a video, from which decoding can start
     clip INTEGER NOT NULL REFERENCES clips,
     position INTEGER NOT NULL,
     timestamp INTEGER NOT NULL,
     checksum INTEGER NOT NULL,
     PRIMARY KEY (clip, position)
-) WITHOUT ROWID;
+);
 
 CREATE TABLE rounds (
     number INTEGER PRIMARY KEY,
@@ -57,7 +61,7 @@ CREATE TABLE proposals (
     x1 REAL, y1 REAL, x2 REAL, y2 REAL, label INTEGER, score REAL, track INTEGER, position INTEGER
 );
 CREATE INDEX proposals_by_frame ON proposals (clip, position);
-CREATE TABLE sent (digest TEXT PRIMARY KEY) WITHOUT ROWID;  -- of each file written to a request
+CREATE TABLE sent (digest TEXT PRIMARY KEY);  -- of each file written to a request
 
 CREATE TABLE returns (
     id INTEGER PRIMARY KEY,
@@ -129,7 +133,8 @@ CREATE TABLE stretch_labels (  -- see `Labelled` in records.py
 );
 
 CREATE TABLE problems (  -- as of the last scan
-    kind TEXT NOT NULL, path TEXT NOT NULL, cause TEXT NOT NULL, unknown TEXT, nearest TEXT
+    kind TEXT NOT NULL, path TEXT NOT NULL, cause TEXT NOT NULL, remedy TEXT NOT NULL,
+    unknown TEXT, nearest TEXT
 );
 CREATE TABLE events (at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, message TEXT NOT NULL);
 

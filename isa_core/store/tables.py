@@ -1,6 +1,7 @@
 """The queries on the footage and on people's work, within one transaction."""
 
 import json
+import os
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -41,15 +42,23 @@ class Tables:
 
     # What the session is about
 
-    def begin_session(self, classes: Sequence[str], clips: Sequence[Clip]) -> None:
+    def begin_session(self, classes: Sequence[str], clips: Sequence[Clip], root: Path) -> None:
         self._db.execute("INSERT INTO session (id) VALUES (?)", [uuid.uuid4().hex])
         self._db.executemany("INSERT INTO classes VALUES (?, ?)", enumerate(classes))
-        self._add_clips(clips)
+        self._add_clips(clips, root)
 
-    def add_footage(self, clips: Sequence[Clip]) -> None:
+    def add_footage(self, clips: Sequence[Clip], root: Path) -> None:
         """New clips, and old ones that have more frames at their end."""
-        self._add_clips(clips)
+        self._add_clips(clips, root)
         self._db.execute("UPDATE session SET additions = additions + 1")
+
+    def move_clips(self, paths: Mapping[int, Path], root: Path) -> None:
+        rows = ((str(path), os.path.relpath(path, root), clip) for clip, path in paths.items())
+        self._db.executemany("UPDATE clips SET path = ?, nearby = ? WHERE number = ?", rows)
+        self._db.execute("UPDATE session SET moves = moves + 1")
+
+    def footage_version(self) -> int:
+        return self._value("SELECT additions + moves FROM session")
 
     def additions(self) -> int:
         return self._value("SELECT additions FROM session")
@@ -71,15 +80,17 @@ class Tables:
         self._db.executemany("REPLACE INTO classes VALUES (?, ?)", enumerate(classes.names))
         self._db.executemany("INSERT INTO aliases VALUES (?, ?, ?)", classes.aliases)
 
-    def clips(self) -> list[Clip]:
+    def clips(self, root: Path) -> list[Clip]:
+        """One that is not where it was may have moved with the session, which is at `root`."""
         clips = []
         query = (
             "SELECT width, height, file, fingerprint FROM frames WHERE clip = ? ORDER BY position"
         )
         landmarks = "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
-        for number, source, slug, path, kind, fingerprint in self._db.execute(
-            "SELECT number, source, slug, path, kind, fingerprint FROM clips ORDER BY number"
+        for number, source, slug, was, nearby, kind, fingerprint in self._db.execute(
+            "SELECT * FROM clips ORDER BY number"
         ):
+            path = next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was)
             frames = tuple(map(Frame._make, self._db.execute(query, [number])))
             marks = tuple(map(Landmark._make, self._db.execute(landmarks, [number])))
             clips.append(Clip(number, source, slug, Path(path), kind, frames, fingerprint, marks))
@@ -142,6 +153,9 @@ class Tables:
         return set(self._column("SELECT digest FROM sent"))
 
     # People's answers
+
+    def returns(self) -> list[Return]:
+        return list(map(Return._make, self._db.execute(f"SELECT {_RETURN} FROM returns")))
 
     def versions(self, sent_as: str) -> list[Return]:
         """Oldest first."""
@@ -271,7 +285,7 @@ class Tables:
 
     def replace_problems(self, problems: list[Problem]) -> None:
         self._db.execute("DELETE FROM problems")
-        self._db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", problems)
+        self._db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?, ?)", problems)
 
     def log(self, message: str) -> None:
         self._db.execute("INSERT INTO events (message) VALUES (?)", [message])
@@ -298,11 +312,13 @@ class Tables:
         query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"
         return list(map(Return._make, self._db.execute(query, [value])))
 
-    def _add_clips(self, clips: Sequence[Clip]) -> None:
+    def _add_clips(self, clips: Sequence[Clip], root: Path) -> None:
         for clip in clips:
-            row = clip.number, clip.source, clip.slug, str(clip.path), clip.kind, clip.fingerprint
+            paths = str(clip.path), os.path.relpath(clip.path, root)
+            row = clip.number, clip.source, clip.slug, *paths, clip.kind, clip.fingerprint
             self._db.execute(
-                "INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (number) DO NOTHING", row
+                "INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (number) DO NOTHING",
+                row,
             )
             self._db.executemany(
                 "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",

@@ -1,24 +1,24 @@
 """A session's folder: where things are in it, and its footage."""
 
-import uuid
+import os
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from exchange.errors import IsaError
+from exchange.files import replacing
 from exchange.folder import RoundFolder
 from exchange.names import frame_token, stem
+from exchange.sharing import make_exchange
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.settings import Settings, read_settings, write_settings
-from isa_core.store import database
+from isa_core.store import database, journal, lock
 from isa_core.store.records import Classes
 from isa_core.store.tables import Tables
 
-_LOCK_PATIENCE_SECONDS = 1.0
-"""`status` takes the engine's lock for an instant, to see whether it is free."""
+DATABASE, JOURNAL, SETTINGS, LOCK = "session.db", "journal", "isa.toml", "engine.lock"
 
 
 class Workspace:
@@ -34,17 +34,14 @@ class Workspace:
         self.log = self.root / "engine.log"
         self.models = self.root / "models"
         self.cache = self.root / "cache"
-        self._database = self.root / "session.db"
-        self._settings = self.root / "isa.toml"
-        self._lock = self.root / "engine.lock"
-        if not self._database.is_file():
-            raise IsaError(
-                f"{root}: not a session, as it has no session.db. Check the path, or make one "
-                "with `isa init`."
-            )
+        self._database, self._journal = self.root / DATABASE, self.root / JOURNAL
+        self._settings, self._lock = self.root / SETTINGS, self.root / LOCK
+        check_is_session(root)
+        if not self._database.exists():
+            raise database.Damaged(self._database, "it is missing")
         self.clips: list[Clip] = []
         """As of the latest transaction. They only ever grow, by `isa add`."""
-        self._additions, self._memory = -1, dict[object, Any]()
+        self._footage, self._memory = -1, dict[object, Any]()
         self._given = {} if cluster is None else {"cluster": cluster}
         with self.reading() as tables:
             self.id = tables.session_id()
@@ -54,19 +51,22 @@ class Workspace:
         cls, root: Path, classes: Sequence[str], clips: Sequence[Clip], settings: Settings
     ) -> "Workspace":
         """The database comes last, and whole: until it is there, the folder is no session."""
-        draft = root / f".{uuid.uuid4().hex}.db"
         root.mkdir(parents=True, exist_ok=True)
         try:
-            database.create(draft)
-            with database.transaction(draft, write=True) as db:
-                Tables(db).begin_session(classes, clips)
-                Tables(db).log(f"Made the session, of {sum(map(len, clips))} frames.")
-            write_settings(root / "isa.toml", settings)
-            (root / "exchange").mkdir()
-            (root / "engine.lock").touch()
-            draft.rename(root / "session.db")
-        finally:
-            draft.unlink(missing_ok=True)
+            with replacing(root / DATABASE) as draft:
+                database.create(draft)
+                with database.transaction(draft, True) as db, journal.recording(db, root / JOURNAL):
+                    Tables(db).begin_session(classes, clips, root.resolve())
+                    Tables(db).log(f"Made the session, of {sum(map(len, clips))} frames.")
+                write_settings(root / SETTINGS, settings)
+                make_exchange(root / "exchange")
+                (root / LOCK).touch()
+        except BaseException:  # so that the same command can be run again
+            for name in (JOURNAL, "exchange"):
+                shutil.rmtree(root / name, ignore_errors=True)
+            for name in (SETTINGS, LOCK):
+                (root / name).unlink(missing_ok=True)
+            raise
         return cls(root)
 
     def settings(self) -> Settings:
@@ -82,6 +82,7 @@ class Workspace:
         kept = (
             self.exchange,
             self.returns,
+            self._journal,
             self.held,
             self.aside,
             self._database,
@@ -118,33 +119,37 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        with database.transaction(self._database, write=True) as db:
+        self.check_writable()
+        with (
+            database.transaction(self._database, write=True) as db,
+            journal.recording(db, self._journal),
+        ):
             yield self._catch_up(Tables(db, self._memory))
 
-    @contextmanager
-    def engine_lock(self) -> Iterator[None]:
-        """The system drops the lock when its holder dies, so a crash leaves nothing to clear."""
-        try:
-            held = FileLock(self._lock).acquire(timeout=_LOCK_PATIENCE_SECONDS)
-        except Timeout as error:
-            raise IsaError(
-                f"{self.root}: another isa process is running this session, and takes in "
-                "whatever is handed in. Wait for it, or end it with `isa stop` and run this again."
-            ) from error
-        with held:
-            yield
+    def check_writable(self) -> None:
+        for path in (self.root, self._database, self._lock):
+            if path.exists() and not os.access(path, os.W_OK, effective_ids=True):
+                raise IsaError(
+                    f"{path}: it is read-only for this account. Run this as the session's owner, "
+                    "or on a copy. To hand in a file, put it into the round's done/ folder."
+                )
+
+    def engine_lock(self) -> AbstractContextManager[None]:
+        self.check_writable()
+        return lock.holding(self._lock)
 
     def engine_is_running(self) -> bool:
-        try:
-            # Two that only look must not take each other for an engine.
-            with FileLock(self._lock).acquire(timeout=0.03, poll_interval=0.005):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # we may only read this session
-            return False
+        return lock.is_held(self._lock)
 
     def _catch_up(self, tables: Tables) -> Tables:
-        if (additions := tables.additions()) > self._additions:
-            self.clips, self._additions = tables.clips(), additions
+        if (footage := tables.footage_version()) > self._footage:
+            self.clips, self._footage = tables.clips(self.root), footage
         return tables
+
+
+def check_is_session(root: Path) -> None:
+    if not ((root / DATABASE).is_file() or journal.last_entry(root / JOURNAL)):
+        raise IsaError(
+            f"{root}: not a session, as it has no session.db. Check the path, or make one "
+            "with `isa init`."
+        )

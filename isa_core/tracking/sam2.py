@@ -8,7 +8,7 @@ import torch
 from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
 from exchange.boxes import Array
-from exchange.errors import IsaError
+from exchange.errors import IsaError, first_line
 from isa_core.networks.checkpoint import fetch
 from isa_core.networks.hub_models import load_pretrained
 from isa_core.networks.precision import half_precision
@@ -30,7 +30,7 @@ class Sam2:
         try:
             self._model = load_pretrained(Sam2VideoModel, folder).eval().to(device)
         except Exception as error:  # a foreign checkpoint can fail in any way at all
-            cause = str(error).strip().partition("\n")[0]
+            cause = first_line(error)
             raise IsaError(f"{model}: cannot be used as a tracker ({cause}). {_REMEDY}") from error
         self._device, self._side = device, self._model.config.image_size
 

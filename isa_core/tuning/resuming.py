@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from exchange.files import replacing
+from isa_core.adaptation.storage import saving
 
 
 def save_state(
@@ -20,7 +21,7 @@ def save_state(
     plain = torch.contiguous_format
     state = {name: value.to("cpu", memory_format=plain, copy=True) for name, value in state.items()}
     path.parent.mkdir(exist_ok=True)
-    with replacing(path) as draft:
+    with saving(path.parent), replacing(path) as draft:
         save_file(state | {"step/": torch.tensor(step)}, draft)
 
 

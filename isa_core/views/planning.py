@@ -19,7 +19,7 @@ def suggest_place(source: Path) -> Path:
 
 
 def describe_footage(source: Path) -> str:
-    from isa_core.media.sources import by_source, find_footage  # the decoders are slow to import
+    from isa_core.media.finding import by_source, find_footage  # the decoders are slow to import
 
     found = by_source(find_footage([source]))
     folders = sum(path.is_dir() for path in found)

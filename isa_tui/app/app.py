@@ -8,13 +8,14 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from exchange.errors import explain
 from isa_core import IsaError, Session
 from isa_tui import preferences
 from isa_tui.app.dialogs.help import HelpScreen
 from isa_tui.app.session.screen import SessionScreen
 from isa_tui.app.sessions import SessionsScreen
 from isa_tui.app.themes import DARK, LIGHT
-from isa_tui.terminal import explain, plain
+from isa_tui.terminal import plain
 
 
 class Opening(NamedTuple):

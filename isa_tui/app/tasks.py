@@ -7,8 +7,9 @@ from typing import TypeVar
 from textual.message import Message
 from textual.widget import Widget
 
+from exchange.errors import explain
 from isa_core import IsaError
-from isa_tui.terminal import explain, plain
+from isa_tui.terminal import plain
 
 T = TypeVar("T")
 

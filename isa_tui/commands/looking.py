@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
+from exchange.errors import explain
 from isa_core import IsaError, Session
 from isa_tui import preferences, reports
 from isa_tui.commands import options
-from isa_tui.terminal import explain, plain, say
+from isa_tui.terminal import plain, say
 
 
 @click.command()

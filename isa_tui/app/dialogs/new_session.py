@@ -34,7 +34,7 @@ class _Picker(DirectoryTree):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("backspace", "go_up", "Parent folder")]
 
     def filter_paths(self, paths: Iterable[Path]) -> Iterable[Path]:
-        from isa_core.media.sources import VIDEO_SUFFIXES
+        from isa_core.media.finding import VIDEO_SUFFIXES
 
         shown = (path for path in paths if not path.name.startswith("."))
         return [path for path in shown if path.suffix.lower() in VIDEO_SUFFIXES or path.is_dir()]

@@ -14,11 +14,8 @@ def describe(trouble: Problem | Dispute, session: Session) -> str:
     """Without the commands, which the options stand for, and with paths from the session."""
     if isinstance(trouble, Dispute):
         return trouble.about
-    cause = trouble.cause
-    if trouble.kind == "draft":
-        cause = cause.partition(" To use them")[0]
-    elif trouble.kind == "empty" or trouble.unknown:
-        cause = cause.partition("\n")[0]
+    has_options = trouble.kind != "class" or trouble.unknown
+    cause = trouble.cause if has_options else trouble.advice
     return f"{trouble.path}: {cause}".replace(f"{session.path.resolve()}/", "")
 
 

@@ -1,0 +1,1 @@
+"""`isa doctor`: checking the install and a session, and rebuilding a damaged database."""
