@@ -3,12 +3,12 @@
 import math
 import re
 import textwrap
+import tomllib
 from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import tomlkit
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -19,7 +19,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from tomlkit.exceptions import TOMLKitError
 
 from exchange.editors import ANY, EDITORS, check_editor
 from exchange.errors import IsaError
@@ -328,10 +327,10 @@ def _guess(key: str) -> str:
 
 def read_settings(path: Path, given: dict[str, Any]) -> Settings:
     try:
-        values = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError as error:
         raise IsaError(f"{path}: missing. Put it back; an empty file means defaults.") from error
-    except (TOMLKitError, UnicodeDecodeError) as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise IsaError(
             f"{path}: not valid TOML ({error}). Correct it, with text values in quotes, "
             "and save it as UTF-8."
@@ -345,6 +344,8 @@ def write_settings(path: Path, settings: Settings) -> None:
 
 
 def _lines(section: BaseModel) -> list[str]:
+    import tomlkit  # slow to import, and only `init` writes
+
     lines = []
     for name, field in type(section).model_fields.items():
         lines += [f"# {line}" for line in textwrap.wrap(str(field.description), 78)]
