@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -78,7 +79,7 @@ def _steps(path: Path, footage: TruthSet) -> list[float]:
 
 
 def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
-    """From each round's last file to the next request, or the end. The person is the slower one:
+    """From each round's last file to the next request, or the last labels. The person is the slower one:
     the engine has caught up by then. `one_by_one`, that file has only the round's last frame."""
     session, workspace, times = Session(path), Workspace(path), []
     annotator = Annotator(footage.truth_file, session.labels(), tolerance=0.5)
@@ -88,7 +89,10 @@ def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
             ledger = Ledger.read(tables)
         return len(ledger.reviews) == reviews and ledger.labels_are_current
 
-    with subprocess.Popen([*_ISA, "watch", path]) as engine:
+    def is_over(request: Path, reviews: int, budget: int) -> bool:
+        return has_learnt(reviews) if reviews == budget else request.exists()
+
+    with subprocess.Popen([*_ISA, "watch", path]):
         _until(workspace.folder(1).request.exists)
         while request := (status := session.status()).request:
             folder, reviews = RoundFolder(request.parent), status.reviewed_frames
@@ -99,10 +103,12 @@ def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
                 )
                 reviews += len(answer.pictures) - 1
                 answer = replace(answer, pictures=answer.pictures[-1:])
-            _until(lambda n=reviews: has_learnt(n))  # type: ignore[misc]
+            _until(partial(has_learnt, reviews))
             started, following = time.perf_counter(), workspace.folder(status.round + 1).request
             coco.write(folder.done / "last.json", answer)
-            _until(lambda r=following: r.exists() or engine.poll() is not None)  # type: ignore[misc]
+            _until(
+                partial(is_over, following, len(answer.pictures) + reviews, status.budget_frames)
+            )
             times.append(time.perf_counter() - started)
             time.sleep(0.5)
     return times

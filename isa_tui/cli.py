@@ -1,5 +1,7 @@
 """The `isa` command. Exit 0 is success, 1 a fault that the message explains, 2 wrong usage."""
 
+import atexit
+import gc
 import signal
 import threading
 from pathlib import Path
@@ -61,6 +63,9 @@ def main(context: click.Context) -> None:
     """
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # ends as cleanly as Ctrl-C
+    # Collecting during torch's import, and once more on the way out, takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if context.invoked_subcommand is None:
         if not running.on_terminal():
             raise click.exceptions.NoArgsIsHelpError(context)

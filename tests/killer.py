@@ -141,6 +141,5 @@ def main(template, harm, count, seed):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     stability.SETTLE_SECONDS = 0
-    torch.optim.AdamW([torch.zeros(1)])  # which imports much of torch
     isa_core.networks.hub_models.HubDetector.load(Path(sys.argv[5]), torch.device("cpu"))
     main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

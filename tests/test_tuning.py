@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from exchange.boxes import Boxes
 from isa_core import IsaError, Progress, Session, predict, simulate
+from isa_core.adaptation.optimiser import OneCycleAdamW
 from isa_core.detection.vocabulary import to_classes
 from isa_core.geometry import iou
 from isa_core.networks.loading import load_network
@@ -181,3 +182,19 @@ def test_a_session_trains_the_whole_detector_and_exports_it(kind, tmp_path):
     assert not torch.equal(old, new) and torch.allclose(old, new, atol=1e-3)
     labels = predict(tmp_path / "out", tmp_path / "stills", tmp_path / "labels.json")
     assert labels.classes == ["ball & socket", "block", "car"] and len(labels.pictures) == 3
+
+
+def test_the_heads_optimiser_is_torchs_adamw_in_one_cycle():
+    ours, theirs = (torch.nn.Parameter(torch.linspace(-1, 1, 5)) for _ in range(2))
+    quick, usual = (
+        OneCycleAdamW([ours], 30),
+        torch.optim.AdamW([theirs], weight_decay=0.05, fused=True),
+    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(usual, 4e-3, 30, pct_start=0.15)
+    for step in range(30):
+        usual.zero_grad()
+        for weights in (ours, theirs):
+            (weights * step).sin().sum().backward()
+        for part in (quick, usual, schedule):
+            part.step()
+    assert torch.equal(ours, theirs)

@@ -10,13 +10,13 @@ from torch.nn import functional as F
 from exchange.boxes import Array
 from isa_core.adaptation.examples import Example, Grids, Sampler
 from isa_core.adaptation.head import Head
+from isa_core.adaptation.optimiser import OneCycleAdamW
 from isa_core.devices import upload
 from isa_core.geometry import to_cxcywh
 from isa_core.progress import Progress
 
 _BATCH = 8
 _STEPS_A_REPORT = 10
-_PEAK_RATE = 4e-3
 _BOX_LOSS_WEIGHT = 2.0
 _BOXES_MEASURED = 40
 _LEAST_TYPICAL_HEAT = 0.3
@@ -35,14 +35,12 @@ def train_head(
     """Goes on from `start`, which is changed in place, or from random weights."""
     head = start or _new_head(examples[0].grids, rng)
     head.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, steps, pct_start=0.15)
+    optimiser = OneCycleAdamW(head.parameters(), steps)
     sampler = Sampler(examples, rng, device)
     losses = []
     for _ in progress.track(range(steps), stage, steps):
         batch, units = sampler.batch(_BATCH)
         dropped = [upload(_drop_channels(unit, dropout, rng), device) for unit in units]
-        optimiser.zero_grad()
         loss = _loss(*head(batch[:3], dropped), *batch[3:])
         loss.backward()
         losses.append(loss.detach())
@@ -51,7 +49,6 @@ def train_head(
             losses.clear()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 5.0)
         optimiser.step()
-        schedule.step()
     _measure_typical_heat(head.eval(), examples)
     return head
 
