@@ -79,8 +79,10 @@ def _steps(path: Path, footage: TruthSet) -> list[float]:
 
 
 def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
-    """From each round's last file to the next request, or the last labels. The person is the slower one:
-    the engine has caught up by then. `one_by_one`, that file has only the round's last frame."""
+    """From each round's last file to the next request, or to the last labels.
+
+    The engine has caught up by then. `one_by_one`, that file has only the round's last frame.
+    """
     session, workspace, times = Session(path), Workspace(path), []
     annotator = Annotator(footage.truth_file, session.labels(), tolerance=0.5)
 

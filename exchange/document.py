@@ -5,6 +5,8 @@ from typing import Literal
 
 from exchange.boxes import Boxes
 
+Origin = Literal["human", "model", "none"]
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -17,7 +19,8 @@ class Picture:
     """The size that the corners refer to: 1 by 1 where a format gives shares of the picture."""
     source: str | None = None
     frame_index: int | None = None
-    origin: Literal["human", "model"] | None = None
+    origin: Origin | None = None
+    """Who boxed it: "none" if neither has come to it yet."""
     annotator: str | None = None
     marked: bool | None = None
     """Whether a person ticked it as checked. None: the format has no such mark."""

@@ -6,11 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from functools import partial
 from pathlib import Path
 
 from isa_core import Session
 from isa_core.settings import Settings
+from isa_tui.cli import main
 from tests.helpers import set_setting
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -44,3 +46,31 @@ def test_every_setting_is_in_the_manual():
         names += [f"{name}.{inner}" for inner in value] if isinstance(value, dict) else [name]
     manual = (DOCS / "commands.md").read_text()
     assert [name for name in names if f"| `{name}` |" not in manual] == []
+
+
+def test_every_command_is_in_the_manual():
+    manual = (DOCS / "commands.md").read_text()
+    assert [name for name in main.commands if f"`isa {name}" not in manual] == []
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    for page in [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                name,
+                anchor,
+            )
+
+
+def test_every_file_that_the_packages_need_goes_into_the_wheel():
+    project = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["tool"]["setuptools"]
+    patterns = ["*.py", "*.pyc", ".*", *project["package-data"]["*"]]
+    for package in project["packages"]["find"]["include"]:
+        for path in filter(Path.is_file, (DOCS.parent / package.rstrip("*")).rglob("*")):
+            assert any(map(path.match, patterns)), path

@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field
 
 from exchange.boxes import NO_TRACK, Boxes
-from exchange.document import Document, Picture
+from exchange.document import Document, Origin, Picture
 from exchange.errors import BadFile, IsaError
 from exchange.files import write_lines
 from exchange.formats.label_file import LabelFile
@@ -207,7 +207,7 @@ def _picture(
     )
     return Picture(
         *(image.file_name, boxes, image.width, image.height, image.source, image.frame_index),
-        origin="model" if image.origin == "model" else "human" if image.origin == "human" else None,
+        origin=next((known for known in get_args(Origin) if known == image.origin), None),
         annotator=image.annotator,
     )
 

@@ -3,7 +3,9 @@
 import logging
 import os
 import secrets
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from importlib.util import find_spec
@@ -53,6 +55,7 @@ def connected(address: str, progress: Progress) -> Iterator[None]:
 def _join(address: str, stack: ExitStack) -> None:
     import ray
 
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with (
         # Even with the dashboard and usage reports off, this server asks the clouds' metadata
         # addresses where it runs. Ray has no setting for that.
@@ -71,3 +74,5 @@ def _join(address: str, stack: ExitStack) -> None:
                 'on this machine, or set `cluster` to "none".'
             ) from error
     stack.callback(ray.shutdown)
+    if on_sigterm and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would not let the engine end cleanly

@@ -31,7 +31,7 @@ class Decider:
             ledger = self._ledger(tables, seen)
             if key in ledger.reviews:
                 raise IsaError(f"{workspace.token(key)} is reviewed already.")
-            if not ledger.is_labelled(key) and key not in ledger.proposals:
+            if not ledger.has_boxes(key):
                 raise IsaError("Nothing is proposed yet. Wait for the engine to label this frame.")
             boxes = clip_labels(workspace.clips, tables, ledger)[key.clip]
             boxes = boxes[boxes.frame == key.position]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from exchange.errors import IsaError
 from isa_core.doctor.findings import Finding, check
 from isa_core.progress import Progress
 from isa_core.settings import Settings
@@ -49,12 +48,9 @@ def _device(name: str) -> str:
     from isa_core.devices import choose_device, describe
 
     device = choose_device(name)
-    if name == "auto" and device.type == "cpu" and shutil.which("nvidia-smi"):
-        raise IsaError(
-            f"This machine has NVIDIA's tools, but torch {torch.__version__} finds no GPU. Check "
-            'the driver and CUDA_VISIBLE_DEVICES, or set `device` to "cpu".'
-        )
     torch.nn.Conv2d(3, 8, 3).to(device)(torch.ones(1, 3, 8, 8, device=device)).sum().backward()
+    if name == "auto" and device.type == "cpu" and shutil.which("nvidia-smi"):
+        return f"{describe(device)}. torch finds no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES"
     return describe(device)
 
 

@@ -63,10 +63,13 @@ def best_labels(workspace: Workspace) -> Document:
                 name = f"{frame_token(clip.slug, position)}.jpg"
             elif folders > 1:  # they may all have a 000001.jpg
                 name = f"{clip.source.lstrip('/')}/{name}"
-            picture = replace(describe(clip, position, boxes, name), origin="model")
-            if review := ledger.reviews.get(FrameKey(clip.number, position)):
-                picture = replace(picture, origin="human", annotator=review.answer.annotator)
-            pictures.append(picture)
+            picture, key = describe(clip, position, boxes, name), FrameKey(clip.number, position)
+            if review := ledger.reviews.get(key):
+                pictures.append(replace(picture, origin="human", annotator=review.answer.annotator))
+            else:
+                pictures.append(
+                    replace(picture, origin="model" if ledger.has_boxes(key) else "none")
+                )
     return Document(classes, pictures)
 
 

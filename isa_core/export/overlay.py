@@ -37,7 +37,7 @@ def _draw(pixels: Array, picture: Picture, classes: list[str]) -> Array:
         cv2.rectangle(pixels, (x1, y1), (x2, y2), colour, round(2 * zoom))
         name = "ignored" if shape.ignore else f"{shape.label} {shape.track}"
         _write(pixels, name, (x1, y1), zoom, _BLACK, colour)
-    who = "reviewed" if picture.origin == "human" else "model"
+    who = {"human": "reviewed", "none": "not labelled yet"}.get(str(picture.origin), "model")
     _write(pixels, f"frame {picture.frame_index}: {who}", (0, 0), zoom, _WHITE, _BLACK)
     height, width = pixels.shape[:2]
     return np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")  # for H.264

@@ -16,7 +16,6 @@ from isa_core.export.split import split
 from isa_core.export.target import check_file, check_folder, export_folder
 from isa_core.media.clip import Clip, FrameKey, changed
 from isa_core.progress import Progress
-from isa_core.rounds.ledger import Ledger
 from isa_core.store.workspace import Workspace
 
 FORMATS = (*LAYOUTS, "mp4", "model")
@@ -65,7 +64,7 @@ class Exporter:
         else:
             with export_folder(self.workspace, path) as folder:
                 self._fill(DataSet(folder, labels.classes, self.workspace.clips, subsets), format)
-        self._warn_of_unlabelled()
+        self._warn_of_unlabelled(written)
         self._warn_of_changed()
         if format == "yolo" and (lost := sum(p.boxes.ignore.sum() for p in written.pictures)):
             self.progress.say(f"YOLO has no ignore regions, so {lost} were left out.")
@@ -80,10 +79,8 @@ class Exporter:
             check_folder(self.workspace, path)
             self._exported_clips(format)
 
-    def _warn_of_unlabelled(self) -> None:
-        with self.workspace.reading() as tables:
-            bare = Ledger.read(tables).unlabelled_frames
-        if bare and not self.reviewed_only:
+    def _warn_of_unlabelled(self, labels: Document) -> None:
+        if bare := sum(picture.origin == "none" for picture in labels.pictures):
             self.progress.say(
                 f"{bare} frame(s) are not labelled yet, so they are listed without boxes. Wait "
                 "for the engine, or run isa auto, and export again."

@@ -36,7 +36,9 @@ class Importer:
             members = returns.parse(parcel, limits.MAX_FILE_BYTES).members
             listings = self._read(members)
             # An export of ours says which frames no person has seen.
-            ours = [self.reviewed and one.picture.origin != "model" for one in listings]
+            ours = [
+                self.reviewed and one.picture.origin not in ("model", "none") for one in listings
+            ]
             checked = self._checked([one for one, own in zip(listings, ours, strict=True) if own])
             rough = _likely([one for one, own in zip(listings, ours, strict=True) if not own])
             parts: dict[Role, list[Listing]] = {"proposals": rough, "import": checked}

@@ -9,7 +9,7 @@ from isa_core.intake.scanning import Intake
 from isa_core.progress import Progress
 from isa_core.rounds.asking import open_round, publish
 from isa_core.rounds.attention import Attentive
-from isa_core.rounds.choosing import goes_on, next_frames
+from isa_core.rounds.choosing import next_frames
 from isa_core.rounds.ledger import Ledger
 from isa_core.rounds.stretches import due, stale, without_proposals
 from isa_core.store.workspace import Workspace
@@ -48,12 +48,14 @@ class Engine(ExitStack):
                 if (now := Ledger.read(tables)).revision != ledger.revision:
                     continue  # more answers or footage came meanwhile
                 choice = next_frames(workspace.clips, tables, now, settings)
-            if not choice and now.labels_are_current:
-                break
             if choice:
                 bare = without_proposals(choice, now)
                 sketches = self._workshop(now).sketch(bare) if bare else {}
                 open_round(workspace, choice, sketches, now.additions)
+            elif now.labels_are_current:
+                break
+            else:
+                self.label_all()
         publish(workspace, self._ledger(), self._progress)
 
     def step(self) -> None:
@@ -99,9 +101,7 @@ class Engine(ExitStack):
         if ledger.labels_are_current:
             return
         workspace, settings = self._workspace, self._workspace.settings()
-        with workspace.reading() as tables:
-            is_last = not goes_on(workspace.clips, tables, ledger, settings)
-        if is_last or (settings.labels_first and not ledger.rounds):
+        if settings.labels_first and not ledger.rounds:
             self.label_all()
         elif ledger.taught:
             workshop = self._workshop(ledger)

@@ -54,6 +54,10 @@ class Ledger:
         seen = sum(not self.is_labelled(key) for key in {*self.proposals, *self.reviews})
         return self.frames - seen - sum(len(stretch.frames) for stretch in self.stamps)
 
+    def has_boxes(self, key: FrameKey) -> bool:
+        """Whether the engine has looked at it, whatever it found."""
+        return key in self.proposals or self.is_labelled(key)
+
     def is_labelled(self, key: FrameKey) -> bool:
         after = bisect_right(self._starts, key)
         return after > 0 and self._stretches[after - 1].has(key)

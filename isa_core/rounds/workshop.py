@@ -68,7 +68,7 @@ class Workshop:
         model, first, trials, goes_on = shelf.start(ledger.revision, bool(ledger.reviews))
         learner = Learner(self.equipment.features, model, first, self._settings, self._progress)
         if ledger.reviews:
-            self._scan(reversed(ledger.reviews))
+            self._scan(list(ledger.reviews)[-model.capacity :])
             known = last if goes_on else None
             course = plan_course(ledger, self._lessons, self._neighbours, known, self._settings)
             outcome = learner.learn_from(course, trials)

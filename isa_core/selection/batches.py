@@ -8,7 +8,7 @@ from exchange.boxes import Array
 from isa_core.selection.reasons import BATCH
 from isa_core.selection.schedule import with_random_frames
 from isa_core.selection.situation import Choice, Situation
-from isa_core.settings import count_of
+from isa_core.settings.values import count_of
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,12 @@ class Workspace:
         """The database comes last, and whole: until it is there, the folder is no session."""
         root.mkdir(parents=True, exist_ok=True)
         try:
+            (root / LOCK).touch(exist_ok=False)
+        except FileExistsError as error:
+            raise IsaError(
+                f"{root}: another command has just made it. Name a new folder."
+            ) from error
+        try:
             with replacing(root / DATABASE) as draft:
                 database.create(draft)
                 with database.transaction(draft, True) as db, journal.recording(db, root / JOURNAL):
@@ -60,7 +66,6 @@ class Workspace:
                     Tables(db).log(f"Made the session, of {sum(map(len, clips))} frames.")
                 write_settings(root / SETTINGS, settings)
                 make_exchange(root / "exchange")
-                (root / LOCK).touch()
         except BaseException:  # so that the same command can be run again
             for name in (JOURNAL, "exchange"):
                 shutil.rmtree(root / name, ignore_errors=True)

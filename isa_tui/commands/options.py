@@ -10,9 +10,8 @@ from exchange.editors import EDITORS, check_editor
 from isa_core import Session
 from isa_core.networks.names import BUILT_IN, is_adapted
 from isa_core.selection import STRATEGIES
-from isa_core.settings import (
-    DEFAULT_MODEL,
-    DEFAULT_TARGET,
+from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET
+from isa_core.settings.values import (
     check_annotators,
     check_batch_size,
     check_budget,

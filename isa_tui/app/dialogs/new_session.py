@@ -20,7 +20,8 @@ from exchange.editors import ANY, EDITORS
 from isa_core import IsaError
 from isa_core.classes import check_names
 from isa_core.running.control import detach
-from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET, check_budget, check_target
+from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET
+from isa_core.settings.values import check_budget, check_target
 from isa_core.views import planning
 from isa_tui.app import words
 from isa_tui.app.tasks import Caller

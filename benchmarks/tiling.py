@@ -1,0 +1,69 @@
+"""Small objects in large frames, with and without tiles: `python -m benchmarks.tiling SET`."""
+
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import click
+import numpy as np
+from PIL import Image
+
+from benchmarks.runs import print_table
+from benchmarks.sets import TruthSet
+from exchange.boxes import Boxes
+from isa_core import Progress, predict
+from isa_core.evaluation.counts import tally
+from isa_core.media.finding import find_footage
+from isa_core.media.sources import index_clips
+from isa_core.selection.shares import centred
+from isa_core.settings import DEFAULT_MODEL
+
+_UHD = 3840, 2160
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--model", default=DEFAULT_MODEL, show_default=True)
+@click.option("--pictures", default=4, show_default=True)
+def main(folder: Path, model: str, pictures: int) -> None:
+    """The set's frames are laid side by side into 4K pictures, which the plain detector labels."""
+    footage = TruthSet.load(folder)
+    clip = index_clips(find_footage([footage.media]), "frames", Progress())[0]
+    (width, height), true = clip.frames[0][:2], footage.clips()[clip.source]
+    corners = list(
+        product(range(0, _UHD[0] - width + 1, width), range(0, _UHD[1] - height + 1, height))
+    )
+    frames = list(clip.read(centred(pictures * len(corners), len(clip))))
+    with tempfile.TemporaryDirectory() as scratch:
+        (media := Path(scratch, "media")).mkdir()
+        truths, rows = [], []
+        for number in range(pictures):
+            canvas, boxes = np.zeros((_UHD[1], _UHD[0], 3), np.uint8), []
+            for (x, y), (index, pixels) in zip(corners, frames[number::pictures], strict=True):
+                canvas[y : y + height, x : x + width] = pixels
+                boxes.append(true[index].moved(np.array([x, y, x, y])))
+            Image.fromarray(canvas).save(media / f"{number}.bmp")
+            truths.append(Boxes.concat(boxes))
+        for tiles in (1, 2, 4):
+            started, output = time.perf_counter(), Path(scratch, "labels.json")
+            found = predict(
+                model, media, output, classes=footage.truth.classes, folders="images", tiles=tiles
+            )
+            counts = tally([picture.boxes for picture in found.pictures], truths, 0.5)
+            seconds = time.perf_counter() - started
+            rows.append(
+                (
+                    tiles,
+                    counts.right,
+                    counts.false,
+                    counts.missed,
+                    f"{counts.f1:.3f}",
+                    f"{seconds:.0f}",
+                )
+            )
+    print_table(("Tiles", "Right", "False", "Missed", "F1", "Seconds in all"), rows)
+
+
+if __name__ == "__main__":
+    main()
