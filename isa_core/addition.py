@@ -31,7 +31,7 @@ def add_footage(
     with workspace.writing() as tables:
         if workspace.clips != known:
             raise IsaError(f"{workspace.root}: other footage was added meanwhile. Run this again.")
-        tables.add_footage(changed, workspace.root)
+        tables.footage.add(changed, workspace.root)
         for event in (*(f"Set aside: {fault}" for fault in faults), message):
             tables.log(event)
     for clip, had in zip(changed, before, strict=True):

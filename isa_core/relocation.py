@@ -33,7 +33,7 @@ def relocate(workspace: Workspace, places: Sequence[Path], progress: Progress) -
         )
     message = f"Found {len(found)} of {len(workspace.clips)} source(s) in their new place."
     with workspace.writing() as tables:
-        tables.move_clips(found, workspace.root)
+        tables.footage.move(found, workspace.root)
         tables.log(message)
     progress.say(message)
     with workspace.reading():

@@ -29,8 +29,8 @@ class Ledger:
 
     @classmethod
     def read(cls, tables: Tables) -> "Ledger":
-        counts = len(tables.classes().names), tables.additions(), tables.taught()
-        labels = tables.labels.learnt(), tables.labels.stamps(), tables.frames()
+        counts = len(tables.classes().names), tables.footage.additions(), tables.taught()
+        labels = tables.labels.learnt(), tables.labels.stamps(), tables.footage.frames()
         return cls(tables.rounds(), *tables.remembered(_settled), *counts, *labels)
 
     @property

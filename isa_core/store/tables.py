@@ -1,7 +1,6 @@
-"""The queries on the footage and on people's work, within one transaction."""
+"""The queries on rounds and on people's work, within one transaction."""
 
 import json
-import os
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,7 +11,8 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.media.clip import Clip, Frame, FrameKey, Landmark
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.store.footage_tables import FootageTables
 from isa_core.store.label_tables import LabelTables, boxes_of, table_of
 from isa_core.store.records import (
     Alias,
@@ -38,33 +38,14 @@ class Tables:
     def __init__(self, db: sqlite3.Connection, memory: dict[object, Any] | None = None) -> None:
         """`memory` lasts from one transaction to the next."""
         self._db, self._memory = db, {} if memory is None else memory
-        self.labels = LabelTables(db)
+        self.footage, self.labels = FootageTables(db), LabelTables(db)
 
     # What the session is about
 
     def begin_session(self, classes: Sequence[str], clips: Sequence[Clip], root: Path) -> None:
         self._db.execute("INSERT INTO session (id) VALUES (?)", [uuid.uuid4().hex])
         self._db.executemany("INSERT INTO classes VALUES (?, ?)", enumerate(classes))
-        self._add_clips(clips, root)
-
-    def add_footage(self, clips: Sequence[Clip], root: Path) -> None:
-        """New clips, and old ones that have more frames at their end."""
-        self._add_clips(clips, root)
-        self._db.execute("UPDATE session SET additions = additions + 1")
-
-    def move_clips(self, paths: Mapping[int, Path], root: Path) -> None:
-        rows = ((str(path), os.path.relpath(path, root), clip) for clip, path in paths.items())
-        self._db.executemany("UPDATE clips SET path = ?, nearby = ? WHERE number = ?", rows)
-        self._db.execute("UPDATE session SET moves = moves + 1")
-
-    def footage_version(self) -> int:
-        return self._value("SELECT additions + moves FROM session")
-
-    def additions(self) -> int:
-        return self._value("SELECT additions FROM session")
-
-    def frames(self) -> int:
-        return self._value("SELECT count(*) FROM frames")
+        self.footage.insert(clips, root)
 
     def session_id(self) -> str:
         return self._value("SELECT id FROM session")
@@ -79,22 +60,6 @@ class Tables:
         self._db.execute("DELETE FROM aliases")
         self._db.executemany("REPLACE INTO classes VALUES (?, ?)", enumerate(classes.names))
         self._db.executemany("INSERT INTO aliases VALUES (?, ?, ?)", classes.aliases)
-
-    def clips(self, root: Path) -> list[Clip]:
-        """One that is not where it was may have moved with the session, which is at `root`."""
-        clips = []
-        query = (
-            "SELECT width, height, file, fingerprint FROM frames WHERE clip = ? ORDER BY position"
-        )
-        landmarks = "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
-        for number, source, slug, was, nearby, kind, fingerprint in self._db.execute(
-            "SELECT * FROM clips ORDER BY number"
-        ):
-            path = next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was)
-            frames = tuple(map(Frame._make, self._db.execute(query, [number])))
-            marks = tuple(map(Landmark._make, self._db.execute(landmarks, [number])))
-            clips.append(Clip(number, source, slug, Path(path), kind, frames, fingerprint, marks))
-        return clips
 
     # Rounds
 
@@ -267,7 +232,12 @@ class Tables:
 
     def version(self) -> tuple[object, ...]:
         """Differs whenever the labels, their track ids or the frames asked for may differ."""
-        return self.labels.version(), self.additions(), *self.history(), *self.classes().names
+        return (
+            self.labels.version(),
+            self.footage.additions(),
+            *self.history(),
+            *self.classes().names,
+        )
 
     def remembered(self, read: Callable[["Tables"], T]) -> T:
         """What `read` makes of the `history`. It is read again only once that has changed."""
@@ -311,21 +281,6 @@ class Tables:
     def _returns(self, column: Literal["sent_as", "digest"], value: str) -> list[Return]:
         query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"
         return list(map(Return._make, self._db.execute(query, [value])))
-
-    def _add_clips(self, clips: Sequence[Clip], root: Path) -> None:
-        for clip in clips:
-            paths = str(clip.path), os.path.relpath(clip.path, root)
-            row = clip.number, clip.source, clip.slug, *paths, clip.kind, clip.fingerprint
-            self._db.execute(
-                "INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (number) DO NOTHING",
-                row,
-            )
-            self._db.executemany(
-                "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                ((clip.number, position, *frame) for position, frame in enumerate(clip.frames)),
-            )
-            marks = ((clip.number, *mark) for mark in clip.landmarks)
-            self._db.executemany("INSERT INTO landmarks VALUES (?, ?, ?, ?)", marks)
 
 
 def _split(boxes: Boxes, owners: Array) -> Iterator[tuple[list[int], Boxes]]:

@@ -147,8 +147,8 @@ class Workspace:
         return lock.is_held(self._lock)
 
     def _catch_up(self, tables: Tables) -> Tables:
-        if (footage := tables.footage_version()) > self._footage:
-            self.clips, self._footage = tables.clips(self.root), footage
+        if (footage := tables.footage.version()) > self._footage:
+            self.clips, self._footage = tables.footage.clips(self.root), footage
         return tables
 
 
