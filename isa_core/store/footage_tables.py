@@ -42,7 +42,12 @@ class FootageTables:
             "SELECT * FROM clips ORDER BY number"
         ):
             path = next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was)
-            frames = tuple(map(Frame._make, self._db.execute(query, [number])))
+            rows = self._db.execute(query, [number])
+            if kind == "video":  # its frames are all alike, and may be very many
+                (count,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [number])
+                frames = (Frame(*next(rows)),) * count[0]
+            else:
+                frames = tuple(map(Frame._make, rows))
             marks = tuple(map(Landmark._make, self._db.execute(landmarks, [number])))
             clips.append(Clip(number, source, slug, Path(path), kind, frames, fingerprint, marks))
         return clips
