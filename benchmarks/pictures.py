@@ -17,7 +17,7 @@ _FIRST_STAGES = ("6%", "10%", "20%")
 _WITHOUT: dict[str, dict[str, Any]] = {
     "neighbours": {"adaptation.scoring.leaning": lambda *given: np.zeros(given[-1])},
     "levels": {"adaptation.levels.levels_for": lambda _: {8}},
-    "variety": {"store.tables.Tables.gists": lambda *_: None},
+    "variety": {"store.label_tables.LabelTables.gists": lambda *_: None},
 }
 """What to replace in `isa_core`, to do without each part of the default."""
 
