@@ -44,7 +44,8 @@ def duration(seconds: float) -> str:
 def state_of(status: Status, activity: Activity) -> str:
     """One word for the session and its engine together."""
     if activity.state == "running":
-        return "working" if activity.stage or status.state == "new" else status.state
+        is_busy = activity.stage or status.state == "new"
+        return "working" if is_busy and status.state != "waiting" else status.state
     if activity.state == "failed":
         return "failed"
     untouched = status.state == "new" and activity.state == "idle"
