@@ -3,6 +3,9 @@
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import click
@@ -15,14 +18,14 @@ from benchmarks.traffic import Traffic
 from exchange.boxes import Boxes
 from isa_core import Progress
 from isa_core.devices import describe
-from isa_core.media.clip import FrameKey
+from isa_core.media.clip import Clip, FrameKey
 from isa_core.media.finding import find_footage
 from isa_core.media.sources import index_clips
 from isa_core.rounds.equipment import Equipment, Setup
 from isa_core.settings import DEFAULT_MODEL, make_settings
 
 _WARM_UP = 20
-_STOCK_FRAMES = 40
+_STOCK_FRAMES = 20
 
 
 @click.command()
@@ -40,18 +43,15 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
         settings = make_settings({"model": model, "device": device})
         equipment = Equipment(Setup(root, root, settings, [clip], [["person"]]), Progress())
         equipment.open_cache(None)
-        features, stock = equipment.features, StockDetector(model, equipment.device)
+        features, count = equipment.features, min(frames, len(clip))
         size = features.resolution.working(clip.frames[0][:2])
-
-        def theirs(count: int) -> Iterable[object]:
-            return (stock.detect(cv2.resize(pixels, size)) for _, pixels in clip.read(range(count)))
-
-        count = min(frames, len(clip))
-        for work in (theirs(min(count, 3)), features.fill(clip, range(min(count, _WARM_UP)))):
-            _seconds_each(work)
-        before = _seconds_each(theirs(min(count, _STOCK_FRAMES)))
-        ours = _seconds_each(features.fill(clip, range(count)))
-        base = (before + _seconds_each(theirs(min(count, _STOCK_FRAMES)))) / 2
+        _seconds_each(features.fill(clip, range(min(count, _WARM_UP))))
+        # In a process of its own, which the engine's settings of the allocator do not reach.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            stock = partial(pool.submit, _stock_seconds, model, str(equipment.device), clip, size)
+            before = stock().result()
+            ours = _seconds_each(features.fill(clip, range(count)))
+            base = (before + stock().result()) / 2
 
         head = equipment.shelf(None).start(0, goes_on=False).model
         lessons = {FrameKey(0, at): Boxes.of([10, 10, 60, 90]) for at in range(min(count, 100))}
@@ -66,6 +66,16 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
     print_table(
         (f"{describe(equipment.device)}, {size[0]}x{size[1]}", "Time", "Times faster"), rows
     )
+
+
+def _stock_seconds(model: str, device: str, clip: Clip, size: tuple[int, int]) -> float:
+    stock, frames = StockDetector(model, device), range(min(len(clip), _STOCK_FRAMES))
+    warm, timed = (
+        (stock.detect(cv2.resize(pixels, size)) for _, pixels in clip.read(part))
+        for part in (frames[:3], frames)
+    )
+    _seconds_each(warm)
+    return _seconds_each(timed)
 
 
 def _seconds_each(work: Iterable[object]) -> float:

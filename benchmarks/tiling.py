@@ -1,7 +1,6 @@
 """Small objects in large frames, with and without tiles: `python -m benchmarks.tiling SET`."""
 
 import tempfile
-import time
 from itertools import product
 from pathlib import Path
 
@@ -46,23 +45,13 @@ def main(folder: Path, model: str, pictures: int) -> None:
             Image.fromarray(canvas).save(media / f"{number}.bmp")
             truths.append(Boxes.concat(boxes))
         for tiles in (1, 2, 4):
-            started, output = time.perf_counter(), Path(scratch, "labels.json")
+            output = Path(scratch, "labels.json")
             found = predict(
                 model, media, output, classes=footage.truth.classes, folders="images", tiles=tiles
             )
             counts = tally([picture.boxes for picture in found.pictures], truths, 0.5)
-            seconds = time.perf_counter() - started
-            rows.append(
-                (
-                    tiles,
-                    counts.right,
-                    counts.false,
-                    counts.missed,
-                    f"{counts.f1:.3f}",
-                    f"{seconds:.0f}",
-                )
-            )
-    print_table(("Tiles", "Right", "False", "Missed", "F1", "Seconds in all"), rows)
+            rows.append((tiles, counts.right, counts.false, counts.missed, f"{counts.f1:.3f}"))
+    print_table(("Tiles", "Right", "False", "Missed", "F1"), rows)
 
 
 if __name__ == "__main__":
