@@ -48,10 +48,10 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
         _seconds_each(features.fill(clip, range(min(count, _WARM_UP))))
         # In a process of its own, which the engine's settings of the allocator do not reach.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            stock = partial(pool.submit, _stock_seconds, model, str(equipment.device), clip, size)
-            before = stock().result()
+            stock = partial(_stock_seconds, model, str(equipment.device), clip, size)
+            before = pool.submit(stock).result()
             ours = _seconds_each(features.fill(clip, range(count)))
-            base = (before + stock().result()) / 2
+            base = (before + pool.submit(stock).result()) / 2
 
         head = equipment.shelf(None).start(0, goes_on=False).model
         lessons = {FrameKey(0, at): Boxes.of([10, 10, 60, 90]) for at in range(min(count, 100))}
