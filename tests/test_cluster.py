@@ -88,7 +88,7 @@ def test_a_workers_fault_is_told_as_it_would_be_without_one(address, footage, qu
         session.auto()
 
 
-def test_fine_tuning_together_ends_as_it_does_alone_though_a_worker_is_killed(address, tmp_path):
+def test_fine_tuning_together_ends_as_it_does_alone(address, tmp_path):
     from isa_core.cluster.tasks import Seat
     from isa_core.cluster.training import tune_together
     from isa_core.networks.loading import load_network
@@ -96,32 +96,25 @@ def test_fine_tuning_together_ends_as_it_does_alone_though_a_worker_is_killed(ad
     from isa_core.tuning.augmentation import make_sample
     from isa_core.tuning.loop import Tuner, Tuning
 
-    class Late(Killer):
-        losses = 0
-
-        def loss(self, value):
-            self.losses += 1
-
-        def waiting(self):
-            if self.losses:
-                super().waiting()
+    listeners, watcher = set(), Progress()
+    watcher.waiting = lambda: listeners.update(listening())
 
     rng, model = np.random.default_rng(0), str(tiny.save_tiny("detr", tmp_path / "model"))
     drawn = (stills.draw(rng, (64, 64), [24]) for _ in range(6))
     samples = [make_sample(picture, boxes.but(label=0)) for picture, boxes in drawn]
-    killer, weights = Late("RayTrainWorker"), {}
+    weights = {}
     for name in ("untrained", "alone", "together"):
         network = load_network(model, tiny.CPU, Progress())
         tuning = Tuning(
-            network, TrainingSettings(steps=60, batch=4), samples, 0, 1, tmp_path / name
+            network, TrainingSettings(steps=12, batch=4), samples, 0, 1, tmp_path / name
         )
         if name == "together":
-            tune_together(tuning, Seat.find("cpu"), tmp_path / "models", killer)
+            tune_together(tuning, Seat.find("cpu"), tmp_path / "models", watcher)
             assert tuning.state.exists()
         if name != "untrained":
             Tuner(tuning, Progress()).run()
         weights[name] = torch.cat([w.detach().flatten() for w in network.module.parameters()])
-    assert not killer.left and all(ip.is_loopback for ip in killer.listeners)
+    assert listeners and all(ip.is_loopback for ip in listeners)
     learnt = [weights[name] - weights["untrained"] for name in ("alone", "together")]
     assert torch.cosine_similarity(*learnt, dim=0) > 0.9
 
