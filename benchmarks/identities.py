@@ -18,7 +18,7 @@ import trackeval
 from benchmarks.runs import Bench, Run, benchmark, print_table, workshop_of
 from exchange.boxes import Boxes
 from exchange.document import Document
-from exchange.formats import mot
+from exchange.formats import mot_writer
 from isa_core import Session
 from isa_core.adaptation.scoring import Scorer
 from isa_core.detection.vocabulary import counterparts
@@ -94,7 +94,7 @@ def _idf1(labels: Document, truth: Document) -> float:
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
         for document, path in ((truth, "gt/clip/gt/gt.txt"), (labels, "ours/isa/data/clip.txt")):
             Path(scratch, path).parent.mkdir(parents=True)
-            Path(scratch, path).write_text("".join(mot.lines(document)))
+            Path(scratch, path).write_text("".join(mot_writer.lines(document)))
         quiet = {"PRINT_CONFIG": False}
         places = {"GT_FOLDER": f"{scratch}/gt", "TRACKERS_FOLDER": f"{scratch}/ours"}
         data = trackeval.datasets.MotChallenge2DBox(

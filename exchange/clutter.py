@@ -1,6 +1,6 @@
 """Telling label files from what comes along with them, in a folder or in a zip."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TypeVar
 
 from exchange.names import names_a_frame
@@ -45,6 +45,11 @@ def may_hold_labels(name: str) -> bool:
         or name.endswith((*_ON_THE_WAY, *_MEDIA, NOTE_SUFFIX.lower()))
         or (name.startswith("readme") and not names_a_frame(name))
     )
+
+
+def is_label_file(path: Path) -> bool:
+    """Whether a loose file may hold labels, so that it must be used or refused."""
+    return may_hold_labels(path.name)
 
 
 def companion_folders(path: P) -> list[P]:

@@ -162,9 +162,12 @@ class Session:
         """Moves a refused file or a draft to `set-aside/`, and returns its new path."""
         return set_aside(self._workspace, Path(path), self._progress)
 
-    def pack(self, path: AnyPath | None = None, *, annotator: str | None = None) -> Path:
+    def pack(
+        self, path: AnyPath | None = None, *, annotator: str | None = None, force: bool = False
+    ) -> Path:
         """Zips the open round, or one annotator's part of it. Returns the zip's path."""
-        return pack_round(self._workspace, Path(path) if path else None, annotator, self._progress)
+        target = Path(path) if path else None
+        return pack_round(self._workspace, target, annotator, self._progress, force)
 
     def import_labels(
         self,
@@ -176,9 +179,13 @@ class Session:
         empty: Empty | None = None,
         skip_unknown: bool = False,
         overrule: bool = False,
+        min_score: float | None = None,
     ) -> Status:
-        """Takes in labels that exist already, as `reviewed` frames or else as proposals."""
-        options = source, first_frame, _check_empty(empty), skip_unknown, overrule
+        """Takes in labels that exist already, as `reviewed` frames or else as proposals.
+
+        Proposals scored under `min_score`, by default 0.5, are left out.
+        """
+        options = source, first_frame, _check_empty(empty), skip_unknown, overrule, min_score
         importer = Importer(self._workspace, self._progress, reviewed, *options)
         for path in as_paths(files):
             importer.run(path)
@@ -217,22 +224,24 @@ class Session:
         images: bool = False,
         reviewed_only: bool = False,
         val: float = 0.0,
+        force: bool = False,
     ) -> Document:
         """Writes the labels, and returns those that it wrote.
 
         Unless given, the `format` goes by the path's ending, and is COCO otherwise. `val` is the
         share of the frames that is set apart for validation. The format "model" writes the
-        trained model and no labels.
+        trained model and no labels. Without `force`, only this session's own unchanged output
+        is replaced.
         """
-        exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val)
+        exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val, force)
         return exporter.write(Path(path), format)
 
-    def report(self, path: AnyPath | None = None) -> Path:
+    def report(self, path: AnyPath | None = None, *, force: bool = False) -> Path:
         """Writes one HTML page about the session, by default in its folder. Returns its path."""
         from isa_core.report.page import write_report  # the templates are slow to import
 
         page = Path(path) if path else self.path / "report.html"
-        write_report(self._workspace, self.status(), page, self._progress)
+        write_report(self._workspace, self.status(), page, self._progress, force)
         return page
 
     @contextmanager

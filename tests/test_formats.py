@@ -14,7 +14,15 @@ from exchange import returns
 from exchange.boxes import Boxes
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
-from exchange.formats import coco, cvat, label_studio, labelme, mot, voc, yolo
+from exchange.formats import (
+    coco,
+    cvat_writer,
+    label_studio,
+    labelme,
+    mot_writer,
+    voc,
+    yolo,
+)
 from exchange.parcel import Parcel
 from tests import dialects
 from tests.dialects import zipped
@@ -88,14 +96,17 @@ WRITERS = {
         ),
         set(),
     ),
-    "cvat images": (lambda d: {"a.xml": "".join(cvat.images_lines(d))}, {"ignore"}),
-    "cvat video": (lambda d: {"a.xml": "".join(cvat.video_lines(d, len(d.pictures)))}, {"ignore"}),
+    "cvat images": (lambda d: {"a.xml": "".join(cvat_writer.images_lines(d))}, {"ignore"}),
+    "cvat video": (
+        lambda d: {"a.xml": "".join(cvat_writer.video_lines(d, len(d.pictures)))},
+        {"ignore"},
+    ),
     "label studio": (submitted_tasks, set()),
     "mot": (
         lambda d: {
-            "a/gt/gt.txt": "".join(mot.lines(d)),
+            "a/gt/gt.txt": "".join(mot_writer.lines(d)),
             "a/gt/labels.txt": "\n".join(d.classes),
-            "a/seqinfo.ini": mot.seqinfo_text("a", d, Fraction(25)),
+            "a/seqinfo.ini": mot_writer.seqinfo_text("a", d, Fraction(25)),
         },
         {"track", "ignore"},
     ),
@@ -150,7 +161,7 @@ def test_what_is_written_is_read_back(name, document):
 @given(documents())
 def test_every_track_in_cvat_video_is_ended_and_keeps_its_identity(document):
     frames = len(document.pictures) + 1
-    text = "".join(cvat.video_lines(document, frames))
+    text = "".join(cvat_writer.video_lines(document, frames))
     for track in re.findall(r"<track.*?</track>", text, re.S):
         outside = dict(re.findall(r'frame="(\d+)" keyframe="1" outside="(\d)"', track))
         assert all(str(int(frame) + 1) in outside for frame in outside if outside[frame] == "0")

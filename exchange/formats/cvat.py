@@ -2,9 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from xml.etree.ElementTree import Element
-from xml.sax.saxutils import escape, quoteattr
 
 from exchange.boxes import NO_TRACK
 from exchange.document import Document, Picture
@@ -17,14 +15,13 @@ from exchange.formats.shapes import (
     around,
     check_count,
     ellipse,
-    shapes_of,
     turned,
 )
-from exchange.formats.values import MEND, as_text, count, is_yes, number, size, track
+from exchange.formats.values import MEND, count, is_yes, number, size, track
 from exchange.limits import MAX_FRAMES
 
-_CORNERS = ("xtl", "ytl", "xbr", "ybr")
-_CROWD = "iscrowd"
+CORNERS = ("xtl", "ytl", "xbr", "ybr")
+CROWD = "iscrowd"
 """The attribute that marks an ignore region, for which CVAT has nothing of its own."""
 
 
@@ -41,40 +38,6 @@ def read(file: LabelFile) -> Document:
     elif root.find("track") is not None:
         raise BadFile("it has both images and tracks. Export it as CVAT for images.")
     return Document(collector.classes, pictures, other_shapes=collector.other_shapes)
-
-
-def images_lines(document: Document) -> Iterator[str]:
-    yield _header(document, "annotation", len(document.pictures))
-    for index, picture in enumerate(document.pictures):
-        yield (
-            f'  <image id="{index}" name={quoteattr(picture.file_name)} '
-            f'width="{picture.width}" height="{picture.height}">\n'
-        )
-        for shape in shapes_of(picture, document.classes):
-            yield _box(shape, f"label={quoteattr(shape.label)}")
-        yield "  </image>\n"
-    yield "</annotations>\n"
-
-
-def video_lines(document: Document, frames: int) -> Iterator[str]:
-    """`document` lists frames of one clip, in order, and the clip has `frames` in all.
-
-    CVAT shows a track on every later frame until a box says `outside`, so each stretch of a
-    track gets one after its end.
-    """
-    tracks: dict[tuple[int, str], dict[int, Shape]] = defaultdict(dict)
-    for picture in document.pictures:
-        for shape in shapes_of(picture, document.classes):
-            tracks[shape.track, shape.label][picture.frame_index or 0] = shape
-    yield _header(document, "interpolation", frames)
-    for index, ((_, label), shapes) in enumerate(sorted(tracks.items())):
-        yield f'  <track id="{index}" label={quoteattr(label)}>\n'
-        for frame, shape in shapes.items():
-            yield _box(shape, f'frame="{frame}" keyframe="1" outside="0"')
-            if frame + 1 not in shapes and frame + 1 < frames:
-                yield _box(shape, f'frame="{frame + 1}" keyframe="1" outside="1"')
-        yield "  </track>\n"
-    yield "</annotations>\n"
 
 
 def _image(image: Element, collector: Collector) -> Picture:
@@ -134,7 +97,7 @@ def _shape(entry: Element, label: str, where: str, collector: Collector) -> Shap
         collector.pass_over(entry.tag, where)
         return None
     extra = {a.get("name"): a.text for a in entry.iterfind("attribute")}
-    return Shape(label, corners, track(extra.get("track_id", NO_TRACK)), is_yes(extra.get(_CROWD)))
+    return Shape(label, corners, track(extra.get("track_id", NO_TRACK)), is_yes(extra.get(CROWD)))
 
 
 def _corners(entry: Element, where: str) -> Corners | None:
@@ -143,7 +106,7 @@ def _corners(entry: Element, where: str) -> Corners | None:
 
     (angle,) = values("rotation") if entry.get("rotation") else (0.0,)
     if entry.tag == "box":
-        return turned(around(values(*_CORNERS)), angle)
+        return turned(around(values(*CORNERS)), angle)
     if entry.tag == "ellipse":
         x, y, rx, ry = values("cx", "cy", "rx", "ry")
         return ellipse(x, y, rx, ry, angle)
@@ -156,35 +119,3 @@ def _corners(entry: Element, where: str) -> Corners | None:
             raise BadFile(f"a polygon on {where} has half a point. {MEND}")
         return around([number(part, f"a point of a polygon on {where}") for part in parts])
     return None
-
-
-def _header(document: Document, mode: str, frames: int) -> str:
-    crowd = (
-        f"<attribute><name>{_CROWD}</name><mutable>True</mutable><input_type>checkbox</input_type>"
-        "<default_value>false</default_value><values>false</values></attribute>"
-    )
-    declared = crowd if any(p.boxes.ignore.any() for p in document.pictures) else ""
-    labels = "".join(
-        f"        <label><name>{escape(name)}</name><attributes>{declared}</attributes></label>\n"
-        for name in document.classes
-    )
-    picture_size = source = ""
-    if mode == "interpolation":
-        first = document.pictures[0]
-        sides = f"<width>{first.width}</width><height>{first.height}</height>"
-        picture_size = f"      <original_size>{sides}</original_size>\n"
-        source = (
-            f"    <source>{escape(''.join(filter(str.isprintable, first.source or '')))}</source>\n"
-        )
-    return (
-        '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
-        f"  <meta>\n    <task>\n      <size>{frames}</size>\n      <mode>{mode}</mode>\n"
-        f"      <start_frame>0</start_frame>\n      <stop_frame>{frames - 1}</stop_frame>\n"
-        f"      <labels>\n{labels}      </labels>\n{picture_size}    </task>\n{source}  </meta>\n"
-    )
-
-
-def _box(shape: Shape, placing: str) -> str:
-    corners = " ".join(f'{k}="{as_text(v)}"' for k, v in zip(_CORNERS, shape.corners, strict=True))
-    crowd = f'<attribute name="{_CROWD}">true</attribute>' if shape.ignore else ""
-    return f'    <box {placing} occluded="0" {corners} z_order="0">{crowd}</box>\n'

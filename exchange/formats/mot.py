@@ -5,15 +5,13 @@ Corners are taken as they stand, as CVAT and Datumaro take them.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Shape, around, shapes_of
-from exchange.formats.values import MEND, as_text, count, number, track
+from exchange.formats.shapes import Collector, Shape, around
+from exchange.formats.values import MEND, count, number, track
 from exchange.formats.yolo import class_names
 from exchange.limits import MAX_FRAMES
 
@@ -48,27 +46,6 @@ def read(file: LabelFile) -> Document:
         picture = Picture(name, collector.boxes(shapes.get(frame, []), name))
         pictures.append(picture if named else replace(picture, frame_index=frame))
     return Document(collector.classes, pictures)
-
-
-def lines(document: Document, renumber: bool = True) -> Iterator[str]:
-    """Frames are numbered in their order, or as in the clip. An ignore region has 0 in the
-    seventh column."""
-    for place, picture in enumerate(document.pictures):
-        frame = 1 + (place if renumber else picture.frame_index or 0)
-        shapes = shapes_of(picture, document.classes)
-        for label, shape in zip(picture.boxes.label, shapes, strict=True):
-            x1, y1, x2, y2 = shape.corners
-            box = ",".join(map(as_text, (x1, y1, x2 - x1, y2 - y1)))
-            yield f"{frame},{shape.track},{box},{int(not shape.ignore)},{label + 1},1\n"
-
-
-def seqinfo_text(name: str, document: Document, fps: Fraction) -> str:
-    first = document.pictures[0]
-    return (
-        f"[Sequence]\nname={name}\nimDir=img1\nframeRate={max(1, round(fps))}\n"
-        f"seqLength={len(document.pictures)}\n"
-        f"imWidth={first.width}\nimHeight={first.height}\nimExt=.jpg\n"
-    )
 
 
 def _shape(cells: list[str], names: dict[str, str], where: str) -> Shape:

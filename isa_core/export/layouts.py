@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from exchange.document import Document, Picture
-from exchange.formats import coco, cvat, mot, voc, yolo
+from exchange.formats import coco, cvat_writer, mot_writer, voc, yolo
 from exchange.names import frame_token
 from isa_core.media.clip import Clip, FrameKey
 
@@ -87,9 +87,11 @@ def _mot(data: DataSet) -> None:
     """A sequence counts its own frames from 1, so `frames.txt` says which they are."""
     for within, clip, frames in data.by_clip():
         home, document = within / clip.slug, data.document(frames)
-        data.write(home / "gt/gt.txt", mot.lines(document))
+        data.write(home / "gt/gt.txt", mot_writer.lines(document))
         data.write(home / "gt/labels.txt", (f"{name}\n" for name in data.classes))
-        data.write(home / "seqinfo.ini", mot.seqinfo_text(clip.slug, document, clip.frame_rate()))
+        data.write(
+            home / "seqinfo.ini", mot_writer.seqinfo_text(clip.slug, document, clip.frame_rate())
+        )
         data.write(home / "frames.txt", (f"{frame_token(clip.slug, k.position)}\n" for k in frames))
         data.pictures |= {k: Path(home, f"img1/{n:06d}.jpg") for n, k in enumerate(frames, 1)}
 
@@ -107,9 +109,9 @@ def _cvat(data: DataSet) -> None:
 def cvat_lines(clip: Clip, document: Document) -> Iterator[str]:
     """CVAT for video, or for images where they are unrelated and have no tracks."""
     if clip.tracked:
-        return cvat.video_lines(document, len(clip))
+        return cvat_writer.video_lines(document, len(clip))
     bare = [replace(p, file_name=PurePosixPath(p.file_name).name) for p in document.pictures]
-    return cvat.images_lines(replace(document, pictures=bare))
+    return cvat_writer.images_lines(replace(document, pictures=bare))
 
 
 LAYOUTS: dict[str, Callable[[DataSet], None]] = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from exchange.document import Document
 from exchange.errors import IsaError
 from exchange.files import write_lines
-from exchange.formats import coco, mot
+from exchange.formats import coco, mot_writer
 from exchange.request import save_picture
 from isa_core.export.labels import best_labels
 from isa_core.export.layouts import LAYOUTS, UNSPLIT, DataSet, Frames, cvat_lines
@@ -49,6 +49,7 @@ class Exporter:
     images: bool
     reviewed_only: bool
     val: float
+    force: bool = False
 
     def write(self, path: Path, format: str | None) -> Document:
         """Returns what was written."""
@@ -155,7 +156,7 @@ class Exporter:
 
             write_overlay(path, clip, labels, self.progress)
         elif format == "mot":
-            write_lines(path, mot.lines(labels, renumber=False))
+            write_lines(path, mot_writer.lines(labels, renumber=False))
         else:
             write_lines(path, coco.lines(labels) if format == "coco" else cvat_lines(clip, labels))
 

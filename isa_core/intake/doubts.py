@@ -81,7 +81,7 @@ def check_class_order(listings: list[Listing], proposals: Mapping[FrameKey, Boxe
 def check_resizing(listings: list[Listing], ledger: Ledger, workspace: Workspace) -> None:
     """A picture of another shape is taken to be stretched, unless it looks padded or cropped."""
     found = np.zeros(3, int)
-    for key, boxes, picture, _ in listings:
+    for key, boxes, picture, *_ in listings:
         frame = np.array(workspace.frame(key)[:2])
         scale = np.divide([picture.width or frame[0], picture.height or frame[1]], frame)
         if not np.isclose(scale[0], scale[1], rtol=0.02):

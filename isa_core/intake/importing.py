@@ -28,6 +28,7 @@ class Importer:
     empty: Empty | None = None
     skip_unknown: bool = False
     overrule: bool = False
+    min_score: float | None = None
 
     def run(self, path: Path) -> None:
         """The whole file or folder goes in, or nothing does."""

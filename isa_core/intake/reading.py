@@ -1,8 +1,9 @@
 """From a file's pictures to boxes on the session's own frames, under its own classes."""
 
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ class Listing(NamedTuple):
     boxes: Boxes
     picture: Picture
     member: Member
+    skipped: Mapping[str, int] = MappingProxyType({})
+    """How many of the file's boxes are not in `boxes`, by cause, such as "outside the image"."""
 
 
 def by_token(workspace: Workspace, asked: Collection[FrameKey]) -> Locate:

@@ -37,7 +37,9 @@ class _Doubtful(NamedTuple):
     """Corners, class, and whether it is the one in doubt."""
 
 
-def write_report(workspace: Workspace, status: Status, path: Path, progress: Progress) -> None:
+def write_report(
+    workspace: Workspace, status: Status, path: Path, progress: Progress, force: bool
+) -> None:
     check_file(workspace, path, "report.html")
     footage = read_footage(workspace)
     templates = Environment(

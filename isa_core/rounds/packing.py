@@ -12,7 +12,11 @@ from isa_core.store.workspace import Workspace
 
 
 def pack_round(
-    workspace: Workspace, target: Path | None, annotator: str | None, progress: Progress
+    workspace: Workspace,
+    target: Path | None,
+    annotator: str | None,
+    progress: Progress,
+    force: bool,
 ) -> Path:
     with workspace.reading() as tables:
         ledger = Ledger.read(tables)

@@ -10,7 +10,7 @@ import click
 from isa_core import Session
 from isa_tui import reports
 from isa_tui.commands import options
-from isa_tui.terminal import plain, reporter, say
+from isa_tui.terminal import reporter, say
 
 
 @click.command()
@@ -85,18 +85,6 @@ def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
     if not files and (how["overrule"] or how["empty"]):
         raise click.UsageError("--overrule and --empty need the FILE that they are about.")
     reports.say_what_next(Session(session, reporter()).submit(files, **how))
-
-
-@click.command()
-@options.session
-@click.option(
-    "-o", "--output", type=options.PATH, help="The zip to write.  [default: SESSION-round-N.zip]"
-)
-@click.option("--annotator", metavar="NAME", help="Pack only this person's folder.")
-def pack(session: Path, output: Path | None, annotator: str | None) -> None:
-    """Zip the open round for someone without access to the server."""
-    click.echo(plain(str(Session(session, reporter()).pack(output, annotator=annotator))))
-    say(f"Next: send it. When a file comes back: isa submit {shlex.quote(str(session))} FILE")
 
 
 @click.command()

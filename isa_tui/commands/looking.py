@@ -77,15 +77,6 @@ def footage(session: Path, as_json: bool) -> None:
 
 
 @click.command()
-@options.opened_session
-@click.option("-o", "--output", type=options.PATH, help="[default: SESSION/report.html]")
-def report(session: Session, output: Path | None) -> None:
-    """Write an HTML page: effort, estimated quality, plots and the most doubtful frames."""
-    click.echo(plain(str(session.report(output))))
-    say("Next: open it in a browser. It is one file, so you can send it on.")
-
-
-@click.command()
 @options.session
 def log(session: Path) -> None:
     """Print the latest events."""

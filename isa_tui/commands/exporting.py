@@ -1,4 +1,4 @@
-"""The commands that bring data sets in and out."""
+"""The commands that write files: data sets, the report and a round's zip."""
 
 import shlex
 from pathlib import Path
@@ -11,37 +11,7 @@ from isa_core import Session
 from isa_core.export.writing import FORMATS
 from isa_tui import reports
 from isa_tui.commands import options
-from isa_tui.terminal import reporter, say
-
-
-@click.command("import")
-@options.session
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
-@click.option(
-    "--as",
-    "role",
-    type=click.Choice(["reviewed", "proposals"]),
-    required=True,
-    help="reviewed: a person has checked these frames, and they are never asked for. "
-    "proposals: the boxes are only a start.",
-)
-@click.option("--source", metavar="NAME", help="The video or folder that the labels are of.")
-@click.option(
-    "--first-frame",
-    type=click.IntRange(0),
-    help="The number that picture names give the clip's first frame: 0 or 1.",
-)
-@options.empty
-@click.option("--skip-unknown", is_flag=True, help="Leave out other classes and other pictures.")
-@click.option("--overrule", is_flag=True, help="Settle a conflict in favour of FILE.")
-def import_labels(session: Path, files: tuple[Path, ...], role: str, **how: Any) -> None:
-    """Start from labels that you already have.
-
-    A FILE is a label file, a zip or a data set's folder: COCO, labelme, Pascal VOC, YOLO,
-    CVAT XML, Label Studio JSON, makesense CSV or MOT.
-    """
-    opened = Session(session, reporter())
-    reports.say_what_next(opened.import_labels(files, reviewed=role == "reviewed", **how))
+from isa_tui.terminal import plain, reporter, say
 
 
 @click.command()
@@ -109,3 +79,24 @@ def predict(model: str, sources: tuple[Path, ...], output: Path, **how: Any) -> 
     boxes = sum(len(picture.boxes) for picture in labels.pictures)
     say(f"Wrote {boxes} boxes on {len(labels.pictures)} frames to {output}.")
     say(f"Next: to correct them, isa init SESSION SOURCE --model {shlex.quote(model)}")
+
+
+@click.command()
+@options.session
+@click.option(
+    "-o", "--output", type=options.PATH, help="The zip to write.  [default: SESSION-round-N.zip]"
+)
+@click.option("--annotator", metavar="NAME", help="Pack only this person's folder.")
+def pack(session: Path, output: Path | None, annotator: str | None) -> None:
+    """Zip the open round for someone without access to the server."""
+    click.echo(plain(str(Session(session, reporter()).pack(output, annotator=annotator))))
+    say(f"Next: send it. When a file comes back: isa submit {shlex.quote(str(session))} FILE")
+
+
+@click.command()
+@options.opened_session
+@click.option("-o", "--output", type=options.PATH, help="[default: SESSION/report.html]")
+def report(session: Session, output: Path | None) -> None:
+    """Write an HTML page: effort, estimated quality, plots and the most doubtful frames."""
+    click.echo(plain(str(session.report(output))))
+    say("Next: open it in a browser. It is one file, so you can send it on.")

@@ -1,0 +1,76 @@
+"""Writing CVAT's own XML, for images and for video."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from xml.sax.saxutils import escape, quoteattr
+
+from exchange.document import Document
+from exchange.formats.cvat import CORNERS, CROWD
+from exchange.formats.shapes import Shape, shapes_of
+from exchange.formats.values import as_text
+
+
+def images_lines(document: Document) -> Iterator[str]:
+    yield _header(document, "annotation", len(document.pictures))
+    for index, picture in enumerate(document.pictures):
+        yield (
+            f'  <image id="{index}" name={quoteattr(picture.file_name)} '
+            f'width="{picture.width}" height="{picture.height}">\n'
+        )
+        for shape in shapes_of(picture, document.classes):
+            yield _box(shape, f"label={quoteattr(shape.label)}")
+        yield "  </image>\n"
+    yield "</annotations>\n"
+
+
+def video_lines(document: Document, frames: int) -> Iterator[str]:
+    """`document` lists frames of one clip, in order, and the clip has `frames` in all.
+
+    CVAT shows a track on every later frame until a box says `outside`, so each stretch of a
+    track gets one after its end.
+    """
+    tracks: dict[tuple[int, str], dict[int, Shape]] = defaultdict(dict)
+    for picture in document.pictures:
+        for shape in shapes_of(picture, document.classes):
+            tracks[shape.track, shape.label][picture.frame_index or 0] = shape
+    yield _header(document, "interpolation", frames)
+    for index, ((_, label), shapes) in enumerate(sorted(tracks.items())):
+        yield f'  <track id="{index}" label={quoteattr(label)}>\n'
+        for frame, shape in shapes.items():
+            yield _box(shape, f'frame="{frame}" keyframe="1" outside="0"')
+            if frame + 1 not in shapes and frame + 1 < frames:
+                yield _box(shape, f'frame="{frame + 1}" keyframe="1" outside="1"')
+        yield "  </track>\n"
+    yield "</annotations>\n"
+
+
+def _header(document: Document, mode: str, frames: int) -> str:
+    crowd = (
+        f"<attribute><name>{CROWD}</name><mutable>True</mutable><input_type>checkbox</input_type>"
+        "<default_value>false</default_value><values>false</values></attribute>"
+    )
+    declared = crowd if any(p.boxes.ignore.any() for p in document.pictures) else ""
+    labels = "".join(
+        f"        <label><name>{escape(name)}</name><attributes>{declared}</attributes></label>\n"
+        for name in document.classes
+    )
+    picture_size = source = ""
+    if mode == "interpolation":
+        first = document.pictures[0]
+        sides = f"<width>{first.width}</width><height>{first.height}</height>"
+        picture_size = f"      <original_size>{sides}</original_size>\n"
+        source = (
+            f"    <source>{escape(''.join(filter(str.isprintable, first.source or '')))}</source>\n"
+        )
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
+        f"  <meta>\n    <task>\n      <size>{frames}</size>\n      <mode>{mode}</mode>\n"
+        f"      <start_frame>0</start_frame>\n      <stop_frame>{frames - 1}</stop_frame>\n"
+        f"      <labels>\n{labels}      </labels>\n{picture_size}    </task>\n{source}  </meta>\n"
+    )
+
+
+def _box(shape: Shape, placing: str) -> str:
+    corners = " ".join(f'{k}="{as_text(v)}"' for k, v in zip(CORNERS, shape.corners, strict=True))
+    crowd = f'<attribute name="{CROWD}">true</attribute>' if shape.ignore else ""
+    return f'    <box {placing} occluded="0" {corners} z_order="0">{crowd}</box>\n'

@@ -1,0 +1,29 @@
+"""Writing MOTChallenge's text file and its sequence description."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from exchange.document import Document
+from exchange.formats.shapes import shapes_of
+from exchange.formats.values import as_text
+
+
+def lines(document: Document, renumber: bool = True) -> Iterator[str]:
+    """Frames are numbered in their order, or as in the clip. An ignore region has 0 in the
+    seventh column."""
+    for place, picture in enumerate(document.pictures):
+        frame = 1 + (place if renumber else picture.frame_index or 0)
+        shapes = shapes_of(picture, document.classes)
+        for label, shape in zip(picture.boxes.label, shapes, strict=True):
+            x1, y1, x2, y2 = shape.corners
+            box = ",".join(map(as_text, (x1, y1, x2 - x1, y2 - y1)))
+            yield f"{frame},{shape.track},{box},{int(not shape.ignore)},{label + 1},1\n"
+
+
+def seqinfo_text(name: str, document: Document, fps: Fraction) -> str:
+    first = document.pictures[0]
+    return (
+        f"[Sequence]\nname={name}\nimDir=img1\nframeRate={max(1, round(fps))}\n"
+        f"seqLength={len(document.pictures)}\n"
+        f"imWidth={first.width}\nimHeight={first.height}\nimExt=.jpg\n"
+    )
