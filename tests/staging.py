@@ -29,7 +29,7 @@ def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **sett
     workspace = Workspace.create(path, classes, clips, make_settings(EVEN | settings))
     if proposals:
         labels = Boxes.concat(
-            Boxes.of([box], classes.index(name), 0.9, 10 - 3 * row, frame)
+            Boxes.of([box], classes.index(name), 0.9, {0: 10, 1: 7, 2: 4}.get(row, 10 + row), frame)
             for frame, shapes in proposals.items()
             for row, (name, *box) in enumerate(shapes)
         )

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Array, Boxes
-from isa_core.matching import assign, match, others
+from isa_core.matching import assign_near, match, others
 
 ROUNDING = 1.5
 """Pixels. Editors round and clamp corners, so a shift of about one is not an edit."""
@@ -27,8 +27,12 @@ class Edits:
 
 def unmoved(before: Boxes, after: Boxes, slack: float = ROUNDING) -> tuple[Array, Array]:
     """Rows of `before` and `after` whose corners agree, by preference those of one class."""
-    close = np.abs(before.xyxy[:, None] - after.xyxy[None]).max(axis=2) <= slack
-    return assign(close * (2.0 + (_kinds(before)[:, None] == _kinds(after))))
+
+    def gain(rows: Array, columns: Array) -> Array:
+        close = np.abs(before.xyxy[rows] - after.xyxy[columns]).max(axis=-1) <= slack
+        return close * (2.0 + (_kinds(before)[rows] == _kinds(after)[columns]))
+
+    return assign_near(before.xyxy, after.xyxy, 2 * slack, gain)
 
 
 def same(a: Boxes, b: Boxes, slack: float = ROUNDING) -> bool:
@@ -60,8 +64,10 @@ def follow(before: Boxes, after: Boxes) -> tuple[Array, Array]:
 
 def _paired_off(a: Boxes, b: Boxes, slack: float) -> tuple[Array, Array] | None:
     """Rows of both, if every box has its like in the other."""
-    if len(a) != len(b):
+    if len(a) != len(b) or (np.abs(np.sort(a.xyxy, 0) - np.sort(b.xyxy, 0)) > slack).any():
         return None
+    if (np.abs(a.xyxy - b.xyxy) <= slack).all() and np.array_equal(_kinds(a), _kinds(b)):
+        return np.arange(len(a)), np.arange(len(a))  # most editors keep the order
     rows, columns = unmoved(a, b, slack)
     alike = len(rows) == len(a) and np.array_equal(_kinds(a)[rows], _kinds(b)[columns])
     return (rows, columns) if alike else None
