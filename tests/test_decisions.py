@@ -9,11 +9,12 @@ from exchange.boxes import Boxes
 from isa_core import IsaError
 from isa_core.decisions.effects import amend_labels
 from isa_core.store.records import Decision
+from isa_core.store.workspace import Workspace
 from tests import dialects
 from tests.dialects import unpack
 from tests.helpers import answer_truthfully, folder_of, request_of, set_setting
 from tests.scenes import box_at
-from tests.staging import FISH, PROPOSALS, SIZE, TURTLE, named, reviewed, scan, shapes
+from tests.staging import FISH, PROPOSALS, SIZE, TURTLE, named, reviewed, scan, set_labels, shapes
 
 NEW, MOVED = ("fish", 400, 10, 440, 40), ("fish", 44, 60, 104, 90)
 
@@ -171,3 +172,60 @@ def test_decisions_survive_retraining(later, isa):
     later.step()
     (view,) = later.view.footage().clips
     assert classes_along(deleted)
+
+
+UNDER = ("turtle", *FISH[1:])
+BESIDE = ("fish", 46, 60, 106, 90)
+
+
+@pytest.mark.parametrize("real", [UNDER, BESIDE])
+@pytest.mark.parametrize("returned_first", [False, True])
+@pytest.mark.parametrize("kept", [[], [FISH]])
+def test_deleting_a_track_spares_the_object_under_it(staged, real, returned_first, kept):
+    session = staged({0: [FISH, real], 30: [FISH, real]})
+    if returned_first:
+        hand_in(session, {0: [*kept, real]})
+    session.decide.delete_track(10)
+    hand_in(session, {0: [*kept, real]})
+    assert everything(session) == {0: [real], 30: [real]}
+    assert len(session.decide.standing()) == 1
+
+
+def test_a_deleted_track_that_retraining_has_dropped_takes_no_other_with_it(staged):
+    session = staged({0: [FISH, BESIDE], 30: [FISH, BESIDE]})
+    session.decide.delete_track(10)
+    retrained = Boxes.of([BESIDE[1:], UNDER[1:]] * 2, [0, 1] * 2, 1, [1, 2] * 2, [0, 0, 30, 30])
+    set_labels(Workspace(session.path), retrained)
+    assert everything(session) == {0: [BESIDE, UNDER], 30: [BESIDE, UNDER]}
+
+
+def test_a_turtle_drawn_where_a_deleted_fish_was_stays(staged):
+    session = staged({0: [FISH], 30: [FISH]})
+    session.decide.delete_track(10)
+    hand_in(session, {0: [UNDER]})
+    assert everything(session) == {0: [UNDER]}
+
+
+@pytest.mark.parametrize("kept", [[], [FISH]])
+def test_relabelling_a_track_spares_the_object_under_it(staged, kept):
+    session = staged({0: [UNDER, FISH], 30: [UNDER, FISH]}, classes=("fish", "turtle", "crab"))
+    session.decide.relabel_track(7, "crab")
+    hand_in(session, {0: [UNDER, *kept]})
+    crab = ("crab", *FISH[1:])
+    assert everything(session) == {0: [crab] * len(kept) + [UNDER], 30: [crab, UNDER]}
+
+
+def test_a_third_class_overrules_a_relabelling(staged):
+    session = staged({0: [FISH], 30: [FISH]}, classes=("fish", "turtle", "crab"))
+    session.decide.relabel_track(10, "crab")
+    hand_in(session, {0: [UNDER]})
+    assert (everything(session), session.decide.standing()) == ({0: [UNDER], 30: [FISH]}, {})
+
+
+def test_a_relabelling_is_not_undone_from_under_a_later_decision(staged):
+    session = staged({0: [FISH], 30: [FISH]})
+    session.decide.relabel_track(10, "turtle")
+    session.decide.delete_track(10)
+    with pytest.raises(IsaError, match="Decision 2 changed the same track"):
+        session.decide.undo(1)
+    assert everything(session) == {}

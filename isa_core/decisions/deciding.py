@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable
 from pathlib import Path
 
 from exchange.errors import IsaError
+from isa_core.decisions.effects import builds_on, overlapping
 from isa_core.export.labels import clip_labels
 from isa_core.intake.storing import name_of
 from isa_core.media.clip import FrameKey
@@ -94,6 +95,10 @@ class Decider:
                 which = "There is no decision" if number is None else f"No decision {number} stands"
                 raise IsaError(f"{which}, so there is nothing to undo.")
             decision = found[-1]
+            for later in (other for other in ledger.decisions if builds_on(other, decision)):
+                raise IsaError(
+                    f"Decision {later.number} changed the same track afterwards. Undo that first."
+                )
             tables.undo_decision(decision.number, _teaches(decision, ledger))
             message = f"Undone: {decision.summary}"
             if decision.kind == "ask" and decision[2:4] in ledger.proposals:
@@ -115,7 +120,13 @@ class Decider:
                     first = self._workspace.token(FrameKey(clip, int(boxes.frame[0])))
                     was = classes.names[boxes.label[0]]
                     what = f"track {track} ({was}, {len(boxes)} boxes from {first})"
-                    decision = Decision("delete", f"Deleted {what}.", clip, boxes=boxes)
+                    decision = Decision(
+                        "delete",
+                        f"Deleted {what}.",
+                        clip,
+                        boxes=boxes,
+                        beside=overlapping(boxes, labels),
+                    )
                     if name is not None:
                         summary = f"Relabelled {what} as {classes.names[label]}."
                         decision = decision._replace(kind="relabel", summary=summary, label=label)

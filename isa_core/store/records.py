@@ -126,6 +126,8 @@ class Decision(NamedTuple):
     after_answer: int = 0
     """The newest answer at the time."""
     number: int = 0
+    beside: Boxes = Boxes.of()
+    """The other objects that overlapped the track, in frame order."""
 
 
 class Learnt(NamedTuple):

@@ -30,6 +30,7 @@ from isa_core.store.records import (
 T = TypeVar("T")
 
 _BOX = "x1, y1, x2, y2, label, score, track, position"
+_DECIDED_BOXES = ("boxes", "beside")
 _MARKS_COUNT = 7
 _RETURN = "sent_as, digest, copy, overrules, role"
 
@@ -199,7 +200,9 @@ class Tables:
     # Decisions
 
     def add_decision(self, decision: Decision, teaches: bool) -> None:
-        details = decision._asdict() | {"boxes": table_of(decision.boxes).tolist()}
+        details = decision._asdict() | {
+            key: table_of(getattr(decision, key)).tolist() for key in _DECIDED_BOXES
+        }
         insert = "INSERT INTO decisions (details, teaches) VALUES (?, ?)"
         self._db.execute(insert, (json.dumps(details), teaches))
 
@@ -214,11 +217,8 @@ class Tables:
             "(SELECT undoes FROM decisions WHERE undoes IS NOT NULL) ORDER BY id"
         ):
             details = json.loads(text)
-            found.append(
-                Decision(
-                    **details | {"boxes": boxes_of(np.array(details["boxes"])), "number": number}
-                )
-            )
+            boxes = {key: boxes_of(np.array(details.get(key, []))) for key in _DECIDED_BOXES}
+            found.append(Decision(**details | boxes | {"number": number}))
         return found
 
     def taught(self) -> int:
