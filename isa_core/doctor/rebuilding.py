@@ -6,6 +6,7 @@ from pathlib import Path
 
 from exchange.errors import IsaError
 from exchange.files import replacing
+from exchange.words import counted
 from isa_core.doctor.session import check_database, check_journal
 from isa_core.store import database, journal, lock
 from isa_core.store.tables import Tables
@@ -53,7 +54,9 @@ def _from_journal(root: Path) -> str:
             f"and give it the files in {shlex.quote(str(root / 'returns'))} with isa import, "
             "oldest first."
         ) from error
-    message = f"Rebuilt the database, with {len(tables['answers'])} answer(s) about frames."
+    message = (
+        f"Rebuilt the database, with {counted(len(tables['answers']), 'answer')} about frames."
+    )
     kept = next(p for n in count(1) if not (p := root / f"{DATABASE}.damaged-{n}").exists())
     with replacing(path) as draft:
         database.create(draft)

@@ -10,6 +10,7 @@ import psutil
 
 from exchange.errors import IsaError
 from exchange.parcel import Parcel
+from exchange.words import counted
 from isa_core.detection.room import SPARE_BYTES, amount
 from isa_core.doctor.findings import Finding, check
 from isa_core.media.clip import check_unchanged
@@ -36,6 +37,7 @@ def check_database(root: Path) -> str:
     with database.transaction(root / DATABASE, write=False) as db:
         (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
         (count,) = db.execute("SELECT entries FROM journal").fetchone()
+        version = database.format_of(db)
         if verdict != "ok" or db.execute("PRAGMA foreign_key_check").fetchone():
             raise database.Damaged(root / DATABASE, "its tables are out of order")
         if journal.is_ahead(root / JOURNAL, count):
@@ -48,7 +50,7 @@ def check_database(root: Path) -> str:
         except journal.BrokenJournal:
             pass  # which has a check of its own
     with workspace.reading() as tables:
-        return f"format {database.FORMAT_VERSION}, {len(tables.answered())} reviewed frame(s)"
+        return f"format {version}, {counted(len(tables.answered()), 'reviewed frame')}"
 
 
 def check_journal(root: Path) -> str:
@@ -74,7 +76,7 @@ def _returns(workspace: Workspace) -> str:
             f"{_some(lost, ', ')}: missing or changed. The boxes are still in the database and "
             "the journal. Restore the copies from a backup if you want the original files."
         )
-    return f"{len(files)} file(s), as they came"
+    return f"{counted(len(files), 'file')}, as received"
 
 
 def _footage(workspace: Workspace, progress: Progress) -> str:
@@ -91,7 +93,7 @@ def _footage(workspace: Workspace, progress: Progress) -> str:
             faults.append(str(error))
     if faults:
         raise IsaError(_some(faults, "\n"))
-    return f"{len(files)} file(s), unchanged"
+    return f"{counted(len(files), 'file')}, unchanged"
 
 
 def _disk(workspace: Workspace) -> str:

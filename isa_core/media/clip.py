@@ -16,6 +16,8 @@ from isa_core.threads import ahead
 
 T = TypeVar("T")
 Kind = Literal["video", "frames", "images"]
+Scale = tuple[tuple[float, float], ...]
+"""Rising (stored value, 8-bit level) pairs, between which values are interpolated."""
 
 _SAMPLES, _SAMPLE_BYTES = 32, 1 << 17
 _USUAL_RATE = Fraction(25)
@@ -27,6 +29,15 @@ class Frame(NamedTuple):
     file: str | None = None
     """The picture's name, where the clip is a folder."""
     fingerprint: str | None = None
+    page: int | None = None
+    """Which image it is, of an image file that holds several."""
+    scale: Scale | None = None
+    """Where it has more than 8 bits. Frames from session format 4 have none."""
+
+    @property
+    def is_video(self) -> bool:
+        """Whether it comes from a video stream, and not from an image file."""
+        return self.file is None and self.page is None
 
 
 class Landmark(NamedTuple):
@@ -54,6 +65,8 @@ class Clip:
     frames: tuple[Frame, ...]
     fingerprint: str | None = None
     landmarks: tuple[Landmark, ...] = ()
+    stream: int = 0
+    """Which of the file's video streams it is."""
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from exchange.errors import IsaError
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
+_FIRST_RELEASED = 4
 _BUSY_SECONDS = 60
 _RIGHTS = "Check that you may write to the file and to its folder."
 _WAIT = "Another process has held it for a minute. Run this again once that has ended."
@@ -34,7 +35,7 @@ class Damaged(IsaError):
 
 
 def create(path: Path) -> None:
-    schema = resources.files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+    schema = "".join([_script("schema.sql"), *_additions(_FIRST_RELEASED)])
     with _explained(path), closing(sqlite3.connect(path)) as db:
         db.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
@@ -54,9 +55,36 @@ def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
     ):
         db.execute("PRAGMA foreign_keys = ON")
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-        _check_version(path, db.execute("PRAGMA user_version").fetchone()[0])
+        _check_version(path, version := format_of(db))
+        if version < FORMAT_VERSION:
+            _migrate(db, version, lasting=write)
         yield db
         db.execute("COMMIT")
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _migrate(db: sqlite3.Connection, version: int, lasting: bool) -> None:
+    """As part of the transaction. A reader, who may have no right to write, gets the new tables
+    in memory."""
+    if lasting:
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    else:
+        db.execute("PRAGMA temp_store = MEMORY")
+    for script in _additions(version):
+        for statement in script.split(";\n"):  # `executescript` would commit first
+            db.execute(statement if lasting else statement.replace("CREATE", "CREATE TEMP"))
+
+
+def _additions(version: int) -> list[str]:
+    """The tables of each format after that one."""
+    return [_script(f"format-{later}.sql") for later in range(version + 1, FORMAT_VERSION + 1)]
+
+
+def _script(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 @contextmanager
@@ -78,10 +106,10 @@ def _check_version(path: Path, version: int) -> None:
             f"{path}: has session format {version}, and this isa knows up to {FORMAT_VERSION}. "
             "Upgrade isa to open it."
         )
-    if 0 < version < FORMAT_VERSION:
+    if 0 < version < _FIRST_RELEASED:
         raise IsaError(
             f"{path}: has session format {version}, which no release of isa used. Make a new "
             "session, and bring the files in this one's returns/ into it with `isa import`."
         )
-    if version < FORMAT_VERSION:
+    if version < _FIRST_RELEASED:
         raise Damaged(path, "it is empty, or not of isa")

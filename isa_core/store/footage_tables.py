@@ -1,11 +1,13 @@
 """The queries on the footage."""
 
+import json
 import os
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from isa_core.media.clip import Clip, Frame, Landmark
+from isa_core.media.clip import Clip, Frame, Landmark, Scale
 
 
 class FootageTables:
@@ -33,23 +35,15 @@ class FootageTables:
 
     def clips(self, root: Path) -> list[Clip]:
         """One that is not where it was may have moved with the session, which is at `root`."""
-        clips = []
-        query = (
-            "SELECT width, height, file, fingerprint FROM frames WHERE clip = ? ORDER BY position"
-        )
+        clips, streams = [], dict(self._db.execute("SELECT clip, stream FROM streams"))
         landmarks = "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
         for number, source, slug, was, nearby, kind, fingerprint in self._db.execute(
             "SELECT * FROM clips ORDER BY number"
         ):
-            path = next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was)
-            rows = self._db.execute(query, [number])
-            if kind == "video":  # its frames are all alike, and may be very many
-                (count,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [number])
-                frames = (Frame(*next(rows)),) * count[0]
-            else:
-                frames = tuple(map(Frame._make, rows))
+            path = Path(next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was))
+            frames, stream = self._frames(number), streams.get(number, 0)
             marks = tuple(map(Landmark._make, self._db.execute(landmarks, [number])))
-            clips.append(Clip(number, source, slug, Path(path), kind, frames, fingerprint, marks))
+            clips.append(Clip(number, source, slug, path, kind, frames, fingerprint, marks, stream))
         return clips
 
     def insert(self, clips: Sequence[Clip], root: Path) -> None:
@@ -62,7 +56,49 @@ class FootageTables:
             )
             self._db.executemany(
                 "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                ((clip.number, position, *frame) for position, frame in enumerate(clip.frames)),
+                ((clip.number, at, *frame[:4]) for at, frame in enumerate(clip.frames)),
+            )
+            self._db.executemany(
+                "INSERT INTO pages VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                (
+                    (clip.number, at, f.page)
+                    for at, f in enumerate(clip.frames)
+                    if f.page is not None
+                ),
+            )
+            self._db.executemany(
+                "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                ((clip.number, at, scale and json.dumps(scale)) for at, scale in _runs(clip)),
             )
             marks = ((clip.number, *mark) for mark in clip.landmarks)
             self._db.executemany("INSERT INTO landmarks VALUES (?, ?, ?, ?)", marks)
+            if clip.stream:
+                self._db.execute("INSERT INTO streams VALUES (?, ?)", [clip.number, clip.stream])
+
+    def _frames(self, clip: int) -> tuple[Frame, ...]:
+        query = (
+            "SELECT width, height, file, fingerprint, page FROM frames LEFT JOIN pages "
+            "USING (clip, position) WHERE clip = ? AND position >= ? AND position < ? "
+            "ORDER BY position"
+        )
+        (count,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [clip]).fetchone()
+        runs = self._db.execute(
+            "SELECT position, scale FROM runs WHERE clip = ? ORDER BY 1", [clip]
+        )
+        scales, frames = {0: None} | dict(runs), list[Frame]()
+        for start, stop in pairwise([*scales, count]):
+            scale = tuple(map(tuple, json.loads(text))) if (text := scales[start]) else None
+            own = (
+                Frame._make((*row, scale)) for row in self._db.execute(query, [clip, start, stop])
+            )
+            first = next(own)
+            # A video's frames are all alike within a run, and may be very many.
+            frames += [first] * (stop - start) if first.is_video else [first, *own]
+        return tuple(frames)
+
+
+def _runs(clip: Clip) -> Iterator[tuple[int, Scale | None]]:
+    first = clip.frames[0]._replace(scale=None)
+    for position, (before, frame) in enumerate(pairwise((first, *clip.frames))):
+        if frame.scale != before.scale or (frame.is_video and frame != before):
+            yield position, frame.scale

@@ -13,11 +13,12 @@ from typing import Any
 
 from exchange.errors import IsaError
 from exchange.files import digest, write_whole
+from isa_core.store.database import format_of
 
 _CHANGING = ("session", "classes", "aliases", "clips", "rounds", "held")
 """Small tables. An entry has all of one that has changed."""
 _GROWING = (
-    *("frames", "landmarks", "asked", "proposals", "sent"),
+    *("frames", "landmarks", "streams", "pages", "runs", "asked", "proposals", "sent"),
     *("returns", "answers", "human_boxes", "decisions"),
 )
 """An entry has their new rows."""
@@ -45,7 +46,7 @@ def recording(db: sqlite3.Connection, folder: Path, whole: bool = False) -> Iter
     tables = {t: rows for t in _CHANGING if (rows := _rows(db, t)) != before.get(t)}
     tables |= {t: rows for t in _GROWING if (rows := _rows(db, t, after=ends[t]))}
     if tables:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
+        version = format_of(db)
         entry = {"format": version, "whole": whole, "digest": _digest(tables), "tables": tables}
         folder.mkdir(exist_ok=True)
         write_whole(_path(folder, count + 1), json.dumps(entry).encode())
@@ -63,7 +64,8 @@ def last_entry(folder: Path) -> int:
 
 
 def replay(folder: Path, last: int, version: int) -> Rows:
-    """The tables as they were after entry `last`, which must be of this format `version`."""
+    """The tables as they were after entry `last`. Entries may be of any format up to `version`:
+    a later one only adds tables, which are empty until an entry has them."""
     entries = [_read(_path(folder, last), version)]
     while not entries[-1]["whole"]:
         entries.append(_read(_path(folder, last - len(entries)), version))

@@ -1,4 +1,5 @@
--- Format 4. Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
+-- Format 4, to which each format-N.sql adds.
+-- Boxes are pixel corners; `label` is a class's number; `position` is a frame index.
 
 CREATE TABLE session (
     id TEXT NOT NULL,
