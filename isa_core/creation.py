@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from exchange.errors import IsaError
+from exchange.words import counted
 from isa_core.adaptation.card import read_card
 from isa_core.classes import check_names
 from isa_core.detection.vocabulary import counterparts
 from isa_core.media.clip import Clip, Kind
 from isa_core.media.finding import find_footage
+from isa_core.media.omissions import Omissions
 from isa_core.media.sources import describe_clip, index_clips
 from isa_core.networks.names import is_adapted
 from isa_core.progress import Progress
@@ -27,7 +29,7 @@ class Plan(NamedTuple):
     clips: list[Clip]
     settings: Settings
     forecast: str
-    set_aside: list[str]
+    omissions: Omissions
 
 
 def create_workspace(
@@ -39,15 +41,15 @@ def create_workspace(
     progress: Progress,
 ) -> Workspace:
     check_place(root)
-    names, known_as, clips, settings, forecast, faults = make_plan(
+    names, known_as, clips, settings, forecast, omissions = make_plan(
         root, sources, classes, folders, values, progress
     )
     workspace = Workspace.create(root, names, clips, settings)
     with workspace.writing() as tables:
-        for fault in faults:
-            tables.log(f"Set aside: {fault}")
+        for event in omissions.events():
+            tables.log(event)
     for number, clip in enumerate(clips):
-        if number < _CLIPS_LISTED or not clip.tracked:
+        if number < _CLIPS_LISTED or (clip.is_folder and not clip.tracked):
             progress.say(describe_clip(clip, judged=folders is None))
     for name, labels in zip(names, known_as, strict=True):
         known = f"the detector knows it as {' and '.join(map(repr, labels))}"
@@ -58,8 +60,8 @@ def create_workspace(
         f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}."
     )
     progress.say(forecast)
-    if faults:
-        progress.say(f"{len(faults)} file(s) were set aside, and `isa log` names them.")
+    if unused := len(omissions.faults) + len(omissions.skipped):
+        progress.say(f"Not used: {counted(unused, 'file')}, named in `isa log`.")
     return workspace
 
 
@@ -80,8 +82,8 @@ def make_plan(
             card.classes,
         )
     names = check_names(learnt if classes is None else classes)
-    faults: list[str] = []
-    clips = index_clips(find_footage(sources, progress), folders, progress, (), faults)
+    paths = find_footage(sources, progress, omissions := Omissions())
+    clips = index_clips(paths, folders, progress, (), omissions)
 
     from isa_core.detection.forecast import forecast  # torch, only once the footage is in order
     from isa_core.networks.quick import QuickDetector
@@ -95,7 +97,7 @@ def make_plan(
         )
     ]
     costs = forecast(root, clips, QuickDetector(network), network.device, settings)
-    return Plan(names, known_as, clips, settings, costs, faults)
+    return Plan(names, known_as, clips, settings, costs, omissions)
 
 
 def _settings(values: dict[str, Any]) -> Settings:

@@ -22,7 +22,7 @@ def test_footage_joins_a_session_whose_engine_is_running(later, footage, tmp_pat
     before = human_boxes(later)
     with later.stepping() as step:
         said = isa("add", later.path, tmp_path / "other", tmp_path / "stills").output
-        assert "Added 18 frame(s), which makes 78." in said
+        assert "Added 18 frames, which makes 78." in said
         assert step().frames == 78
     assert {frame.clip for frame in later.view.round()} >= {1, 2}
     assert [view.clip.source for view in later.view.footage().clips] == [

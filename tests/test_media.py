@@ -34,8 +34,8 @@ def test_frame_numbers_are_exact(tmp_path, name, codec, times):
 @pytest.fixture
 def decoded(monkeypatch):
     """Grows by one for each frame that a decoder puts out."""
-    frames, decode = [], video._decode
-    monkeypatch.setattr(video, "_decode", lambda *a: (frames.append(1) or f for f in decode(*a)))
+    frames, decode = [], video.decode
+    monkeypatch.setattr(video, "decode", lambda *a: (frames.append(1) or f for f in decode(*a)))
     return frames
 
 

@@ -152,7 +152,7 @@ def test_bad_files_among_hundreds_are_named_and_the_rest_go_on(tmp_path, tiny_mo
     told = isa("init", tmp_path / "s", tmp_path / "media", *options).stderr
     logged = isa("log", tmp_path / "s").stdout
     assert all(name in told and name in logged for name in [*bad, "link.mp4"])
-    assert "4 file(s) were set aside" in told
+    assert "Not used: 4 files" in told
     status = Session(tmp_path / "s").step()
     assert (status.state, status.frames) == ("waiting", 199 + 5)
     encode(tmp_path / "media" / "videos" / "empty.mp4", "libx264", range(7))

@@ -73,20 +73,29 @@ class Clip:
 
     @property
     def tracked(self) -> bool:
-        """False for a folder of unrelated pictures."""
+        """False for unrelated images."""
         return self.kind != "images"
+
+    @property
+    def is_folder(self) -> bool:
+        """Otherwise it is one file: a video, an animation, or an image with several pages."""
+        return self.frames[0].file is not None
 
     def frame_rate(self) -> Fraction:
         """For playing back. A folder of frames has none of its own."""
+        from isa_core.media.pictures import animation_rate
         from isa_core.media.video import frame_rate
 
-        known = self.kind == "video" and self.path.exists()
-        return (frame_rate(self.path) if known else None) or _USUAL_RATE
+        if self.is_folder or not self.path.exists():
+            return _USUAL_RATE
+        is_video = self.frames[0].is_video
+        rate = frame_rate(self.path, self.stream) if is_video else animation_rate(self.path)
+        return rate or _USUAL_RATE
 
     def changed_file(self) -> Path | None:
         """One that is there and is not what it was. For speed, pictures go by their size."""
         with suppress(OSError):
-            if self.kind == "video":
+            if not self.is_folder:
                 return self.path if fingerprint(self.path) != self.fingerprint else None
             for frame in self.frames:
                 path = self.path / str(frame.file)
@@ -97,20 +106,26 @@ class Clip:
     def read(self, wanted: Collection[int] | None = None) -> Iterator[tuple[int, Array]]:
         """Streams (index, upright RGB picture) in order: every frame, or those `wanted`."""
         # The decoders are slow to import, and commands such as `status` read no pixels.
-        from isa_core.media.pictures import read_picture
+        from isa_core.media.pictures import read_pages, read_picture
         from isa_core.media.video import read_video
 
         def read(index: int) -> tuple[int, Array]:
-            path = self.path / str(self.frames[index].file)
-            check_unchanged(path, self.frames[index].fingerprint)
-            return index, read_picture(path)
+            frame = self.frames[index]
+            check_unchanged(path := self.path / str(frame.file), frame.fingerprint)
+            return index, read_picture(path, frame.page, frame.scale)
 
         indices = range(len(self)) if wanted is None else sorted(wanted)
-        if self.kind != "video":
+        if self.is_folder:
             yield from ahead(read, indices)
         elif indices:
             check_unchanged(self.path, self.fingerprint)
-            yield from read_video(self.path, set(indices), self.landmarks)
+            if self.frames[0].is_video:
+                yield from read_video(
+                    self.path, set(indices), self.landmarks, self.stream, self.frames
+                )
+            else:
+                pages = read_pages(self.path, (self.frames[index] for index in indices))
+                yield from zip(indices, pages, strict=True)
 
 
 def shots(length: int, cuts: Sequence[int]) -> list[range]:

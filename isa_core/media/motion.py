@@ -43,6 +43,8 @@ def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
 
 def picture_shift(before: Array, after: Array) -> Array:
     """(2,) how far the view as a whole moved between two small pictures, by phase correlation."""
+    if before.shape != after.shape:
+        return np.zeros(2)
     shift, peak = cv2.phaseCorrelate(_tapered(before), _tapered(after))
     return np.array(shift) if peak >= _MIN_PEAK else np.zeros(2)
 

@@ -16,11 +16,13 @@ from typing import NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from exchange.boxes import Array
-from exchange.errors import IsaError
 from exchange.files import replacing
 from isa_core.media.clip import Frame, Landmark, changed
+from isa_core.media.scaling import Levels, in_eight_bits, measure, with_scales
+from isa_core.media.streams import decode, deep_values, open_stream, unreadable
 from isa_core.progress import Progress
 
 _LANDMARKS_APART = 24
@@ -33,14 +35,14 @@ class VideoIndex(NamedTuple):
     """None if the video is damaged, or if its timestamps do not tell its frames apart."""
 
 
-def index_video(path: Path, progress: Progress) -> VideoIndex:
+def index_video(path: Path, progress: Progress, stream: int = 0) -> VideoIndex:
     """Counts frames by decoding them all, because headers and timestamps can be wrong."""
-    index, damaged = _count(path, progress, threads=True)
+    index, damaged = _count(path, stream, progress, threads=True)
     if not index.landmarks:  # it will be read without threads, and must be counted that way
-        index, damaged = _count(path, progress, threads=False)
+        index, damaged = _count(path, stream, progress, threads=False)
         index = index._replace(landmarks=())
     if not index.frames:
-        raise _unreadable(path, "no frame of it decodes")
+        raise unreadable(path, "no frame of it decodes")
     if damaged:
         progress.say(
             f"{path} is damaged or cut off. Using the {len(index.frames)} frames that decode."
@@ -49,9 +51,13 @@ def index_video(path: Path, progress: Progress) -> VideoIndex:
 
 
 def read_video(
-    path: Path, wanted: Iterable[int], landmarks: Sequence[Landmark] = ()
+    path: Path,
+    wanted: Iterable[int],
+    landmarks: Sequence[Landmark] = (),
+    stream: int = 0,
+    frames: Sequence[Frame] = (),
 ) -> Iterator[tuple[int, Array]]:
-    with closing(Reel(path, landmarks)) as reel:
+    with closing(Reel(path, landmarks, stream=stream, frames=frames)) as reel:
         for index in sorted(wanted):
             if (picture := reel.picture(index)) is not None:
                 yield index, picture
@@ -60,12 +66,21 @@ def read_video(
 class Reel:
     """Any frame of a video. Going on is quick, and so is going back by up to `kept` frames."""
 
-    def __init__(self, path: Path, landmarks: Sequence[Landmark], kept: int = 1) -> None:
+    def __init__(
+        self,
+        path: Path,
+        landmarks: Sequence[Landmark],
+        kept: int = 1,
+        stream: int = 0,
+        frames: Sequence[Frame] = (),
+    ) -> None:
+        """`frames` give each one's size and scale."""
+        self._stream, self._stored = stream, frames
         self._path, self._landmarks = path, list(landmarks)
         self._times = {mark.position: mark.timestamp for mark in landmarks}
         self._frames = self._from(0)
         self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=kept)
-        self._first = self._advance(0)
+        self._turn = _turn(self._advance(0))
 
     def picture(self, index: int, abandoned: Callable[[], bool] = bool) -> Array | None:
         """None if it was `abandoned` on the way there."""
@@ -80,7 +95,8 @@ class Reel:
             if abandoned():
                 return None
             self._advance(index)
-        return _upright(self._recent[index - self._recent[0][0]][1], self._first)
+        frame = self._recent[index - self._recent[0][0]][1]
+        return _upright(frame, self._turn, self._stored[index] if self._stored else None)
 
     def close(self) -> None:
         self._frames.close()
@@ -88,7 +104,7 @@ class Reel:
     def _advance(self, goal: int) -> av.VideoFrame:
         found = next(self._frames, None)
         if found is None:
-            raise _unreadable(self._path, f"it ends before frame {goal}")
+            raise unreadable(self._path, f"it ends before frame {goal}")
         if self._times.get(found[0], found[1].pts) != found[1].pts:
             raise changed(self._path)
         self._recent.append(found)
@@ -98,21 +114,21 @@ class Reel:
         """From that landmark on, or from the start if it cannot be found."""
         # MPEG streams have no index, and a seek may land just past the key frame.
         for aim in (mark, mark - 1) if mark else ():
-            with _open(self._path, threads=True) as container:
+            with open_stream(self._path, self._stream, threads=True) as stream:
                 goal = self._landmarks[mark]
-                if frames := _seek(container, self._landmarks[aim].timestamp, goal):
+                if frames := _seek(stream, self._landmarks[aim].timestamp, goal):
                     yield from enumerate(frames, goal.position)
                     return
         if mark:
             del self._landmarks[1:]  # trying the next would start all over again
-        with _open(self._path, threads=bool(self._landmarks)) as container:
-            yield from enumerate(_decode(container, []))
+        with open_stream(self._path, self._stream, threads=bool(self._landmarks)) as stream:
+            yield from enumerate(decode(stream, []))
 
 
-def frame_rate(path: Path) -> Fraction | None:
+def frame_rate(path: Path, number: int = 0) -> Fraction | None:
     """The mean, by the header. For playing back only: no frame is ever found by time."""
-    with _open(path) as container:
-        rate = container.streams.video[0].average_rate
+    with open_stream(path, number) as stream:
+        rate = stream.average_rate
     return Fraction(rate).limit_denominator(1001) if rate else None
 
 
@@ -129,16 +145,18 @@ def write_video(path: Path, pictures: Iterable[Array], fps: Fraction | int) -> N
         container.mux(stream.encode())
 
 
-def _count(path: Path, progress: Progress, threads: bool) -> tuple[VideoIndex, bool]:
+def _count(path: Path, number: int, progress: Progress, threads: bool) -> tuple[VideoIndex, bool]:
     """Also whether it is damaged. With `threads`, it gives up once it can have no landmarks."""
     damage: list[object] = []
     landmarks: list[Landmark] = []
-    count, size, before = 0, Frame(0, 0), None
-    with _open(path, threads) as container:
-        promised = container.streams.video[0].frames or None
-        for frame in progress.track(_decode(container, damage), f"Reading {path.name}", promised):
-            if not count:
-                size = Frame(*_upright(frame, frame).shape[1::-1])
+    frames, levels = list[Frame](), list[Levels | None]()
+    sizes, sideways, before = dict[Frame, Frame](), False, None
+    with open_stream(path, number, threads) as stream:
+        decoded = progress.track(
+            decode(stream, damage), f"Reading {path.name}", stream.frames or None
+        )
+        for count, frame in enumerate(decoded):
+            sideways = sideways if count else _turn(frame).sideways
             if threads:
                 disordered = before is not None and (frame.pts or 0) <= before
                 if damage or frame.is_corrupt or frame.pts is None or disordered:
@@ -146,14 +164,20 @@ def _count(path: Path, progress: Progress, threads: bool) -> tuple[VideoIndex, b
                 far = not landmarks or count - landmarks[-1].position >= _LANDMARKS_APART
                 if not count or (frame.key_frame and far):
                     landmarks.append(Landmark(count, frame.pts, _checksum(frame)))
-            count, before = count + 1, frame.pts
-    return VideoIndex((size,) * count, () if damage else tuple(landmarks)), bool(damage)
+            size = (
+                Frame(frame.height, frame.width) if sideways else Frame(frame.width, frame.height)
+            )
+            frames.append(sizes.setdefault(size, size))
+            levels.append(None if (values := deep_values(frame)) is None else measure(values))
+            before = frame.pts
+    return VideoIndex(with_scales(frames, levels), () if damage else tuple(landmarks)), bool(damage)
 
 
-def _seek(container: InputContainer, aim: int, goal: Landmark) -> Iterator[av.VideoFrame] | None:
+def _seek(stream: VideoStream, aim: int, goal: Landmark) -> Iterator[av.VideoFrame] | None:
+    assert isinstance(stream.container, InputContainer)
     with suppress(av.FFmpegError):
-        container.seek(aim, stream=container.streams.video[0])
-        frames = _decode(container, [])
+        stream.container.seek(aim, stream=stream)
+        frames = decode(stream, [])
         frame = next((f for f in frames if f.pts is None or f.pts >= goal.timestamp), None)
         if frame and frame.key_frame and (frame.pts, _checksum(frame)) == goal[1:]:
             return chain([frame], frames)
@@ -164,52 +188,31 @@ def _checksum(frame: av.VideoFrame) -> int:
     return zlib.crc32(frame.to_ndarray(format="gray").tobytes())
 
 
-def _open(path: Path, threads: bool = False) -> InputContainer:
-    """With `threads`, what a damaged video decodes to would depend on their number."""
-    try:
-        # A playlist posing as a video must not make FFmpeg fetch anything.
-        container = av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        )
-    except av.FFmpegError as error:
-        raise _unreadable(path, str(error.strerror)) from error
-    if not container.streams.video or container.format.name == "tty":  # FFmpeg plays text files
-        container.close()
-        raise _unreadable(path, "it has no picture stream")
-    if threads:
-        container.streams.video[0].thread_type = "AUTO"
-    return container
+class _Turn(NamedTuple):
+    sideways: bool = False
+    down: int = 1
+    across: int = 1
 
 
-def _decode(container: InputContainer, damage: list[object]) -> Iterator[av.VideoFrame]:
-    """Passes over packets that do not decode, as players do, and notes them in `damage`."""
-    stream = container.streams.video[0]
-    try:
-        for packet in container.demux(stream):
-            if packet.is_corrupt:
-                damage.append(packet.pts)
-            try:
-                yield from stream.decode(packet)
-            except av.InvalidDataError as error:
-                damage.append(error)
-    except av.FFmpegError as error:
-        damage.append(error)
+def _turn(first: av.VideoFrame) -> _Turn:
+    """A clip keeps that of its first frame."""
+    if (matrix := first.side_data.get("DISPLAYMATRIX")) is None:
+        return _Turn()
+    # A stored point (x, y) is shown at (a x + c y, b x + d y), which may also mirror it.
+    (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
+    if sideways := abs(b) > abs(a):
+        a, d = c, b
+    return _Turn(sideways, -1 if d < 0 else 1, -1 if a < 0 else 1)
 
 
-def _upright(frame: av.VideoFrame, first: av.VideoFrame) -> Array:
-    """A stream may change size midway. A clip keeps the size and turn of its first frame."""
-    rgb = frame.to_ndarray(format="rgb24", width=first.width, height=first.height)
-    if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
-        # A stored point (x, y) is shown at (a x + c y, b x + d y), which may also mirror it.
-        (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
-        if abs(b) > abs(a):
-            rgb, a, d = rgb.transpose(1, 0, 2), c, b
-        rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-    return np.ascontiguousarray(rgb)
-
-
-def _unreadable(path: Path, cause: str) -> IsaError:
-    return IsaError(
-        f"{path}: cannot be read as a video ({cause}). "
-        "Check that it was copied whole and that it plays, or convert it to MP4."
-    )
+def _upright(frame: av.VideoFrame, turn: _Turn, stored: Frame | None) -> Array:
+    """At the `stored` size. In a session from format 4, that is the size of the first frame."""
+    if stored is None:
+        rgb = frame.to_ndarray(format="rgb24")
+    elif stored.scale and (values := deep_values(frame)) is not None:
+        rgb = in_eight_bits(values, stored.scale)
+    else:
+        width, height = stored[1::-1] if turn.sideways else stored[:2]
+        rgb = frame.to_ndarray(format="rgb24", width=width, height=height)
+    rgb = rgb.transpose(1, 0, 2) if turn.sideways else rgb
+    return np.ascontiguousarray(rgb[:: turn.down, :: turn.across])
