@@ -1,9 +1,11 @@
 """How much a file from outside may hold. Past these, it is refused."""
 
 MAX_FILE_BYTES = 1024 * 2**20
-"""A zip may carry the pictures too. Its label files, unpacked, may not hold more either."""
+"""An archive may carry the images too. Its label files, unpacked, may not hold more either."""
 MAX_LABEL_BYTES = 64 * 2**20
-"""One label file in a return. A data set that is imported may use all of `MAX_FILE_BYTES`."""
+"""One label file in a return."""
+MAX_IMPORT_BYTES = 512 * 2**20
+"""One label file in an import. Parsed JSON takes about ten times its size in memory."""
 MAX_CLASS_LIST_BYTES = 2**20
 MAX_MEMBERS = 500_000
 MAX_ZIP_DEPTH = 2

@@ -1,39 +1,51 @@
-"""What someone hands in, as bytes: a file, a zip, or a folder that is zipped on the way."""
+"""What someone submits, as bytes: a file, an archive, or a folder that is zipped on the way."""
 
 import io
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from exchange import clutter, limits
+from exchange import archives, clutter, limits
+from exchange.companions import around, class_lists, is_loose_class_list, is_round
 from exchange.errors import BadFile
 from exchange.files import digest
 from exchange.names import names_a_frame
-
-_SMALLER = "Export fewer frames at a time, without the pictures."
-_ZIP, _DIRECTORY_ENTRY = b"PK", b"PK\x01\x02"
 
 
 @dataclass(frozen=True)
 class Parcel:
     name: str
     content: bytes
+    home: Path | None = field(default=None, compare=False)
+    """The folder or archive on this machine that the paths of its files start from."""
+    images: tuple[PurePosixPath, ...] = field(default=(), compare=False)
+    """Those of a folder, which are not zipped."""
 
     @classmethod
-    def read(cls, path: Path) -> "Parcel":
-        """With the class list that a text file needs, so that the parcel can be kept alone."""
+    def read(cls, path: Path, largest: int = limits.MAX_LABEL_BYTES) -> "Parcel":
+        """With the class list that a text file needs, so that the parcel can be kept alone.
+
+        A label file of more than `largest` bytes is refused unread.
+        """
         try:
-            files = list(_walk(path)) if path.is_dir() else [path, *companions(path)]
-            if sum(file.stat().st_size for file in files) > limits.MAX_FILE_BYTES:
-                raise BadFile(_too_large(limits.MAX_FILE_BYTES))
+            files, images = _in_folder(path) if path.is_dir() else ([path, *companions(path)], [])
+            _check_sizes(files, path, largest)
+            whole = _absolute(path)
             if files == [path]:
-                return cls(path.name, path.read_bytes())
-            return cls(f"{path.absolute().name}.zip", _zip(files))
+                content = path.read_bytes()
+                home = whole if archives.is_archive(content) else whole.parent
+                return cls(path.name, content, home)
+            files = list(map(_absolute, files))
+            top = Path(os.path.commonpath([file.parent for file in files] or [whole]))
+            if images:  # they lie beside the labels' folder
+                top = min(top, whole, key=lambda folder: len(folder.parts))
+            listed = tuple(PurePosixPath(_entry(_absolute(image), top)) for image in images)
+            return cls(f"{path.absolute().name}.zip", _zip(files, top), top.parent, listed)
         except PermissionError as error:
-            what = "it" if error.filename == str(path) else error.filename
+            what = "it" if error.filename in (str(path), str(_absolute(path))) else error.filename
             raise BadFile(
                 f"no permission to read {what}. Its owner can run chmod -R g+rX on it."
             ) from error
@@ -42,117 +54,109 @@ class Parcel:
 
     @property
     def is_zip(self) -> bool:
-        return _is_zip(self.content)
+        """Or any other archive."""
+        return archives.is_archive(self.content)
 
     def digest(self) -> str:
         """Equal for two copies of a file. A YOLO file says which frame it means by name alone."""
         named = not self.is_zip and (names_a_frame(self.name) or self.name.lower().endswith(".txt"))
         return digest(os.fsencode(self.name) + self.content if named else self.content)
 
-    def members(self, largest: int) -> Iterator[tuple[PurePosixPath, bytes]]:
-        """Label files, their companions and `DONE`, none larger than `largest` bytes.
+    def unpack(self, largest: int) -> tuple[list[tuple[PurePosixPath, bytes]], list[PurePosixPath]]:
+        """Its files but for clutter, none larger than `largest` bytes; and its images' paths.
 
-        They are read into memory, so no path in a zip is ever written to.
+        They are read into memory, so no path in an archive is ever written to.
         """
         if self.is_zip:
-            yield from _Unpacker(largest).members(self.content, PurePosixPath(), 1)
-        elif len(self.content) > largest:
-            raise BadFile(_too_large(largest))
-        else:
-            yield PurePosixPath(self.name), self.content
+            unpacker = archives.Unpacker(largest, list(self.images))
+            return list(unpacker.files(self.content, PurePosixPath(self.name))), unpacker.images
+        if len(self.content) > largest:
+            raise BadFile(archives.too_large(largest))
+        return [(PurePosixPath(self.name), self.content)], []
 
 
 def companions(path: Path) -> list[Path]:
-    if path.suffix.lower() != ".txt":
-        return []
-    folders = clutter.companion_folders(path.absolute())
-    places = (folder / name for folder in folders for name in clutter.COMPANIONS)
-    return [place for place in places if os.path.isfile(place)]  # noqa: PTH113 (never raises)
+    """The files that a loose text file, or a zip of them with no class list, is read with."""
+    if path.suffix.lower() == ".txt":
+        return [other for other in around(path.parent) if other != _absolute(path)]
+    if path.suffix.lower() == ".zip" and not is_round(path.parent):
+        lists = class_lists(_absolute(path).parent)
+        return lists if lists and _lacks_class_list(path) else []
+    return []
 
 
-@dataclass
-class _Unpacker:
-    """The limits hold for a zip and the zips inside it together."""
-
-    largest: int
-    size: int = 0
-    count: int = 0
-
-    def members(
-        self, content: bytes, folder: PurePosixPath, depth: int
-    ) -> Iterator[tuple[PurePosixPath, bytes]]:
-        if depth > limits.MAX_ZIP_DEPTH:
-            raise BadFile(f"{folder} is a zip in a zip in a zip. Unpack it, and zip the labels.")
-        self.count += content.count(_DIRECTORY_ENTRY)  # opening a zip reads every entry
-        if self.count > limits.MAX_MEMBERS:
-            raise BadFile(f"the zip has more than {limits.MAX_MEMBERS} files. {_SMALLER}")
-        try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                for path, entry in self._wanted(archive):
-                    member = archive.open(entry).read(entry.file_size + 1)
-                    if _is_zip(member):
-                        yield from self.members(member, folder / path, depth + 1)
-                    else:
-                        yield folder / path, member
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as e:
-            raise BadFile(
-                f"the zip is cut off, damaged or has a password ({e}). Make or copy it again."
-            ) from e
-
-    def _wanted(self, archive: zipfile.ZipFile) -> list[tuple[PurePosixPath, zipfile.ZipInfo]]:
-        wanted = []
-        for entry in archive.infolist():
-            name = entry.filename.replace("\\", "/")
-            path = PurePosixPath(name)
-            if name.endswith("/") or not _is_wanted(path.name) or _in_clutter(path):
-                continue
-            # With these two methods, asking for the stated size bounds the work if the zip lies.
-            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise BadFile("the zip uses an unusual compression. Zip it again with Deflate.")
-            if entry.file_size > self.largest and path.suffix.lower() != ".zip":
-                raise BadFile(f"in {path}: {_too_large(self.largest)}")
-            self.size += entry.file_size
-            wanted.append((path, entry))
-        if self.size > limits.MAX_FILE_BYTES:
-            raise BadFile(f"unpacked, {_too_large(limits.MAX_FILE_BYTES)}")
-        return wanted
+def _lacks_class_list(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile, OSError, ValueError, RuntimeError):
+        if path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                names = [PurePosixPath(name).name.lower() for name in archive.namelist()]
+            texts = [name for name in names if name.endswith(".txt")]
+            has_list = any(map(clutter.names_a_class_list, names))
+            return not has_list and any(map(clutter.may_hold_labels, texts))
+    return False
 
 
-def _is_zip(content: bytes) -> bool:
-    return content.startswith(_ZIP) and content[2:3] < b"\x09"
-
-
-def _is_wanted(name: str) -> bool:
-    return clutter.may_hold_labels(name) or clutter.is_marker(name) or name in clutter.COMPANIONS
-
-
-def _in_clutter(path: PurePosixPath) -> bool:
-    return any(map(clutter.is_hidden, path.parent.parts)) or "ImageSets" in path.parts
+def _in_folder(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Its files, with the companions that it lacks; and its images."""
+    found = list(_walk(folder))
+    files = [file for file in found if not clutter.is_clutter(file.name)]
+    for file in files:
+        if not file.exists():
+            raise BadFile(f"{file} is a link to something that is not there. Mend or remove it.")
+    files = list(filter(Path.is_file, files))
+    if any(file.suffix.lower() == ".txt" for file in files):
+        has_list = any(map(is_loose_class_list, files))
+        files += [
+            other
+            for other in around(folder)
+            if other.parent != _absolute(folder)
+            and not (has_list and clutter.names_a_class_list(other.name))
+        ]
+    return files, [file for file in found if file.name.lower().endswith(clutter.IMAGE_SUFFIXES)]
 
 
 def _walk(folder: Path) -> Iterator[Path]:
+    """Follows links, to each folder once, and never up to a folder that holds this one."""
+
     def fail(error: OSError) -> None:
         raise error
 
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = sorted(name for name in folders if not clutter.is_hidden(name))
-        files = (Path(parent, name) for name in sorted(names) if _is_wanted(name))
-        yield from filter(Path.is_file, files)
+    seen = {folder.resolve(), *folder.resolve().parents}
+    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        shown, folders[:] = sorted(name for name in folders if not clutter.is_hidden(name)), []
+        for name in sorted(shown, key=lambda name: Path(parent, name).is_symlink()):
+            if (real := Path(parent, name).resolve()) not in seen:
+                seen.add(real)
+                folders.append(name)
+        yield from (Path(parent, name) for name in sorted(names) if not clutter.is_hidden(name))
 
 
-def _zip(files: list[Path]) -> bytes:
-    """The same files give the same bytes."""
+def _check_sizes(files: list[Path], named: Path, largest: int) -> None:
     if len(files) > limits.MAX_MEMBERS:
-        raise BadFile(f"it has more than {limits.MAX_MEMBERS} files. Hand it in in parts.")
-    paths = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100 (links keep their names)
-    top = Path(os.path.commonpath([path.parent for path in paths])).parent if paths else Path()
+        raise BadFile(f"it has more than {limits.MAX_MEMBERS} files. Submit it in parts.")
+    sizes = {file: file.stat().st_size for file in files}
+    if sum(sizes.values()) > limits.MAX_FILE_BYTES:
+        raise BadFile(archives.too_large(limits.MAX_FILE_BYTES))
+    for file in (file for file in files if sizes[file] > largest):
+        with file.open("rb") as opened:
+            if not archives.is_archive(opened.read(archives.HEAD_BYTES)):
+                where = "" if file == named else f"in {file}: "
+                raise BadFile(where + archives.too_large(largest))
+
+
+def _zip(files: list[Path], top: Path) -> bytes:
+    """The same files give the same bytes."""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for file, path in zip(files, paths, strict=True):
-            folder, *rest = path.relative_to(top).parts
-            name = "/".join([folder.lstrip(".~"), *rest]).encode(errors="replace").decode()
-            archive.writestr(zipfile.ZipInfo(name), file.read_bytes())
+        for file in files:
+            archive.writestr(zipfile.ZipInfo(_entry(file, top)), file.read_bytes())
     return buffer.getvalue()
 
 
-def _too_large(limit: int) -> str:
-    return f"it is larger than the limit of {limit >> 20} MiB. {_SMALLER}"
+def _entry(file: Path, top: Path) -> str:
+    """What was named is read even if it lies in a hidden folder."""
+    *folders, name = file.parts[len(top.parts) - 1 :]
+    return "/".join([*(f.lstrip(".~") for f in folders), name]).encode(errors="replace").decode()
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (links keep their names)

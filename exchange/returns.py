@@ -1,6 +1,7 @@
 """What a parcel says: each label file in it, recognised by its content."""
 
-from pathlib import PurePosixPath
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from exchange import clutter, limits
@@ -8,52 +9,71 @@ from exchange.document import Document
 from exchange.errors import BadFile
 from exchange.files import digest
 from exchange.formats import FORMATS
-from exchange.formats.label_file import LabelFile
+from exchange.formats.label_file import LabelFile, Surroundings
 from exchange.names import names_a_frame
 from exchange.parcel import Parcel
 
 _FORMATS = "COCO, labelme, Pascal VOC, YOLO, CVAT XML, Label Studio's JSON or makesense's CSV"
+_TEXT = (".json", ".xml", ".txt", ".csv", ".tsv")
 
 
 class Member(NamedTuple):
     path: PurePosixPath
     digest: str
     document: Document
+    home: Path | None = None
+    """What `path` starts from on this machine: a folder, or an archive."""
 
 
 class Contents(NamedTuple):
     members: list[Member]
     done: list[PurePosixPath]
-    """The folders in a zip that a `DONE` hands in."""
+    """The folders in an archive that a `DONE` hands in."""
+
+
+class Survey(NamedTuple):
+    contents: Contents
+    unread: list[PurePosixPath]
+    """Files in no known format. None of them names a key frame."""
+    images: list[PurePosixPath]
 
 
 def parse(parcel: Parcel, largest: int = limits.MAX_LABEL_BYTES) -> Contents:
     """Raises `BadFile` if any label file in it is at fault, or if there is none."""
-    found = list(parcel.members(largest))
-    companions = {p: LabelFile(p, content) for p, content in found if p.name in clutter.COMPANIONS}
-    members = []
+    return survey(parcel, largest).contents
+
+
+def survey(parcel: Parcel, largest: int) -> Survey:
+    """Like `parse`, with what else the parcel holds."""
+    (found, images), files, done = parcel.unpack(largest), Surroundings(), []
     for path, content in found:
-        if parcel.is_zip and not clutter.may_hold_labels(path.name):
-            continue
+        holds_labels = not parcel.is_zip or clutter.holds_labels(path, content)
+        files.add(path, content, holds_labels)
+        if clutter.is_marker(path.name) and not holds_labels:
+            done.append(path.parent.parent if path.parent.name.lower() == "done" else path.parent)
+    members, unread = [], []
+    for file in files.labels:
         try:
-            if len(content) > largest:  # it only had a zip's name
-                raise BadFile(f"it is larger than the limit of {largest >> 20} MiB. Split it.")
-            if document := _read(LabelFile(path, content, companions), alone=not parcel.is_zip):
-                members.append(Member(path, digest(content), document))
+            # A copy, so that the parsed text is let go of after each file.
+            if document := _read(replace(file), alone=not parcel.is_zip):
+                members.append(Member(file.path, digest(file.content), document, parcel.home))
+            else:
+                unread.append(file.path)
         except BadFile as error:
-            raise BadFile(f"in {path}: {error}" if parcel.is_zip else str(error)) from error
+            raise BadFile(f"in {file.path}: {error}" if parcel.is_zip else str(error)) from error
     if not members:
+        for file in files.labels[:1]:
+            if file.path.suffix.lower() in _TEXT:
+                raise BadFile(f"in {file.path}: {_why_unknown(file)}")
         raise BadFile(f"it holds no label file. Export the boxes as {_FORMATS}.")
-    marked = (path.parent for path, _ in found if clutter.is_marker(path.name))
-    return Contents(members, [f.parent if f.name.lower() == "done" else f for f in marked])
+    return Survey(Contents(members, done), unread, images)
 
 
 def _read(file: LabelFile, alone: bool) -> Document | None:
-    """None for something else in a zip, unless it speaks of a frame and so may be corrections."""
-    expected = (
-        alone or names_a_frame(file.path.name) or names_a_frame(file.content.decode("latin-1"))
-    )
-    if not expected and file.path.suffix.lower() not in (".json", ".xml", ".txt", ".csv"):
+    """None for something else in an archive, unless it speaks of a frame, as corrections do."""
+    text = file.content.replace(b"\0", b"").decode("latin-1")  # whichever UTF it is in
+    expected = alone or names_a_frame(file.path.name) or names_a_frame(text)
+    if not expected and file.path.suffix.lower() not in _TEXT:
         return None
     reader = next((format for format in FORMATS if format.recognises(file)), None)
     if reader is None:
@@ -66,6 +86,8 @@ def _read(file: LabelFile, alone: bool) -> Document | None:
 def _why_unknown(file: LabelFile) -> str:
     if not file.first_line:
         return "the file is empty. Save or copy it again."
+    if file.xml is not None and "schemas.openxmlformats.org" in file.xml.tag:
+        return "it is part of an Office document. Save the table of boxes as CSV in its place."
     if "shape_attributes" in file.text or "_via_" in file.text:
         return "it is in VIA's own format. In VIA, choose Annotation > Export Annotations (COCO)."
     if '"annotation_id"' in file.text:

@@ -2,35 +2,90 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar, cast
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from pydantic_core import from_json
 
-from exchange.clutter import companion_folders
+from exchange import companions
 from exchange.errors import BadFile
 from exchange.limits import MAX_NESTING
+
+T = TypeVar("T")
 
 _AGAIN = "Save or copy the file again, or mend it there."
 _TOO_DEEP = f"it is nested too deeply: the limit is {MAX_NESTING} levels. Export it again."
 
 
+class Surroundings:
+    """The files of one parcel, which are evidence for how each of them is to be read."""
+
+    def __init__(self) -> None:
+        self.labels: list[LabelFile] = []
+        self.class_lists: dict[PurePosixPath, list[LabelFile]] = {}
+        """By folder."""
+        self._others: dict[tuple[PurePosixPath, str], LabelFile] = {}
+        self._rounds: set[PurePosixPath] = set()
+        self._known: dict[Hashable, Any] = {}
+
+    def add(self, path: PurePosixPath, content: bytes, holds_labels: bool) -> None:
+        file = LabelFile(path, content, self)
+        if path.name == companions.REQUEST:
+            self._rounds.add(path.parent)
+        if holds_labels:
+            self.labels.append(file)
+        elif companions.is_class_list(path, content):
+            self.class_lists.setdefault(path.parent, []).append(file)
+        else:
+            self._others[path.parent, path.name.lower()] = file
+
+    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """`work(self, *arguments)`, which thousands of files may ask for."""
+        if (key := (work, *arguments)) not in self._known:
+            self._known[key] = work(self, *arguments)
+        return cast(T, self._known[key])
+
+    def nearest(self, folder: PurePosixPath, name: str) -> "LabelFile | None":
+        places = ((above, name) for above in self._upwards(folder))
+        return next((self._others[place] for place in places if place in self._others), None)
+
+    def lists_for(self, folder: PurePosixPath) -> list["LabelFile"]:
+        """The nearest class lists above a folder, or else those that belong to no other labels."""
+        *_, top = folders = self._upwards(folder)
+        for above in folders:
+            if above in self.class_lists:
+                return self.class_lists[above]
+        taken = self.once(Surroundings._above_labels)
+        return [
+            file
+            for home, files in self.class_lists.items()
+            if home not in taken and self._upwards(home)[-1] == top
+            for file in files
+        ]
+
+    def _above_labels(self) -> set[PurePosixPath]:
+        folders = {file.path.parent for file in self.labels}
+        return {above for folder in folders for above in (folder, *folder.parents)}
+
+    def _upwards(self, folder: PurePosixPath) -> list[PurePosixPath]:
+        return list(companions.upwards(folder, self._rounds.__contains__))
+
+
 @dataclass(frozen=True)
 class LabelFile:
     path: PurePosixPath
-    """Within its zip, or its bare name."""
+    """Within its archive, or its bare name."""
     content: bytes
-    companions: Mapping[PurePosixPath, "LabelFile"] = field(default_factory=dict)
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
-    def companion(self, *names: str) -> "LabelFile | None":
-        """The nearest with one of these names."""
-        places = (folder / name for folder in companion_folders(self.path) for name in names)
-        return next((self.companions[place] for place in places if place in self.companions), None)
+    def companion(self, name: str) -> "LabelFile | None":
+        """The nearest with this name, beside the file or above it."""
+        return self.surroundings.once(Surroundings.nearest, self.path.parent, name)
 
     @cached_property
     def text(self) -> str:

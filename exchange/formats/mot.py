@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
+from exchange.formats.class_lists import class_list
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, around
 from exchange.formats.values import MEND, count, number, track
-from exchange.formats.yolo import class_names
 from exchange.limits import MAX_FRAMES
 
 
@@ -24,8 +24,8 @@ def recognises(file: LabelFile) -> bool:
 
 def read(file: LabelFile) -> Document:
     """`frames.txt`, which `isa export` adds, names the frames. Without it they are numbered."""
-    listing, named = file.companion("labels.txt"), file.companion("frames.txt")
-    names = class_names(listing.path.name, listing.content) if listing else {"0": "pedestrian"}
+    listing, named = class_list(file), file.companion("frames.txt")
+    names = listing.names if listing else {"0": "pedestrian"}
     shapes: dict[int, list[Shape]] = defaultdict(list)
     for row, line in enumerate(file.lines, 1):
         if line.strip(",;"):

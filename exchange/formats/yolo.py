@@ -1,17 +1,15 @@
 """YOLO's text files: one to a picture, classes by number, places as shares of the picture."""
 
 import re
-from functools import lru_cache
 
 import yaml
 
-from exchange.clutter import CLASS_LISTS
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
+from exchange.formats.class_lists import class_list
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, around, centred, check_count
 from exchange.formats.values import MEND, count, number, track
-from exchange.limits import MAX_CLASS_LIST_BYTES
 
 _FAR_OUTSIDE = 2.0
 """A box may pass the picture's edge, but a value beyond this is in pixels."""
@@ -21,20 +19,23 @@ def recognises(file: LabelFile) -> bool:
     """An empty `.txt` is a picture with no objects."""
     if not file.first_line:
         return file.path.suffix.lower() == ".txt" and file.path.name != "gt.txt"
+    if re.fullmatch(r"\d{1,4}\s*", file.text):  # cut off after the first class number
+        return file.path.suffix.lower() == ".txt"
     return bool(re.match(r"\d+(\.0+)?\s+(-?[\d.]|nan|inf)[^\s]*\s", file.first_line + " ", re.I))
 
 
 def read(file: LabelFile) -> Document:
-    listing, collector, shapes = file.companion(*CLASS_LISTS), Collector(), []
-    check_count(file.text.strip().count("\n"), file.path.name)
-    names = class_names(listing.path.name, listing.content) if listing else None
+    listing, collector, shapes = class_list(file), Collector(), []
+    check_count(sum(map(bool, file.lines)), file.path.name)
+    _check_end(file)
+    names = listing.names if listing else None
     for row, line in enumerate(file.lines, 1):
         if line:
             shape = _shape(line.split(), f"line {row}")
             if listing and names is not None:
                 if shape.label not in names:
                     raise BadFile(
-                        f"line {row} has class number {shape.label}, which {listing.path.name} "
+                        f"line {row} has class number {shape.label}, which {listing.name} "
                         "does not list. Hand in the class list that the editor used."
                     )
                 shape = shape._replace(label=names[shape.label])
@@ -62,21 +63,17 @@ def data_yaml(classes: list[str], train: str, val: str) -> str:
     return yaml.safe_dump(listing, allow_unicode=True, sort_keys=False)
 
 
-@lru_cache(maxsize=1)  # every label file of a data set asks for the same list
-def class_names(name: str, content: bytes) -> dict[str, str]:
-    """By their number from 0, as text."""
-    if len(content) > MAX_CLASS_LIST_BYTES:
-        raise BadFile(f"{name} is too large for a list of classes. Remove it.")
-    try:
-        listed = content.decode("utf-8-sig")
-        if name.endswith((".yaml", ".yml")):
-            names = yaml.load(listed, yaml.BaseLoader)["names"]  # builds only text, lists and dicts
-        else:
-            names = listed.strip().splitlines()
-        numbered = enumerate(names) if isinstance(names, list) else names.items()
-        return {str(number): entry.strip() for number, entry in numbered}
-    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise BadFile(f"{name} is not a list of class names in UTF-8. {MEND}") from None
+def _check_end(file: LabelFile) -> None:
+    """A number that is cut short is still a number. Many editors write no last line end."""
+    if not file.lines or file.text[-1].isspace():
+        return
+    *others, last = (cell for line in file.lines[-20:] for cell in line.split()[1:] or ["."])
+    decimals = [cell.partition(".")[2] for cell in others]
+    widths = set(map(len, decimals))
+    padded = len(widths) == 1 and any(len(part) > 2 and part[-1] == "0" for part in decimals)
+    is_short = padded and len(last.partition(".")[2]) < max(widths)
+    if last.endswith(".") or (len(file.lines[-1].split()) == 5 and (is_short or last == "0")):
+        raise BadFile(f"line {len(file.lines)} is cut off. Save or copy the file again.")
 
 
 def _shape(cells: list[str], where: str) -> Shape:

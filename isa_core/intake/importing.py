@@ -33,8 +33,8 @@ class Importer:
     def run(self, path: Path) -> None:
         """The whole file or folder goes in, or nothing does."""
         try:
-            parcel = Parcel.read(path)
-            members = returns.parse(parcel, limits.MAX_FILE_BYTES).members
+            parcel = Parcel.read(path, limits.MAX_IMPORT_BYTES)
+            members = returns.parse(parcel, limits.MAX_IMPORT_BYTES).members
             listings = self._read(members)
             # An export of ours says which frames no person has seen.
             ours = [

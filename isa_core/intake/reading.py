@@ -19,6 +19,8 @@ from isa_core.store.workspace import Workspace
 
 _MOST_STRETCH = 5.0
 """Of one side against the other. A panorama made square is stretched by about 3.5."""
+_LEAST_SIDE = 8
+"""A smaller stated size, such as 1x1, is a unit and not an image."""
 _CLASSES_NAMED = 5
 
 Locate = Callable[[Picture, Member], FrameKey | None]
@@ -97,12 +99,15 @@ def read_listings(
             key = locate(picture, member)
             if key is None:
                 continue
-            boxes = _place(picture, workspace.frame(key))
+            boxes, skipped = _place(picture, workspace.frame(key))
             strange = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
             for label in boxes.label[strange]:
                 unknown.setdefault(document.classes[label], (picture.file_name, document.numbered))
             boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~strange]
-            listings.append(Listing(key, _without_copies(boxes), picture, member))
+            kept = _without_copies(boxes)
+            skipped |= {"unknown class": int(strange.sum()), "duplicate": len(boxes) - len(kept)}
+            causes = {cause: count for cause, count in skipped.items() if count}
+            listings.append(Listing(key, kept, picture, member, causes))
     if unknown and not skip_unknown:
         words = _ask_about(unknown, classes, shlex.quote(str(workspace.root)))
         name, (_, numbered) = next(iter(unknown.items()))
@@ -152,8 +157,8 @@ def _nearest(name: str, classes: Classes) -> str:
     return classes.names[labels[near]]
 
 
-def _place(picture: Picture, frame: Frame) -> Boxes:
-    """In the frame's own pixels, whatever size the editor showed it at."""
+def _place(picture: Picture, frame: Frame) -> tuple[Boxes, dict[str, int]]:
+    """In the frame's own pixels, whatever size the editor showed it at. Counts what is dropped."""
     size = (picture.width or frame.width, picture.height or frame.height)
     scale = np.divide(frame[:2], size)
     stated = f"it gives {picture.file_name} as {size[0]}x{size[1]}"
@@ -166,14 +171,30 @@ def _place(picture: Picture, frame: Frame) -> Boxes:
             f"{stated}, and it is {frame.width}x{frame.height}. The file may be cut off: "
             "export it again."
         )
-    scaled = picture.boxes.but(xyxy=picture.boxes.xyxy * np.tile(scale, 2))
+    corners = picture.boxes.xyxy
+    drawn = picture.boxes[(corners[:, 2:] - corners[:, :2]).min(axis=1) > 0]
+    if min(size) > _LEAST_SIDE and _in_shares(drawn.xyxy):
+        raise BadFile(
+            f"boxes on {picture.file_name} are given in shares from 0 to 1 (normalised), and its "
+            "format has pixels. Multiply them by the image's width and height, or export as YOLO."
+        )
+    scaled = drawn.but(xyxy=drawn.xyxy * np.tile(scale, 2), score=drawn.score.clip(0, 1))
     boxes = scaled.clipped(frame.width, frame.height)
-    if not len(boxes) and len(scaled.moved(-scaled.xyxy[:, [0, 1, 0, 1]]).clipped(1, 1)):
+    if len(drawn) and not len(boxes):
         raise BadFile(
             f"every box on {picture.file_name} lies outside the picture. Delete them, or export "
             "the boxes of the picture as it was sent."
         )
-    return boxes
+    flat, outside = len(picture.boxes) - len(drawn), len(drawn) - len(boxes)
+    return boxes, {"zero size": flat, "outside the image": outside}
+
+
+def _in_shares(xyxy: Array) -> bool:
+    """Nobody draws a box within one pixel of the top left corner. Whether such numbers give a
+    corner or a centre, and a size or a second corner, cannot be known."""
+    sides = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1)
+    small = (np.abs(xyxy[:, :2]).max(axis=1) <= 1) & (sides <= 1 + 1e-6)
+    return bool(small.any() and (small.all() or (sides[small] < 1).any()))
 
 
 def _without_copies(boxes: Boxes) -> Boxes:

@@ -1,0 +1,71 @@
+"""The names of a data set's class numbers: a plain list, or Ultralytics' YAML."""
+
+import re
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import yaml
+
+from exchange.clutter import YAML_SUFFIXES
+from exchange.errors import BadFile
+from exchange.formats.label_file import LabelFile, Surroundings
+from exchange.formats.values import MEND
+from exchange.limits import MAX_CLASS_LIST_BYTES
+from exchange.names import class_key
+
+
+class ClassList(NamedTuple):
+    name: str
+    names: dict[str, str]
+    """By their number from 0, as text."""
+    keypoints: tuple[int, ...] = ()
+    """Ultralytics' `kpt_shape`: how many points follow a box, and how many values each has."""
+    task: str = ""
+
+
+def class_list(file: LabelFile) -> ClassList | None:
+    """The one that holds for a label file."""
+    return file.surroundings.once(_for_folder, file.path.parent)
+
+
+def _for_folder(files: Surroundings, folder: PurePosixPath) -> ClassList | None:
+    lists = [files.once(_parse, file.path, file.content) for file in files.lists_for(folder)]
+    if not lists:
+        return None
+    longest = max(lists, key=lambda one: len(one.names))
+    for other in lists:
+        if any(class_key(longest.names.get(n, "")) != class_key(s) for n, s in other.names.items()):
+            raise BadFile(
+                f"{longest.name} and {other.name} number the classes differently. Remove the "
+                "list that these labels were not made with."
+            )
+    return longest._replace(
+        keypoints=max(one.keypoints for one in lists), task=max(one.task for one in lists)
+    )
+
+
+def _parse(_: Surroundings, path: PurePosixPath, content: bytes) -> ClassList:
+    if len(content) > MAX_CLASS_LIST_BYTES:
+        raise BadFile(f"{path.name} is too large for a list of classes. Remove it.")
+    try:
+        file = LabelFile(path, content)
+        if not path.name.lower().endswith(YAML_SUFFIXES):
+            return ClassList(str(path), _numbered(file.text.strip().splitlines()))
+        data = yaml.load(file.text, yaml.BaseLoader)  # builds only text, lists and dicts
+        names = data["names"]
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
+        points = tuple(int(side) for side in data.get("kpt_shape", ()))
+        task = data.get("task", "").strip()
+        return ClassList(str(path), {str(n): name.strip() for n, name in pairs}, points, task)
+    except (
+        *(BadFile, yaml.YAMLError, RecursionError),
+        *(ValueError, LookupError, TypeError, AttributeError),
+    ):
+        raise BadFile(f"{path.name} is not a list of class names in UTF-8. {MEND}") from None
+
+
+def _numbered(lines: list[str]) -> dict[str, str]:
+    """Lines may bring their own numbers, as in `0: car`."""
+    own = [re.fullmatch(rf"\s*{n}[\s:,]+([^\W\d].*)", line) for n, line in enumerate(lines)]
+    names = [found[1] for found in own if found] if all(own) else lines
+    return {str(number): name.strip() for number, name in enumerate(names)}
