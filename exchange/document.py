@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from exchange.boxes import Boxes
+from exchange.boxes import Array, Boxes
 
 Origin = Literal["human", "model", "none"]
 
@@ -26,6 +26,39 @@ class Picture:
     """Whether a person ticked it as checked. None: the format has no such mark."""
     reason: str | None = None
     """Why a request asks for it."""
+    relative: bool = False
+    """`width` and `height` are units, such as percent, and say nothing of the image's size."""
+    folder: str = ""
+    """A hint at where the image is, beside its name: a subset, or a folder that an editor noted."""
+    name_field: str | None = None
+    """Where a file for one image gives `file_name`, which the file's own name may contradict."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Labels of one video, by frame number from 0.
+
+    A few bytes can speak of a million frames, so they become pictures only once the video is known.
+    """
+
+    picture: Picture
+    """What holds for every frame. Each of its boxes has the `frame` that it starts on."""
+    frames: range | None
+    """Those that it speaks of, with or without boxes. None: all of the video."""
+    until: Array | None = None
+    """(n,) the frame before which each box lasts, if that is not the next."""
+    drift: Array | None = None
+    """(n, 4) how far its corners move with each frame."""
+    gaps: tuple[range, ...] = ()
+    """Frames that it leaves out."""
+    doubt: str | None = None
+    """Why its last frames are among the `gaps`, though they may be meant to have boxes."""
+    first_frame: int | None = None
+    """The number that was taken for the first frame, in a format that tools count differently."""
+    of_images: bool = False
+    """Its editor numbered a set of images, in an order that the file does not give."""
+    rate: float | None = None
+    """Frames to a second, where an editor counted them by the clock and not by decoding."""
 
 
 @dataclass(frozen=True)
@@ -41,3 +74,6 @@ class Document:
     """Its classes are bare numbers from 0, and no list of their names came with it."""
     other_shapes: list[str] = field(default_factory=list)
     """What it holds that has no box around it, such as "a point on a.jpg"."""
+    timelines: list[Timeline] = field(default_factory=list)
+    unlisted_are_empty: bool = False
+    """In its format, an image with no label file has no objects."""

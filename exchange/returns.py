@@ -33,8 +33,8 @@ class Contents(NamedTuple):
 
 class Survey(NamedTuple):
     contents: Contents
-    unread: list[PurePosixPath]
-    """Files in no known format. None of them names a key frame."""
+    unread: dict[PurePosixPath, str]
+    """Files that were not used, each with the cause. None of them names a key frame."""
     images: list[PurePosixPath]
 
 
@@ -51,14 +51,20 @@ def survey(parcel: Parcel, largest: int) -> Survey:
         files.add(path, content, holds_labels)
         if clutter.is_marker(path.name) and not holds_labels:
             done.append(path.parent.parent if path.parent.name.lower() == "done" else path.parent)
-    members, unread = [], []
+    members, unread = [], {}
+    truths = {f.path.parent for f in files.labels if f.path.name.lower() == "gt.txt"}
     for file in files.labels:
+        # A MOT sequence comes with a detector's output beside people's labels.
+        beside = {file.path.parent, file.path.parent.parent / "gt"}
+        if file.path.name.lower() == "det.txt" and beside & truths:
+            unread[file.path] = "detections beside gt.txt"
+            continue
         try:
             # A copy, so that the parsed text is let go of after each file.
             if document := _read(replace(file), alone=not parcel.is_zip):
                 members.append(Member(file.path, digest(file.content), document, parcel.home))
             else:
-                unread.append(file.path)
+                unread[file.path] = "no format that isa reads"
         except BadFile as error:
             raise BadFile(f"in {file.path}: {error}" if parcel.is_zip else str(error)) from error
     if not members:

@@ -160,5 +160,37 @@ def createml(frames, size):
     return {"createml.json": json.dumps(images)}
 
 
+def cvat_task(frames, source="", number=1):
+    return (
+        f"<task><id>{number}</id><size>{frames}</size><mode>interpolation</mode>"
+        f"<start_frame>0</start_frame><source>{escape(source)}</source></task>"
+    )
+
+
+def cvat_track(lefts, task=1):
+    """`lefts` is {frame: the box's left edge, or None where it is outside}."""
+    boxes = "".join(
+        f'<box frame="{frame}" outside="{int(x is None)}" xtl="{x or 0}" ytl="16" '
+        f'xbr="{(x or 0) + 24}" ybr="48"/>'
+        for frame, x in lefts.items()
+    )
+    return f'<track id="0" label="fish" task_id="{task}">{boxes}</track>'
+
+
+def cvat_video(meta, *tracks):
+    return {"annotations.xml": f"<annotations><meta>{meta}</meta>{''.join(tracks)}</annotations>"}
+
+
+def label_studio_video(address, frames, keys, seconds=None):
+    """One track. `keys` is [(frame from 1, left edge in percent, enabled), ...]."""
+    place = {"y": 25, "width": 25, "height": 50, "rotation": 0}
+    sequence = [{"frame": frame, "x": x, "enabled": on} | place for frame, x, on in keys]
+    value = {"framesCount": frames, "duration": seconds, "labels": ["fish"], "sequence": sequence}
+    result = [{"type": "videorectangle", "value": value}]
+    return {
+        "a.json": json.dumps([{"data": {"video": address}, "annotations": [{"result": result}]}])
+    }
+
+
 WITH_SIZES = [coco, coco_polygons, labelme, voc, yolo, cvat, label_studio, makesense]
 ALL = [*WITH_SIZES, createml]

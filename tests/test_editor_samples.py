@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from exchange import returns
+from exchange import returns, timelines
 from exchange.parcel import Parcel
 from isa_core import IsaError
 from isa_core.media.video import write_video
@@ -121,7 +121,8 @@ def test_coco_of_other_footage_is_parsed_rightly(shared, name):
 
 def test_cvats_video_xml_is_parsed_rightly(shared):
     document = read(shared / "editors/cvat/for_video_annotations.xml")
-    found = {picture.frame_index: picture.boxes.xyxy.tolist() for picture in document.pictures}
+    pictures = timelines.pictures(*document.timelines, 99)
+    found = {picture.frame_index: picture.boxes.xyxy.tolist() for picture in pictures}
     assert found == {10: [[3, 4, 10, 5]], 13: [], 16: [], 19: []}
     assert (document.classes, len(document.other_shapes)) == (["II"], 5)
 

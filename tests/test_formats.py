@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exchange import returns
+from exchange import returns, timelines
 from exchange.boxes import Boxes
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
@@ -121,7 +121,13 @@ def read(files):
     else:
         ((name, text),) = files.items()
         parcel = Parcel(name, text if isinstance(text, bytes) else text.encode())
-    return [member.document for member in returns.parse(parcel).members]
+    return [unrolled(member.document) for member in returns.parse(parcel).members]
+
+
+def unrolled(document):
+    """As on a video of 12 frames."""
+    frames = [p for timeline in document.timelines for p in timelines.pictures(timeline, 12)]
+    return replace(document, pictures=document.pictures + frames)
 
 
 def table(documents, columns=()):

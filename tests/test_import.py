@@ -95,7 +95,7 @@ def test_class_numbers_need_their_list(new):
 
 
 def test_pictures_are_found_by_their_own_names(photos):
-    with pytest.raises(IsaError, match="several pictures"):
+    with pytest.raises(IsaError, match="several images"):
         bring(photos, dialects.voc({"a.png": [FISH]}, SIZE))
     frames = {"C:\\x\\night\\a.png": [FISH], "0b1e77aa-B b_png.rf.1c.jpg": [TURTLE]}
     bring(photos, dialects.coco(frames, SIZE))

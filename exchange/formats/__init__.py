@@ -3,7 +3,18 @@
 from typing import Protocol
 
 from exchange.document import Document
-from exchange.formats import coco, createml, cvat, label_studio, labelme, makesense, mot, voc, yolo
+from exchange.formats import (
+    coco,
+    createml,
+    cvat,
+    dota,
+    label_studio,
+    labelme,
+    makesense,
+    mot,
+    voc,
+    yolo,
+)
 from exchange.formats.label_file import LabelFile
 
 
@@ -18,5 +29,5 @@ class Format(Protocol):
 FORMATS: tuple[Format, ...] = (
     *(labelme, label_studio, createml, coco),
     *(voc, cvat),
-    *(makesense, yolo, mot),
+    *(makesense, dota, mot, yolo),
 )

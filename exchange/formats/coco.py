@@ -12,6 +12,7 @@ from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, Origin, Picture
 from exchange.errors import BadFile, IsaError
 from exchange.files import write_lines
+from exchange.formats import masks
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Corners, around, check_count, shapes_of, turned
 from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
@@ -64,6 +65,11 @@ class _Attributes(Entry):
     track_id: Track = NO_TRACK
 
 
+class _Nested(_Attributes):
+    occluded: Any = None
+    iscrowd: Any = None
+
+
 class _Annotation(_Attributes):
     image_id: _Id
     category_id: _Id
@@ -76,8 +82,19 @@ class _Annotation(_Attributes):
     ignore: Any = None
     score: Score = 1.0
     attributes: Annotated[
-        _Attributes | None, BeforeValidator(lambda v: v if isinstance(v, dict) else None)
+        _Nested | None, BeforeValidator(lambda v: v if isinstance(v, dict) else None)
     ] = None
+
+    @property
+    def is_mask(self) -> bool:
+        return isinstance(self.segmentation, dict) and bool(self.segmentation)
+
+    def is_region(self) -> bool:
+        """CVAT sets `iscrowd` on every mask and ellipse, and only it writes `occluded`."""
+        given = self.attributes
+        if self.is_mask and given and given.occluded is not None:
+            return is_yes(given.iscrowd) or is_yes(self.ignore)
+        return bool(self.iscrowd) or is_yes(self.ignore)
 
     def corners(self) -> Corners | None:
         """CVAT gives a turned box unturned, with its angle in degrees."""
@@ -85,6 +102,8 @@ class _Annotation(_Attributes):
             x, y, width, height = self.bbox
             angle = (self.attributes and self.attributes.rotation) or self.rotation
             return turned(around([x, y, x + width, y + height]), angle or 0)
+        if self.is_mask:
+            return masks.corners(validated(masks.Mask, self.segmentation, "COCO"))
         parts = self.segmentation if isinstance(self.segmentation, list) else []
         # Older VIA writes one flat list, and COCO a list of them.
         flat = [v for part in parts for v in (part if isinstance(part, list) else [part])]
@@ -103,10 +122,17 @@ class _File(Entry):
 
 
 def recognises(file: LabelFile) -> bool:
+    if isinstance(file.json, list):  # a detector's results
+        return any(isinstance(row, dict) and "image_id" in row for row in file.json[:1])
     return isinstance(file.json, dict) and bool({"images", "annotations"} & file.json.keys())
 
 
 def read(file: LabelFile) -> Document:
+    if isinstance(file.json, list):
+        raise BadFile(
+            "it is a COCO results list, which gives images and classes only by their ids. Put it "
+            "in the place of `annotations` in a copy of the COCO file that the detector ran on."
+        )
     _check_counts(file.json.get("annotations"))
     data = validated(_File, file.json, "COCO")
     if "annotations" not in file.json:  # as FiftyOne leaves it when there is no box at all
@@ -128,6 +154,14 @@ def read(file: LabelFile) -> Document:
             collector.pass_over("keypoints", images[box.image_id].file_name)
         else:
             raise BadFile(f"annotations[{number}] has neither a bbox nor a polygon. {MEND}")
+    if data.annotations and all(
+        box.is_mask and box.iscrowd and not box.attributes for box in data.annotations
+    ):
+        raise BadFile(
+            "all that it has are masks with `iscrowd` 1. That marks an ignore region, but some "
+            'editors set it on every mask. Set it to 0 on objects, and put "ignore": 1 in its '
+            "place on true ignore regions."
+        )
     info = data.info if isinstance(data.info, dict) else {}
     session = info.get("isa_session")
     return Document(
@@ -203,7 +237,7 @@ def _picture(
         label=[labels[box.category_id] for box, _ in found],
         score=[box.score for box, _ in found],
         track=[box.track() for box, _ in found],
-        ignore=[box.iscrowd or is_yes(box.ignore) for box, _ in found],
+        ignore=[box.is_region() for box, _ in found],
     )
     return Picture(
         *(image.file_name, boxes, image.width, image.height, image.source, image.frame_index),

@@ -39,8 +39,12 @@ def recognises(file: LabelFile) -> bool:
 
 def read(file: LabelFile) -> Document:
     collector, pictures = Collector(), []
-    for image in validated(_File, file.json, "Create ML").root:
+    images = validated(_File, file.json, "Create ML").root
+    field = "image" if len(images) == 1 else None
+    for image in images:
         shapes = [Shape(b.label, centred(**dict(b.coordinates))) for b in image.annotations]
         boxes = collector.boxes(shapes, image.image)
-        pictures.append(Picture(image.image, boxes, marked=is_yes(image.verified)))
+        pictures.append(
+            Picture(image.image, boxes, marked=is_yes(image.verified), name_field=field)
+        )
     return Document(collector.classes, pictures)

@@ -1,12 +1,12 @@
 """CVAT's own XML: for images, which are named, and for video, whose frames are numbered."""
 
 import re
-from collections import defaultdict
 from xml.etree.ElementTree import Element
 
 from exchange.boxes import NO_TRACK
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
+from exchange.formats import cvat_tracks
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import (
     Collector,
@@ -17,8 +17,7 @@ from exchange.formats.shapes import (
     ellipse,
     turned,
 )
-from exchange.formats.values import MEND, count, is_yes, number, size, track
-from exchange.limits import MAX_FRAMES
+from exchange.formats.values import MEND, is_yes, number, size, track
 
 CORNERS = ("xtl", "ytl", "xbr", "ybr")
 CROWD = "iscrowd"
@@ -33,11 +32,12 @@ def read(file: LabelFile) -> Document:
     root, collector = file.xml, Collector()
     assert root is not None
     pictures = [_image(image, collector) for image in root.iterfind("image")]
-    if not pictures:
-        pictures = _frames(root, collector)
-    elif root.find("track") is not None:
+    if pictures and root.find("track") is not None:
         raise BadFile("it has both images and tracks. Export it as CVAT for images.")
-    return Document(collector.classes, pictures, other_shapes=collector.other_shapes)
+    tasks = [] if pictures else cvat_tracks.timelines(root, collector, _shape)
+    return Document(
+        collector.classes, pictures, other_shapes=collector.other_shapes, timelines=tasks
+    )
 
 
 def _image(image: Element, collector: Collector) -> Picture:
@@ -45,48 +45,8 @@ def _image(image: Element, collector: Collector) -> Picture:
     check_count(len(image), name)
     drawn = (_shape(entry, entry.get("label", ""), name, collector) for entry in image)
     width, height = (size(image.get(s), f"the {s} of {name}") for s in ("width", "height"))
-    return Picture(name, collector.boxes([s for s in drawn if s], name), width, height)
-
-
-def _frames(root: Element, collector: Collector) -> list[Picture]:
-    if root.find("meta/project") is not None:
-        raise BadFile("it holds a project, whose tasks share frame numbers. Export each task.")
-    listed = _listed_frames(root)
-    shapes: dict[int, list[Shape]] = defaultdict(list)
-    for entry in root.iterfind("track"):
-        label, identity, due = entry.get("label", ""), track(entry.get("id")), None
-        steps = [(count(e.get("frame"), "a frame number"), e) for e in entry if e.tag != "track"]
-        for frame, step in sorted(steps, key=lambda pair: pair[0]):
-            if due is not None and frame > due:
-                raise BadFile(
-                    f"track {identity} jumps to frame {frame} without ending, so the boxes "
-                    "between are missing. Load it into CVAT and export it again, or use COCO."
-                )
-            shape = _shape(step, label, f"frame {frame}", collector)
-            due = frame + listed.step if shape else None
-            if shape:
-                shapes[frame].append(shape._replace(track=identity))
-    width, height = (
-        size(root.findtext(f"meta//original_size/{s}"), f"the {s}") for s in ("width", "height")
-    )
-    source = root.findtext("meta/source") or root.findtext("meta/task/source") or None
-    pictures = []
-    for frame in sorted({*listed, *shapes}):
-        name = f"frame_{frame:06d}"
-        boxes = collector.boxes(shapes.get(frame, []), name)
-        pictures.append(Picture(name, boxes, width, height, source, frame))
-    return pictures
-
-
-def _listed_frames(root: Element) -> range:
-    start, length = (
-        size(root.findtext(f"meta/*/{key}"), key) or 0 for key in ("start_frame", "size")
-    )
-    if length > MAX_FRAMES:
-        raise BadFile(f"it has {length} frames, and the limit is {MAX_FRAMES}. Export it in parts.")
-    every = re.search(r"step\s*=\s*([1-9]\d{0,8})", root.findtext("meta//frame_filter") or "")
-    step = int(every[1]) if every else 1
-    return range(start, start + length * step, step)
+    boxes = collector.boxes([shape for shape in drawn if shape], name)
+    return Picture(name, boxes, width, height, folder=image.get("subset", ""))
 
 
 def _shape(entry: Element, label: str, where: str, collector: Collector) -> Shape | None:

@@ -1,21 +1,37 @@
 """Label Studio's own JSON: tasks, whose regions are in percent of the picture."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 from pydantic import AfterValidator, AliasChoices, Field, RootModel
 
-from exchange.document import Document, Picture
+from exchange.boxes import Boxes
+from exchange.clutter import VIDEO_SUFFIXES
+from exchange.document import Document, Picture, Timeline
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of, turned
+from exchange.formats.shapes import (
+    Collector,
+    Corners,
+    Shape,
+    around,
+    check_frames,
+    ellipse,
+    shapes_of,
+    turned,
+)
 from exchange.formats.values import MEND, Count, Entry, OnePicture, Pixels, validated
+from exchange.limits import MAX_FRAMES
 from exchange.names import class_key, names_a_frame
 
 _LOCAL_FILES = "/data/local-files/?d="
 _WITH_BOX = ("rectangle", "polygon", "ellipse")
+_TRACK = "videorectangle"
 _NOT_DRAWN = (
     "labels",
     "choices",
@@ -28,15 +44,27 @@ _NOT_DRAWN = (
 )
 
 
-class _Value(Entry):
+class _Place(Entry):
     x: Pixels | None = None
     y: Pixels | None = None
     width: Pixels | None = Field(default=None, validation_alias=AliasChoices("width", "radiusX"))
     height: Pixels | None = Field(default=None, validation_alias=AliasChoices("height", "radiusY"))
     rotation: Pixels | None = None
-    points: list[tuple[Pixels, Pixels]] = Field(default=[], fail_fast=True)
+
+
+class _KeyFrame(_Place):
+    frame: Annotated[Count, Field(ge=1)]
+    enabled: bool = True
+    time: Pixels | None = None
+
+
+class _Value(_Place):
+    points: list[tuple[Pixels, Pixels]] = Field(default_factory=list, fail_fast=True)
+    sequence: list[_KeyFrame] = Field(default_factory=list, fail_fast=True)
+    framesCount: Pixels | None = None
+    duration: Pixels | None = None
     labels: list[str] = Field(
-        default=[],
+        default_factory=list,
         validation_alias=AliasChoices(
             "rectanglelabels", "polygonlabels", "ellipselabels", "labels"
         ),
@@ -46,15 +74,15 @@ class _Value(Entry):
 class _Region(Entry):
     id: str | None = None
     type: Annotated[str, AfterValidator(class_key)] = "rectanglelabels"
-    value: _Value = _Value()
+    value: _Value = Field(default_factory=_Value)
     original_width: Count | None = None
     original_height: Count | None = None
 
-    def percent(self, name: str) -> Corners:
+    def percent(self, name: str, at: _KeyFrame | None = None) -> Corners:
         """Turning is done in pixels: a percent is not as wide as it is high."""
-        value = self.value
-        if len(value.points) >= 2:
-            return around([part for point in value.points for part in point])
+        value = at or self.value
+        if len(self.value.points) >= 2:
+            return around([part for point in self.value.points for part in point])
         if value.x is None or value.y is None or value.width is None or value.height is None:
             raise BadFile(f"a region on {name} lacks its place or its size. {MEND}")
         if value.rotation and not (self.original_width and self.original_height):
@@ -96,7 +124,11 @@ class _Task(Entry):
 
     def picture(self) -> str:
         """The labeling config decides under which key the picture's address is."""
-        texts = [v for v in (self.data.get("image"), *self.data.values()) if isinstance(v, str)]
+        texts = [
+            v
+            for v in (self.data.get("image"), self.data.get("video"), *self.data.values())
+            if isinstance(v, str)
+        ]
         address = next(filter(names_a_frame, texts), texts[0] if texts else "")
         return unquote(address.split("?d=")[-1].split("?")[0])
 
@@ -113,17 +145,29 @@ def recognises(file: LabelFile) -> bool:
 def read(file: LabelFile) -> Document:
     """Only what was submitted. Predictions, drafts, and skipped or unopened tasks are absent."""
     tasks = validated(_File, _tasks(file.json), "Label Studio").root
-    collector, pictures = Collector(), []
+    collector, pictures, timelines = Collector(), [], []
     for task in tasks:
         name = task.picture()
         for answer in task.annotations:
-            if not answer.was_cancelled:
-                boxes = collector.boxes(_shapes(answer.result or [], name, collector), name)
-                who = answer.annotator()
-                pictures.append(Picture(name, boxes, 100, 100, annotator=who, marked=True))
+            if answer.was_cancelled:
+                continue
+            regions, who = answer.result or [], answer.annotator()
+            picture = Picture(name, Boxes.of(), 100, 100, annotator=who, relative=True)
+            if name.lower().endswith(VIDEO_SUFFIXES) or any(r.type == _TRACK for r in regions):
+                timelines.append(_timeline(regions, picture, collector))
+            else:
+                drawn = _labelled(regions, _WITH_BOX, name, collector)
+                shapes = [Shape(label, region.percent(name)) for region, label in drawn]
+                pictures.append(replace(picture, boxes=collector.boxes(shapes, name), marked=True))
     sessions = {str(task.data["isa_session"]) for task in tasks if "isa_session" in task.data}
     session = "+".join(sorted(sessions)) or None
-    return Document(collector.classes, pictures, session, other_shapes=collector.other_shapes)
+    return Document(
+        collector.classes,
+        pictures,
+        session,
+        other_shapes=collector.other_shapes,
+        timelines=timelines,
+    )
 
 
 def tasks_text(document: Document, folder: str) -> str:
@@ -166,16 +210,43 @@ def _tasks(data: Any) -> list[Any]:
     return data if isinstance(data, list) else [data]
 
 
-def _shapes(regions: list[_Region], name: str, collector: Collector) -> list[Shape]:
+def _labelled(
+    regions: list[_Region], kinds: tuple[str, ...], name: str, collector: Collector
+) -> Iterator[tuple[_Region, str]]:
     # A config with separate tools and labels gives one region as two entries with one id.
     labels = {r.id: r.value.labels for r in regions if r.type == "labels" and r.id}
-    shapes = []
     for region in regions:
-        if region.type.startswith(_WITH_BOX):
+        if region.type.startswith(kinds):
             chosen = region.value.labels or labels.get(region.id or "") or [""]
             if len(chosen) > 1:
                 raise BadFile(f"a box on {name} has several classes. Give it one.")
-            shapes.append(Shape(chosen[0], region.percent(name)))
+            yield region, chosen[0]
         elif region.type not in _NOT_DRAWN:
             collector.pass_over(region.type, name)
-    return shapes
+
+
+def _timeline(regions: list[_Region], video: Picture, collector: Collector) -> Timeline:
+    """Frames count from 1. From a key frame that is `enabled`, a box moves evenly to the next one,
+    or stays to the video's end. Any other key frame is the box's last for the time being."""
+    name, shapes, starts, stops, drift = video.file_name, [], [], [], []
+    length, rate = 0, None
+    for track, (region, label) in enumerate(_labelled(regions, (_TRACK,), name, collector)):
+        value = region.value
+        keys = sorted({key.frame: key for key in value.sequence}.values(), key=lambda k: k.frame)
+        places = [region.percent(name, key) for key in keys]
+        for at, key in enumerate(keys):
+            after = min(at + 1, len(keys) - 1)
+            span = keys[after].frame - key.frame or MAX_FRAMES
+            shapes.append(Shape(label, places[at], track))
+            starts.append(key.frame - 1)
+            stops.append(key.frame - 1 + (span if key.enabled else 1))
+            drift.append([(b - a) / span for a, b in zip(places[at], places[after], strict=True)])
+        length = max(length, round(value.framesCount or 0))
+        if value.framesCount and value.duration:
+            rate = value.framesCount / value.duration
+        elif keys and keys[-1].time:
+            rate = keys[-1].frame / keys[-1].time
+    check_frames(end := max([length - 1, *starts]) + 1)
+    picture = replace(video, boxes=collector.numbered(shapes, starts, name), source=name)
+    frames = range(end) if length else None
+    return Timeline(picture, frames, np.array(stops, int), np.reshape(drift, (-1, 4)), rate=rate)

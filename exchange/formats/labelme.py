@@ -70,7 +70,9 @@ def read(file: LabelFile) -> Document:
             shapes.append(Shape(shape.label or "", shape.corners(), *details))
     marked = is_yes(data.checked) or is_yes((data.flags or {}).get("reviewed"))
     boxes = collector.boxes(shapes, name)
-    picture = Picture(name, boxes, data.imageWidth, data.imageHeight, marked=marked)
+    picture = Picture(
+        name, boxes, data.imageWidth, data.imageHeight, marked=marked, name_field="imagePath"
+    )
     return Document(
         collector.classes, [picture], data.isa_session, other_shapes=collector.other_shapes
     )

@@ -1,60 +1,151 @@
-"""MOTChallenge's text file: one to a clip, with frames and classes counted from 1.
+"""MOTChallenge's text file: one to a clip. Frames and classes count from 1, unless one is 0.
 
 Corners are taken as they stand, as CVAT and Datumaro take them.
 """
 
 import re
-from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
-from exchange.document import Document, Picture
+from exchange.document import Document, Picture, Timeline
 from exchange.errors import BadFile
 from exchange.formats.class_lists import class_list
-from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Shape, around
+from exchange.formats.label_file import LabelFile, Surroundings
+from exchange.formats.shapes import Collector, Shape, around, check_frames
 from exchange.formats.values import MEND, count, number, track
-from exchange.limits import MAX_FRAMES
+
+UNNAMED = "MOT class "
+
+_USUAL_NAMES = ("gt.txt", "det.txt")
+_FRAME, _ID, _SCORE, _CLASS = 0, 1, 6, 7
+_NO_SCORES = {-1, 0, 1}
+"""In ground truth, that column is 0 for an ignore region and 1 for an object."""
 
 
 def recognises(file: LabelFile) -> bool:
-    if not file.first_line:
-        return file.path.name == "gt.txt"
-    return bool(re.match(r"[\d.]+\s*[,;]\s*-?[\d.]+(\s*[,;][^,;]*){4}", file.first_line))
+    line = _first_row(file)
+    if not line:
+        return file.path.name.lower() in _USUAL_NAMES and not file.first_line
+    if re.match(r"[\d.e+]+\s*[,;]\s*-?[\d.e+]+(\s*[,;][^,;]*){4}", line):
+        return True
+    # With spaces it could be a YOLO row, whose values are shares, or a polygon in pixels.
+    with suppress(ValueError):
+        frame, identity, _, _, width, height, *rest = map(float, line.split())
+        is_flagged = 1 <= len(rest) <= 4 and (rest[0] <= 1 or rest[-1] == -1)
+        in_pixels = frame.is_integer() and identity.is_integer() and min(width, height) > 1
+        return in_pixels and (is_flagged or file.path.name.lower() in _USUAL_NAMES)
+    return False
 
 
 def read(file: LabelFile) -> Document:
     """`frames.txt`, which `isa export` adds, names the frames. Without it they are numbered."""
-    listing, named = class_list(file), file.companion("frames.txt")
-    names = listing.names if listing else {"0": "pedestrian"}
-    shapes: dict[int, list[Shape]] = defaultdict(list)
-    for row, line in enumerate(file.lines, 1):
-        if line.strip(",;"):
-            cells = line.rstrip(",;").split(";" if ";" in line else ",")
-            frame = count(cells[0], f"the frame on line {row}") - 1
-            shapes[frame].append(_shape(cells, names, f"line {row}"))
-    info = file.companion("seqinfo.ini")
-    stated = re.search(r"(?im)^seqLength\s*=\s*(\d{1,9})", info.text) if info else None
-    length = int(stated[1]) if stated else max(shapes, default=-1) + 1
+    rows, collector = _rows(file), Collector()
+    first_frame, first_class = _firsts(rows)
+    if len(file.surroundings.labels) > 1:  # one tool wrote all the sequences of a data set
+        first_frame, first_class = map(
+            min, (first_frame, first_class), file.surroundings.once(_firsts_of_all)
+        )
+    frames = [int(row[_FRAME]) - first_frame for row in rows]
+    check_frames(used := max(frames, default=-1) + 1)
+    boxes = collector.numbered(_shapes(file, rows, first_class), frames, file.path.name)
+    info, named = file.companion("seqinfo.ini"), file.companion("frames.txt")
+    stated = (
+        dict(re.findall(r"(?m)^\s*(\w+)\s*=[ \t]*(.*?)\s*$", info.text.lower())) if info else {}
+    )
+    length, width, height = (
+        int(value) if re.fullmatch(r"\d{1,9}", value := stated.get(key, "")) else None
+        for key in ("seqlength", "imwidth", "imheight")
+    )
+    check_frames(length := len(named.lines) if named else length or used)
+    if used > length:
+        raise BadFile(
+            f"it has frame {used - 1 + first_frame}, and its "
+            f"{'frames.txt' if named else 'seqinfo.ini'} gives only {length} frames. {MEND}"
+        )
+    whole = Picture(file.path.name, boxes, width, height, folder=stated.get("name", ""))
     if named:
-        length = len(named.lines)
-    if length > MAX_FRAMES or not all(0 <= frame < length for frame in shapes):
-        most = min(length, MAX_FRAMES)
-        raise BadFile(f"its frames must be numbered from 1 to {most}, and are not. {MEND}")
-    collector, pictures = Collector(), []
-    for frame in range(length):
-        name = named.lines[frame] if named else f"frame {frame + 1}"
-        picture = Picture(name, collector.boxes(shapes.get(frame, []), name))
-        pictures.append(picture if named else replace(picture, frame_index=frame))
-    return Document(collector.classes, pictures)
+        pictures = zip(named.lines, boxes.by_frame(length), strict=True)
+        return Document(
+            collector.classes,
+            [replace(whole, file_name=name, boxes=own.but(frame=0)) for name, own in pictures],
+        )
+    timeline = Timeline(whole, range(length), first_frame=first_frame)
+    return Document(collector.classes, [], timelines=[timeline])
 
 
-def _shape(cells: list[str], names: dict[str, str], where: str) -> Shape:
-    if not 6 <= len(cells) <= 10:
-        raise BadFile(f"{where} has {len(cells)} values, so it is cut off or no MOT row. {MEND}")
-    x, y, width, height, *rest = (number(cell, f"a value on {where}") for cell in cells[2:])
-    # With ten columns, the last three are a place in the world, and there is no class.
-    label = max(1, int(rest[1])) if len(rest) in (2, 3) else 1
-    name = names.get(str(label - 1), f"MOT class {label}")
-    score = rest[0] if rest and 0 < rest[0] < 1 else 1.0
-    corners = around([x, y, x + width, y + height])
-    return Shape(name, corners, track(cells[1]), rest[:1] == [0], score)
+def _first_row(file: LabelFile) -> str:
+    return next(filter(_is_row, file.text.lstrip()[:4096].splitlines()[:3]), "").strip()
+
+
+def _is_row(line: str) -> bool:
+    """Not blank, a comment, or the header that some trackers write."""
+    return bool(line.strip(",; \t")) and not re.match(r"(?i)\s*(#|frame\w*[\s,;]+\w*id)", line)
+
+
+def _rows(file: LabelFile) -> list[list[float]]:
+    first = _first_row(file)
+    separator = next((mark for mark in ";," if first.count(mark) >= 5), None)
+    rows, columns = [], 0
+    for at, line in enumerate(file.lines, 1):
+        if _is_row(line):
+            cells, what = line.rstrip(",;").split(separator), f"a value on line {at}"
+            columns = columns or len(cells)
+            is_cut = at == len(file.lines) and len(cells) < columns
+            if is_cut or not 6 <= len(cells) <= 10:
+                raise BadFile(
+                    f"line {at} has {len(cells)} values, so it is cut off or no MOT row. {MEND}"
+                )
+            frame = count(cells[_FRAME], f"the frame on line {at}")
+            rows.append([frame, _identity(cells[_ID]), *(number(c, what) for c in cells[2:])])
+    return rows
+
+
+def _identity(cell: str) -> int:
+    """numpy's `savetxt` writes 7 as 7.000000000000000000e+00."""
+    with suppress(ValueError):
+        return track(float(cell))
+    return track(cell)
+
+
+def _classes(rows: list[list[float]]) -> list[int]:
+    """-1 for none. Of ten columns, the last three may be a place in the world."""
+    ends = {value for row in rows if len(row) == 10 for value in row[_CLASS + 1 :]}
+    found = [row[_CLASS] if len(row) > _CLASS else -1.0 for row in rows]
+    if not ends <= {-1, 0, 1, 2} or not all(float(value).is_integer() for value in found):
+        return [-1] * len(rows)
+    return [max(-1, int(value)) for value in found]
+
+
+def _firsts(rows: list[list[float]]) -> tuple[int, int]:
+    """The numbers of the first frame and the first class."""
+    frame = any(row[_FRAME] == 0 for row in rows)
+    label = any(
+        # VisDrone gives its ignore regions the class 0, and counts the real ones from 1.
+        label == 0 and row[_SCORE] != 0
+        for row, label in zip(rows, _classes(rows), strict=True)
+    )
+    return int(not frame), int(not label)
+
+
+def _firsts_of_all(files: Surroundings) -> tuple[int, int]:
+    firsts = [(1, 1)]
+    for file in map(replace, files.labels):
+        with suppress(BadFile):  # which is raised when that file is read
+            if file.path.name.lower() != "det.txt" and recognises(file):
+                firsts.append(_firsts(_rows(file)))
+    return min(frame for frame, _ in firsts), min(label for _, label in firsts)
+
+
+def _shapes(file: LabelFile, rows: list[list[float]], first_class: int) -> list[Shape]:
+    listing = class_list(file)
+    names = listing.names if listing else {"0": "pedestrian"}
+    unstated = next(iter(names.values())) if len(names) == 1 else "pedestrian"
+    column = [row[_SCORE] if len(row) > _SCORE else 1.0 for row in rows]
+    has_scores = not set(column) <= _NO_SCORES
+    shapes = []
+    for row, score, label in zip(rows, column, _classes(rows), strict=True):
+        x, y, width, height = row[2:6]
+        name = unstated if label < 0 else names.get(str(label - first_class), f"{UNNAMED}{label}")
+        details = (False, score) if has_scores else (score == 0, 1.0)
+        shapes.append(Shape(name, around([x, y, x + width, y + height]), int(row[_ID]), *details))
+    return shapes

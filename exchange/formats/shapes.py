@@ -1,13 +1,14 @@
 """From what editors draw to the boxes that enclose it, and back."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Picture
 from exchange.errors import BadFile
-from exchange.limits import MAX_BOXES_PER_FRAME
+from exchange.limits import MAX_BOXES_PER_FRAME, MAX_FRAMES
 
 Corners = tuple[float, float, float, float]
 
@@ -29,6 +30,11 @@ def check_count(boxes: int, picture: str) -> None:
         )
 
 
+def check_frames(frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise BadFile(f"it has {frames} frames, and the limit is {MAX_FRAMES}. Export it in parts.")
+
+
 class Collector:
     """Numbers class names as they are met, across the pictures of one file."""
 
@@ -41,9 +47,18 @@ class Collector:
         return list(self._labels)
 
     def boxes(self, shapes: Sequence[Shape], picture: str) -> Boxes:
+        check_count(len(shapes), picture)
+        return self._collect(shapes, picture)
+
+    def numbered(self, shapes: Sequence[Shape], frames: Sequence[int], video: str) -> Boxes:
+        """Those of a whole video, each on its frame."""
+        for _, most in Counter(frames).most_common(1):
+            check_count(most, f"a frame of {video}")
+        return self._collect(shapes, video).but(frame=frames)
+
+    def _collect(self, shapes: Sequence[Shape], picture: str) -> Boxes:
         if not shapes:
             return _NOTHING
-        check_count(len(shapes), picture)
         names, corners, tracks, ignore, scores = zip(*shapes, strict=True)
         if not all(map(str.strip, names)):
             raise BadFile(f"a box on {picture} has no class. Give it one, or delete it.")

@@ -4,6 +4,7 @@ Corners are taken as they stand: no editor shifts them by the one pixel of the o
 A `difficult` object, which VOC's own evaluation leaves out, is an ignore region.
 """
 
+from pathlib import PureWindowsPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from exchange.document import Document, Picture
@@ -28,7 +29,12 @@ def read(file: LabelFile) -> Document:
     shapes = [_shape(entry, count) for count, entry in enumerate(root.iter("object"), 1)]
     width, height = (size(root.findtext(f"size/{s}"), f"the {s}") for s in ("width", "height"))
     marked = is_yes(root.get("verified"))
-    picture = Picture(name, collector.boxes(shapes, name), width, height, marked=marked)
+    noted = PureWindowsPath(root.findtext("path") or "").parent
+    folder = noted.as_posix() if noted.name else (root.findtext("folder") or "").strip()
+    boxes = collector.boxes(shapes, name)
+    picture = Picture(
+        name, boxes, width, height, marked=marked, folder=folder, name_field="<filename>"
+    )
     return Document(collector.classes, [picture])
 
 

@@ -1,13 +1,16 @@
 """Lining two label files up: frames by source and index or by name, classes by name."""
 
+import unicodedata
 from collections.abc import Hashable
 from dataclasses import replace
+from pathlib import PureWindowsPath
 
 import numpy as np
 
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
-from exchange.names import base_name, class_key
+from exchange.names import class_key
+from exchange.places import shared_tail, telling
 
 
 def with_classes(document: Document, classes: list[str]) -> Document:
@@ -26,17 +29,27 @@ def with_classes(document: Document, classes: list[str]) -> Document:
 def counterparts(wanted: list[Picture], among: list[Picture]) -> list[Picture | None]:
     """For each of `wanted`, the same frame in `among`."""
     numbered = all(p.source and p.frame_index is not None for p in [*wanted, *among])
-    bare_names_differ = all(
-        len({base_name(p.file_name) for p in side}) == len(side) for side in (wanted, among)
-    )
+    names = [[_parts(p) for p in side] for side in (wanted, among)]
+    bare_names_differ = all(len({parts[-1:] for parts in side}) == len(side) for side in names)
 
     def key(picture: Picture) -> Hashable:
         if numbered:
             return picture.source, picture.frame_index
-        return base_name(picture.file_name) if bare_names_differ else picture.file_name
+        return _parts(picture)[-1:] if bare_names_differ else _parts(picture)
 
     found: dict[Hashable, Picture] = {}
     for picture in among:
         if found.setdefault(key(picture), picture) is not picture:
             raise BadFile(f"it lists the frame {picture.file_name} twice. Keep one version of it.")
-    return [found.get(key(picture)) for picture in wanted]
+    pairs = ((picture, found.get(key(picture))) for picture in wanted)
+    return [b if b and (numbered or _may_be_one(a, b)) else None for a, b in pairs]
+
+
+def _parts(picture: Picture) -> tuple[str, ...]:
+    return PureWindowsPath(unicodedata.normalize("NFC", picture.file_name)).parts
+
+
+def _may_be_one(a: Picture, b: Picture) -> bool:
+    """`day/1.png` may be `1.png`, but is not `night/1.png`."""
+    ours, theirs = (telling(_parts(picture)[:-1])[-1:] for picture in (a, b))
+    return not (ours and theirs) or shared_tail(ours, theirs) > 0

@@ -1,125 +1,293 @@
-"""Which frame of the footage a picture of someone else's data set is."""
+"""Which frame of the footage a label is for, in a return or in an import."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import PureWindowsPath
+import json
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
 
+from exchange import timelines
+from exchange.companions import REQUEST
 from exchange.document import Picture
 from exchange.errors import BadFile, IsaError
-from exchange.names import find_token, frame_token, stem
+from exchange.names import base_name, clip_slug, is_latin, name_key, stem, token_parts
+from exchange.places import Place, shared_tail, telling
 from exchange.returns import Member
+from isa_core.intake.image_names import Elsewhere, ImageNames
+from isa_core.intake.numbering import Numbering, Series, split_number, unroll
 from isa_core.media.clip import Clip, FrameKey
+from isa_core.store.workspace import Workspace
 
-# What Label Studio puts before a name, and Roboflow after it.
-_DECORATION = re.compile(r"^[0-9a-f]{8}(-|__)|_[a-z]{3,4}\.rf\.[0-9a-z]+$")
+NUMBERED = (
+    "its frames are numbered, as in a video, and not named as the images were. Export it as COCO "
+    "or as CVAT for images. Labels of a whole video go in by `isa import`."
+)
+_ROUND_DEPTH = 5
 
 
 class Finder:
-    """By source and index, by token, by a picture's own name, or by the number in its name."""
+    """By source and index, by token, by an image's own name, or by the number in its name."""
 
     def __init__(
-        self, clips: Sequence[Clip], source: str | None, first_frame: int | None, lenient: bool
+        self,
+        workspace: Workspace,
+        source: str | None = None,
+        first_frame: int | None = None,
+        lenient: bool = False,
+        asked: Collection[FrameKey] | None = None,
     ) -> None:
-        """`source` says which clip the labels are of. `lenient` passes over other pictures."""
-        self._first_frame, self._lenient, self._named = first_frame, lenient, source is not None
-        self._clips = [c for c in clips if source in (None, c.source, c.slug, c.path.name)]
-        if source is not None and len(self._clips) != 1:
-            sources = ", ".join(clip.source for clip in clips[:20])
-            raise IsaError(f"{source!r} is not one source of this session. Name one of: {sources}.")
-        self._sources = {clip.source: clip for clip in self._clips}
-        self._tokens: dict[str, FrameKey] = {}
-        self._stems: dict[str, list[FrameKey]] = defaultdict(list)
-        self._all = clips
-        for clip in self._clips:
-            for position, frame in enumerate(clip.frames):
-                key = self._tokens[frame_token(clip.slug, position)] = FrameKey(
-                    clip.number, position
-                )
-                if frame.file:
-                    self._stems[stem(frame.file).casefold()].append(key)
+        """`source` says which clip the labels are of, and `lenient` passes over other images.
+        A return may only be of the frames that were `asked` for."""
+        self._workspace, self._clips = workspace, workspace.clips
+        self._first_frame, self._lenient, self._asked = first_frame, lenient, asked
+        self._chosen = None if source is None else _choose(self._clips, source)
+        self._names = ImageNames(self._clips, self._chosen)
+        self._numbering = Numbering(self._clips, self._chosen)
+        self._session_at = cache(_session_at)
+        self._from_zero: set[str] = set()
+        self._unrolled: dict[int, FrameKey] = {}
+        self.skipped = Counter[str]()
+        """How many images were passed over, by cause."""
 
-    def prepare(self, members: list[Member]) -> None:
-        """Numbers in names count from 0 if one of them is 0. Otherwise someone must say."""
-        names = (p.file_name for member in members for p in member.document.pictures)
-        if self._first_frame is None and 0 in map(_number, names):
-            self._first_frame = 0
+    def prepare(self, members: list[Member], roughly: bool) -> list[Member]:
+        """Weighs an import as a whole, and makes pictures of its timelines.
+
+        `roughly` allows a box to be a frame off.
+        """
+        pictures = [(p, Place.of(p, m)) for m in members for p in m.document.pictures]
+        self._names.weigh((picture.file_name, place) for picture, place in pictures)
+        series = [_series(t.picture, m) for m in members for t in m.document.timelines]
+        for picture, place in pictures:
+            if not self._names.candidates(picture.file_name) and (found := _numbered(picture)):
+                series.append(Series.of(found[0], place))
+                self._from_zero.update([found[0]] if found[1] == 0 else [])
+        self._numbering.weigh(series)
+        return [self._unroll(m, roughly) if m.document.timelines else m for m in members]
 
     def locate(self, picture: Picture, member: Member) -> FrameKey | None:
-        key = self._by_source(picture) or self._by_name(picture) or self._by_number(picture, member)
-        if key and 0 <= key.position < len(self._all[key.clip]):
-            return key
-        if self._lenient:
+        if id(picture) in self._unrolled:
+            return self._unrolled[id(picture)]
+        if self._asked is not None:
+            return self._in_return(picture, member, self._asked)
+        try:
+            key = self._by_names(picture, member) or self._by_number(picture, member)
+            if not 0 <= key.position < len(clip := self._clips[key.clip]):
+                raise Elsewhere(
+                    f"it lists {_shown(picture)}, but {clip.source} has only {len(clip)} frames.",
+                    "past the end of the footage",
+                )
+        except Elsewhere as fault:
+            self._pass_over(fault, 1)
             return None
-        clip = self._all[key.clip] if key else None
-        cause = f"{clip.source} has only {len(clip)} frames" if clip else "it is not in the footage"
+        return key
+
+    def by_own_name(self, picture: Picture, member: Member) -> FrameKey | None:
+        """For an image that need not be in the session."""
+        with suppress(BadFile):
+            key = self._by_names(picture, member)
+            return key if key and key.position < len(self._clips[key.clip]) else None
+        return None
+
+    def _in_return(self, picture: Picture, member: Member, asked: Collection[FrameKey]) -> FrameKey:
+        session = member.document.session
+        if member.home and not session:
+            session = self._session_at((member.home / member.path).parent)
+        if session not in (None, self._workspace.id):
+            raise BadFile("it was made for another session. Submit it to that one.")
+        key = None
+        with suppress(Elsewhere):
+            key = self._by_names(picture, member)
+        if key is None and picture.file_name.startswith("frame"):
+            raise BadFile(NUMBERED)
+        if key is None or key not in asked:
+            raise BadFile(
+                f"it lists {_shown(picture)}, which no round of this session asked for. Keep the "
+                "images' names as they were, and export only those images."
+            )
+        ours = self._clips[key.clip].source
+        if _has_source(picture) and picture.source != ours:
+            raise BadFile(
+                f"it was made for another session: its {_shown(picture)} is of {picture.source}, "
+                f"and this session's is of {ours}. Submit it to that one."
+            )
+        return key
+
+    def _by_names(self, picture: Picture, member: Member) -> FrameKey | None:
+        """A file for one image names it twice: inside, and by its own name."""
+        place, own = Place.of(picture, member), member.path.name
+        key = self._by_name(picture.file_name, picture, place, member)
+        if not picture.name_field or name_key(stem(own)) == name_key(stem(picture.file_name)):
+            return key
+        try:
+            named = self._by_name(own, picture, place._replace(stated=(), within=False), member)
+        except BadFile:
+            return key
+        if named is None or named == key:
+            return key
+        # Editors pair files by their names, but labelme then opens the image that is named inside.
+        ours = telling(self._clips[named.clip].path.parts)
+        is_beside = shared_tail(telling(place.location), ours) == len(ours) > 0
+        if (is_beside or self._chosen) and (key is None or picture.name_field == "<filename>"):
+            return named
         raise BadFile(
-            f"it lists {picture.file_name[-200:]!r}, but {cause}. If the labels are of one video, "
-            "name it with --source. To leave out such pictures, add --skip-unknown."
+            f"{own} says inside, in {picture.name_field}, that it belongs to "
+            f"{base_name(picture.file_name)}. Correct {picture.name_field}, or give the file its "
+            "own name back."
         )
 
-    def _by_source(self, picture: Picture) -> FrameKey | None:
-        clip = self._sources.get(picture.source or "")
-        # Pictures added to a folder since would have shifted its indices, but not its names.
-        if clip is None or picture.frame_index is None:
+    def _by_name(
+        self, name: str, picture: Picture, place: Place, member: Member
+    ) -> FrameKey | None:
+        """A request's images have only tokens. A source's own image may have a name like one."""
+        if self._asked is not None:
+            return self._by_token(name, member) or self._names.find(name, picture, place)
+        if key := self._names.find(name, picture, place):
+            return key
+        if _has_source(picture):
             return None
-        own_name = clip.kind != "video" and self._by_name(picture, clip)
-        return own_name or FrameKey(clip.number, picture.frame_index)
+        return self._by_token(name, member)
 
-    def _by_name(self, picture: Picture, within: Clip | None = None) -> FrameKey | None:
-        name = stem(picture.file_name).casefold()
-        keys = self._stems.get(name) or self._stems.get(_DECORATION.sub("", name), [])
-        keys = [key for key in keys if within is None or key.clip == within.number]
-        if not keys:
-            token = find_token(picture.file_name, self._tokens)
-            return self._tokens[token] if token else None
-        path = PureWindowsPath(picture.file_name)
-        if len(keys) > 1:
-            keys = [k for k in keys if _is_under(self._all[k.clip], path.parts)] or keys
-        if len(keys) > 1:
-            keys = [k for k in keys if self._all[k.clip].frames[k.position].file == path.name]
-        if len(keys) != 1:
-            raise BadFile(
-                f"several pictures of the footage could be {picture.file_name!r}. Import the "
-                "labels of one folder at a time, and name it with --source."
+    def _by_token(self, name: str, member: Member) -> FrameKey | None:
+        for slug, position in token_parts(name):
+            if (clip := self._slugs.get(slug)) is None:
+                continue
+            is_ours = self._asked is not None or member.document.session == self._workspace.id
+            if slug == clip.slug and not is_ours and _has_vague_slug(clip):
+                if self._chosen is None:
+                    raise BadFile(
+                        f"it lists {base_name(name)!r}, and in an older session {slug!r} may "
+                        "stand for any source whose name is not in Latin letters. Name the source "
+                        f"with --source (here, it is {clip.source}), and add --skip-unknown if "
+                        "the file is of several."
+                    )
+                if clip is not self._chosen:
+                    return None
+            if self._chosen and clip is not self._chosen:
+                raise Elsewhere(f"it lists {name!r}, which is not of {self._chosen.source}.")
+            return FrameKey(clip.number, position)
+        return None
+
+    def _by_number(self, picture: Picture, member: Member) -> FrameKey:
+        place = Place.of(picture, member)
+        self._names.check_absent(picture.file_name, place)
+        name, number = _numbered(picture) or ("", None)
+        clip = self._numbering.clip_of(Series.of(name, place))
+        has_folders = any(clip.kind != "video" for clip in self._clips)
+        if isinstance(clip, str) and number is not None and (self._chosen or not has_folders):
+            raise Elsewhere(f"it lists {_shown(picture)}, {clip}")
+        if isinstance(clip, str) or number is None or not self._is_numbered(clip, picture):
+            raise Elsewhere(
+                f"it lists {_shown(picture)}, but it is not in the footage. Give the images their "
+                "own names, or name with --source the one clip whose frames they number."
             )
-        return keys[0]
-
-    def _by_number(self, picture: Picture, member: Member) -> FrameKey | None:
-        """Only where nothing suggests that the labels are of other footage."""
-        parts = [*member.path.parts, *PureWindowsPath(picture.file_name).parts]
-        clips = [clip for clip in self._clips if clip.tracked]
-        if len(clips) > 1:
-            clips = [clip for clip in clips if _is_under(clip, parts)]
-        if len(clips) != 1 or (picture.source and not self._named):
-            return None
-        (clip,) = clips
         if picture.frame_index is not None:
-            return FrameKey(clip.number, picture.frame_index)
-        number = _number(picture.file_name)
-        prefix = re.sub(r"[\W_]*(frame|f)?[\W_]*\d+$", "", _plain(picture.file_name))
-        fits = self._named or prefix in ("", clip.slug, clip.path.stem.casefold())
-        if number is None or not fits or (clip.kind != "video" and not self._named):
-            return None
-        if self._first_frame is None:
+            return FrameKey(clip.number, number)
+        first = 0 if self._first_frame is None and name in self._from_zero else self._first_frame
+        if first is None:
             raise BadFile(
-                f"it lists {picture.file_name!r}, and does not say whether frames count from 0 "
+                f"it lists {_shown(picture)}, and does not say whether frames count from 0 "
                 "(as in CVAT) or from 1 (as from ffmpeg). Add --first-frame 0 or --first-frame 1."
             )
-        return FrameKey(clip.number, number - self._first_frame)
+        return FrameKey(clip.number, number - first)
+
+    def _is_numbered(self, clip: Clip, picture: Picture) -> bool:
+        """Images that have names are not found by number while the file uses those names."""
+        if clip.kind == "video":
+            return True
+        is_meant = self._chosen is not None or picture.source == clip.source
+        return clip.tracked and is_meant and clip.number not in self._names.matched
+
+    def _unroll(self, member: Member, roughly: bool) -> Member:
+        pictures = []
+        for timeline in member.document.timelines:
+            clip = self._numbering.clip_of(_series(timeline.picture, member))
+            if isinstance(clip, str):
+                what = timeline.picture.source or member.path
+                fault = Elsewhere(f"it has the frames of {what}, {clip}")
+                self._pass_over(fault, max(1, timelines.end(timeline)))
+                continue
+            placed, lost = unroll(timeline, clip, self._first_frame, roughly)
+            for picture, position in placed:
+                if position is not None:
+                    self._unrolled[id(picture)] = FrameKey(clip.number, position)
+                    pictures.append(picture)
+            if lost:
+                kept = sum(position is not None for _, position in placed)
+                self._pass_over(lost, max(1, timelines.end(timeline) - kept))
+            if gone := sum(map(len, timeline.gaps)):
+                self.skipped["not in the export"] += gone
+        document = member.document
+        whole = replace(document, pictures=[*document.pictures, *pictures], timelines=[])
+        return member._replace(document=whole)
+
+    def _pass_over(self, fault: Elsewhere, images: int) -> None:
+        if not self._lenient:
+            raise BadFile(f"{fault} To leave out such images, add --skip-unknown.") from fault
+        self.skipped[fault.kind] += images
+
+    @cached_property
+    def _slugs(self) -> dict[str, Clip]:
+        """A newer session of the same footage may give a clip another slug than it has here."""
+        newer = {_slug_today(c): c for c in self._clips if self._asked is None and _is_older(c)}
+        return newer | {clip.slug: clip for clip in self._clips}
 
 
-def _plain(file_name: str) -> str:
-    return _DECORATION.sub("", stem(file_name).casefold()[-255:])
+def _choose(clips: list[Clip], source: str) -> Clip:
+    given = name_key(source.rstrip("/"))
+    for is_meant in (
+        lambda clip: source == clip.source,
+        lambda clip: given in map(name_key, (clip.source, clip.path.name)),
+        lambda clip: given == clip.slug or clip.path.resolve() == Path(source).resolve(),
+    ):
+        if len(found := list(filter(is_meant, clips))) == 1:
+            return found[0]
+        if found:
+            break
+    sources = ", ".join(clip.source for clip in clips[:20])
+    raise IsaError(f"{source!r} is not one source of this session. Name one of: {sources}.")
 
 
-def _number(file_name: str) -> int | None:
-    found = re.search(r"(?<!\d)\d{1,9}$", _plain(file_name))
-    return int(found[0]) if found else None
+def _has_source(picture: Picture) -> bool:
+    """Other tools have their own uses for `source` alone."""
+    return bool(picture.source) and picture.frame_index is not None
 
 
-def _is_under(clip: Clip, parts: Sequence[str]) -> bool:
-    """Whether a path names the clip, as a MOT sequence's folder does."""
-    source = PureWindowsPath(clip.source).parts
-    runs = (tuple(parts[start : start + len(source)]) for start in range(len(parts)))
-    return source in runs or (len(source) == 1 and bool({clip.slug, stem(clip.source)} & {*parts}))
+def _numbered(picture: Picture) -> tuple[str, int] | None:
+    if picture.frame_index is not None:
+        return picture.source or "", picture.frame_index
+    return split_number(picture.file_name)
+
+
+def _series(video: Picture, member: Member) -> Series:
+    place = Place.of(replace(video, file_name="", source=None), member)
+    return Series.of(video.source or "", place)
+
+
+def _slug_today(clip: Clip) -> str:
+    return clip_slug(stem(clip.source) if clip.kind == "video" else base_name(clip.source), ())
+
+
+def _is_older(clip: Clip) -> bool:
+    return not clip.slug.startswith(_slug_today(clip))
+
+
+def _has_vague_slug(clip: Clip) -> bool:
+    """Slugs once dropped all but Latin letters, so that 東口 and 西口 were both `clip`."""
+    return not is_latin(base_name(clip.source)) and _is_older(clip)
+
+
+def _session_at(folder: Path) -> str | None:
+    """The session whose round's folder this is, or is in."""
+    for above in [folder, *folder.parents][:_ROUND_DEPTH]:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if (request := above / REQUEST).is_file():
+                with request.open("rb") as file:  # `info` is all of the first line
+                    line = file.readline(1024).rstrip().removesuffix(b",")
+                return str(json.loads(line + b"}")["info"]["isa_session"])
+    return None
+
+
+def _shown(picture: Picture) -> str:
+    return repr(picture.file_name[-200:])

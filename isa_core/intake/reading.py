@@ -11,9 +11,12 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
-from exchange.names import class_key, find_token
+from exchange.formats import mot
+from exchange.names import class_key, names_a_frame
 from exchange.returns import Member
-from isa_core.media.clip import Frame, FrameKey
+from isa_core.intake.finding import NUMBERED, Finder
+from isa_core.intake.originals import is_on_its_side
+from isa_core.media.clip import Clip, FrameKey
 from isa_core.store.records import Classes
 from isa_core.store.workspace import Workspace
 
@@ -50,36 +53,7 @@ class Listing(NamedTuple):
 
 def by_token(workspace: Workspace, asked: Collection[FrameKey]) -> Locate:
     """For returns, which name frames as a request did."""
-    keys = {workspace.token(key): key for key in asked}
-
-    def locate(picture: Picture, member: Member) -> FrameKey:
-        if member.document.session not in (None, workspace.id):
-            raise BadFile("it was made for another session. Hand it in to that one.")
-        token = find_token(picture.file_name, keys)
-        if token is None and picture.file_name.startswith("frame"):
-            raise BadFile(
-                "its frames are numbered, as in a video, and not named as the pictures were. "
-                "Export it as COCO or as CVAT for images. Labels of a whole video go in by "
-                "`isa import`."
-            )
-        if token is None:
-            raise BadFile(
-                f"it lists {picture.file_name[-200:]!r}, which no round of this session asked "
-                "for. Keep the pictures' names as they were, and export only those pictures."
-            )
-        named = find_token(member.path.name, keys)
-        if (
-            picture.marked is not None
-            and len(member.document.pictures) == 1
-            and named not in (None, token)
-        ):
-            raise BadFile(
-                f"{member.path.name} says inside that it belongs to {token}. Open the picture in "
-                "the editor and save it again, or give the file its own name back."
-            )
-        return keys[token]
-
-    return locate
+    return Finder(workspace, asked=asked).locate
 
 
 def read_listings(
@@ -94,12 +68,14 @@ def read_listings(
     unknown: dict[str, tuple[str, bool]] = {}
     for member in members:
         document = member.document
+        if document.timelines:  # an import has made pictures of them
+            raise BadFile(NUMBERED)
         labels = _our_labels(document, known, len(classes.names))
         for picture in document.pictures:
             key = locate(picture, member)
             if key is None:
                 continue
-            boxes, skipped = _place(picture, workspace.frame(key))
+            boxes, skipped = _place(picture, workspace.clips[key.clip], key.position)
             strange = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
             for label in boxes.label[strange]:
                 unknown.setdefault(document.classes[label], (picture.file_name, document.numbered))
@@ -144,6 +120,8 @@ def _ask_about(
             f"  If it is a better name:  isa classes rename {session} {ours} {theirs}\n"
             f"  If it is a new class:    isa classes add {session} {theirs}",
         ]
+    if any(name.startswith(mot.UNNAMED) for name in unknown):
+        sentences.append("To name MOT's classes, put a labels.txt beside the file, one to a line.")
     if len(unknown) > _CLASSES_NAMED:
         sentences.append(f"It has {len(unknown) - _CLASSES_NAMED} more such classes.")
     return sentences[0], "\n".join(
@@ -157,15 +135,14 @@ def _nearest(name: str, classes: Classes) -> str:
     return classes.names[labels[near]]
 
 
-def _place(picture: Picture, frame: Frame) -> tuple[Boxes, dict[str, int]]:
+def _place(picture: Picture, clip: Clip, position: int) -> tuple[Boxes, dict[str, int]]:
     """In the frame's own pixels, whatever size the editor showed it at. Counts what is dropped."""
+    frame = clip.frames[position]
     size = (picture.width or frame.width, picture.height or frame.height)
     scale = np.divide(frame[:2], size)
     stated = f"it gives {picture.file_name} as {size[0]}x{size[1]}"
     if size == (frame.height, frame.width) != frame[:2]:
-        raise BadFile(
-            f"{stated}, so the picture was turned. Correct the boxes on the picture as it was sent."
-        )
+        raise BadFile(f"{stated}, {_why_turned(picture, clip, position)}")
     if size[0] != size[1] and scale.max() > _MOST_STRETCH * scale.min():
         raise BadFile(
             f"{stated}, and it is {frame.width}x{frame.height}. The file may be cut off: "
@@ -187,6 +164,22 @@ def _place(picture: Picture, frame: Frame) -> tuple[Boxes, dict[str, int]]:
         )
     flat, outside = len(picture.boxes) - len(drawn), len(drawn) - len(boxes)
     return boxes, {"zero size": flat, "outside the image": outside}
+
+
+def _why_turned(picture: Picture, clip: Clip, position: int) -> str:
+    """Editors that disregard EXIF give the stored size, and so do some that follow it."""
+    width, height, file, *_ = clip.frames[position]
+    if file and not names_a_frame(picture.file_name) and is_on_its_side(clip.path / file):
+        return (
+            f"which is its size before its EXIF orientation turns it to {width}x{height}. If the "
+            "boxes were drawn on the upright image, swap that width and height in the file. If "
+            "they were drawn on it as it is stored, remove the EXIF tag from a copy of the images "
+            "(exiftool -Orientation=), and make the session from that copy."
+        )
+    return (
+        f"and it is {width}x{height}, so the image was turned. Draw the boxes on the image as "
+        "the session has it."
+    )
 
 
 def _in_shares(xyxy: Array) -> bool:

@@ -26,16 +26,22 @@ from isa_tui.terminal import reporter
 @click.option(
     "--first-frame",
     type=click.IntRange(0),
-    help="The number that picture names give the clip's first frame: 0 or 1.",
+    help="The number that image names or MOT rows give the clip's first frame: 0 or 1.",
+)
+@click.option(
+    "--min-score",
+    type=click.FloatRange(0, 1),
+    metavar="SCORE",
+    help="Leave out proposals that are scored under this.  [default: 0.5]",
 )
 @options.empty
-@click.option("--skip-unknown", is_flag=True, help="Leave out other classes and other pictures.")
+@click.option("--skip-unknown", is_flag=True, help="Leave out other classes and other images.")
 @click.option("--overrule", is_flag=True, help="Settle a conflict in favour of FILE.")
 def import_labels(session: Path, files: tuple[Path, ...], role: str, **how: Any) -> None:
     """Start from labels that you already have.
 
-    A FILE is a label file, a zip or a data set's folder: COCO, labelme, Pascal VOC, YOLO,
-    CVAT XML, Label Studio JSON, makesense CSV or MOT.
+    A FILE is a label file, an archive or a data set's folder: COCO, labelme, Pascal VOC, YOLO,
+    CVAT XML, Label Studio JSON, makesense CSV, DOTA or MOT.
     """
     opened = Session(session, reporter())
     reports.say_what_next(opened.import_labels(files, reviewed=role == "reviewed", **how))

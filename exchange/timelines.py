@@ -1,0 +1,84 @@
+"""From a video's labels by frame number to a picture for each frame."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from exchange.boxes import Boxes
+from exchange.document import Picture, Timeline
+from exchange.formats.shapes import check_count
+
+
+def end(timeline: Timeline) -> int:
+    """One past the last frame that it names."""
+    last = int(timeline.picture.boxes.frame.max(initial=-1))
+    return 1 + max(last, timeline.frames[-1] if timeline.frames else -1)
+
+
+def shifted(timeline: Timeline, by: int) -> Timeline:
+    """For boxes that last a frame each."""
+    boxes = timeline.picture.boxes
+    return replace(
+        timeline, picture=replace(timeline.picture, boxes=boxes.but(frame=boxes.frame + by))
+    )
+
+
+def stretched(timeline: Timeline, ratio: float) -> Timeline:
+    """For a video that has `ratio` times as many frames as its editor counted."""
+    boxes, until, drift = timeline.picture.boxes, timeline.until, timeline.drift
+    assert until is not None and drift is not None
+    starts, stops = (np.round(at * ratio).astype(int) for at in (boxes.frame, until))
+    # Of a track's key frames that fall on one frame, the last stands.
+    stands = (np.diff(starts, append=-1) != 0) | (np.diff(boxes.track, append=-1) != 0)
+    stops = np.maximum(stops, starts + stands)
+    picture = replace(timeline.picture, boxes=boxes.but(frame=starts))
+    return replace(timeline, picture=picture, frames=None, until=stops, drift=drift / ratio)
+
+
+def cut(timeline: Timeline, length: int) -> Timeline:
+    """For an editor that may count a frame more than there are."""
+    boxes, until, drift = timeline.picture.boxes, timeline.until, timeline.drift
+    assert until is not None and drift is not None
+    kept = boxes.frame < length
+    picture = replace(timeline.picture, boxes=boxes[kept])
+    frames = range(min(length, len(timeline.frames or range(length))))
+    return replace(timeline, picture=picture, frames=frames, until=until[kept], drift=drift[kept])
+
+
+def pictures(timeline: Timeline, length: int) -> list[Picture]:
+    """For the frames that it speaks of, among the first `length`."""
+    frames = range(length) if timeline.frames is None else timeline.frames
+    wanted = np.zeros(length, bool)
+    wanted[frames.start : frames.stop : frames.step] = True
+    starts = timeline.picture.boxes.frame
+    wanted[starts[starts < length]] = True
+    for gap in timeline.gaps:
+        wanted[gap.start : gap.stop] = False
+    listed = np.flatnonzero(wanted).tolist()
+    boxes = _unrolled(timeline, min(length, max(listed, default=-1) + 1))
+    by_frame = boxes[np.argsort(boxes.frame, kind="stable")].on_frames(listed)
+    first = timeline.first_frame or 0
+    return [
+        replace(
+            timeline.picture,
+            file_name=f"frame {at + first}",
+            boxes=own.but(frame=0),
+            frame_index=at,
+        )
+        for at, own in by_frame.items()
+    ]
+
+
+def _unrolled(timeline: Timeline, length: int) -> Boxes:
+    """A box for each frame that a box lasts."""
+    boxes = timeline.picture.boxes
+    if timeline.until is None:
+        return boxes
+    starts, stops = boxes.frame.clip(max=length), timeline.until.clip(max=length)
+    changes = np.bincount(starts, minlength=length + 1) - np.bincount(stops, minlength=length + 1)
+    check_count(int(changes.cumsum().max()), f"a frame of {timeline.picture.file_name}")
+    spans = stops - starts
+    rows = np.repeat(np.arange(len(boxes)), spans)
+    steps = np.arange(len(rows)) - np.repeat(spans.cumsum() - spans, spans)
+    found = boxes[rows].but(frame=starts[rows] + steps)
+    return found if timeline.drift is None else found.moved(timeline.drift[rows] * steps[:, None])
