@@ -1,6 +1,6 @@
 """The best labels so far: people's where a frame was reviewed, the model's everywhere else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -10,13 +10,11 @@ from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, Picture
 from exchange.names import frame_token
 from isa_core.decisions.effects import amend_labels
-from isa_core.matching import match
+from isa_core.export.identities import identify
 from isa_core.media.clip import Clip, FrameKey, by_clip
 from isa_core.rounds.ledger import Ledger
 from isa_core.store.tables import Tables
 from isa_core.store.workspace import Workspace
-
-_SAME_OBJECT = 0.3
 
 
 def describe(clip: Clip, position: int, boxes: Boxes, file_name: str) -> Picture:
@@ -38,12 +36,15 @@ def clip_labels(clips: Sequence[Clip], tables: Tables, ledger: Ledger) -> list[B
     sketched = {key: b for key, b in ledger.proposals.items() if not ledger.is_labelled(key)}
     drawn = {key: review.boxes.but(score=1) for key, review in ledger.reviews.items()}
     given, labels = by_clip(dict(sorted((sketched | drawn).items()))), []
+    imports = by_clip({} if ledger.labels_are_current else _imported_from(ledger))
     for clip, boxes in zip(clips, stored, strict=True):
         own = Boxes.concat(b.but(frame=at) for at, b in given[clip.number].items())
-        own, model = own.but(track=NO_TRACK), amend_labels(boxes, clip.number, ledger.decisions)
+        model = amend_labels(boxes, clip.number, ledger.decisions)
         replaced = np.isin(model.frame, list(given[clip.number]))
         if clip.tracked:
-            own = _identify(own, model[replaced], new_tracks)
+            own = identify(own, model[replaced], imports[clip.number], new_tracks)
+        else:
+            own = own.but(track=NO_TRACK)
         merged = Boxes.concat([model[~replaced], own])
         labels.append(merged[np.argsort(merged.frame, kind="stable")])
     return labels
@@ -73,14 +74,6 @@ def best_labels(workspace: Workspace) -> Document:
     return Document(classes, pictures)
 
 
-def _identify(human: Boxes, model: Boxes, new_tracks: Iterator[int]) -> Boxes:
-    """A person's boxes with the engine's track ids, and new ones for those it has not seen."""
-    tracks, frames = np.full(len(human), NO_TRACK), human.rows_by_frame()
-    beside = model.on_frames([human.frame[rows[0]] for rows in frames])
-    for rows, here in zip(frames, beside.values(), strict=True):
-        objects = rows[~human.ignore[rows]]
-        found, columns = match(human[objects], here, _SAME_OBJECT)
-        tracks[objects[found]] = here.track[columns]
-    unseen = np.flatnonzero(tracks == NO_TRACK)
-    tracks[unseen] = [next(new_tracks) for _ in unseen]
-    return human.but(track=tracks)
+def _imported_from(ledger: Ledger) -> dict[FrameKey, str]:
+    files = {key: review.answer.file for key, review in ledger.reviews.items()}
+    return {key: file.sent_as for key, file in files.items() if file.role == "import"}
