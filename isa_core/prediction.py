@@ -7,7 +7,11 @@ from typing import Any, Literal
 
 from exchange.document import Document
 from exchange.errors import IsaError
-from isa_core.export.writing import Exporter, choose_format
+from exchange.files import digest
+from isa_core.export.outputs import Outputs
+from isa_core.export.protection import Protected, Sources
+from isa_core.export.target import Target
+from isa_core.export.writing import Exporter, check_target, choose_format
 from isa_core.progress import Progress
 from isa_core.rounds.engine import Engine
 from isa_core.session import AnyPath, AnyPaths, as_paths
@@ -23,17 +27,24 @@ def predict(
     format: str | None = None,
     images: bool = False,
     folders: Literal["frames", "images"] | None = None,
+    force: bool = False,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Document:
-    """Writes the labels as `Session.export` does, and returns them. Clips are tracked."""
+    """Writes the labels as `Session.export` does, and returns them. Clips are tracked.
+
+    Without `force`, it replaces only the unchanged output of this model on these sources.
+    """
     from isa_core.creation import make_plan  # the decoders are slow to import
 
     path, progress = Path(output), progress or Progress()
-    if choose_format(path, format, images, 0) == "model":
+    format = choose_format(path, format, images, 0)
+    if format == "model":
         raise IsaError(
             "`predict` trains nothing, so it has no model to write. Name another format."
         )
+    target = _target(path, str(model), as_paths(sources), force)
+    check_target(target, format, images, 0)
     settings |= {"model": model, "training": {"self_training_iterations": 0}}
     settings |= {"cache_limit": "0 MB"}  # each frame is needed once
     plan = make_plan(path, as_paths(sources), classes, folders, settings, progress)
@@ -45,7 +56,22 @@ def predict(
     with tempfile.TemporaryDirectory(prefix=".isa-predict-", dir=path.parent) as scratch:
         workspace = Workspace.create(Path(scratch), plan.classes, plan.clips, plan.settings)
         exporter = Exporter(workspace, progress, images, reviewed_only=False, val=0)
-        exporter.check(path, format)
+        exporter.check(target, format)
         with Engine(workspace, progress) as engine:
             engine.label_all()
-        return exporter.write(path, format)
+        return exporter.write_to(target, format)
+
+
+def _target(path: Path, model: str, sources: list[Path], force: bool) -> Target:
+    from isa_core.media.finding import by_source, find_footage
+
+    found = by_source(find_footage(sources))
+    named = sorted(source.resolve() for source in sources)
+    footage = Sources(
+        "that is being labelled",
+        {place.resolve(): [file.name for file in files] for place, files in found.items()},
+        [source for source in named if source.is_dir()],
+    )
+    run = repr([Path(model).resolve() if Path(model).exists() else model, *named])
+    outputs = Outputs(f"predict-{digest(run.encode())[:32]}")
+    return Target(path, Protected(footage, model), outputs, force, "this model on this footage")

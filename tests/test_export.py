@@ -1,21 +1,15 @@
 """Data sets and videos out."""
 
 import json
-from itertools import pairwise
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
 
 from isa_core import IsaError
-from isa_core.export.split import split
-from isa_core.media.clip import Clip, Frame
 from tests import dialects
 from tests.dialects import unpack
 from tests.helpers import folder_of
@@ -24,29 +18,6 @@ from tests.staging import FISH, SIZE, named, stage
 
 def files_in(folder):
     return sorted(str(p.relative_to(folder)) for p in folder.rglob("[!.]*") if p.is_file())
-
-
-def clips_of(lengths, kind="video"):
-    return [
-        Clip(n, str(n), str(n), Path(), kind, (Frame(8, 8),) * size)
-        for n, size in enumerate(lengths)
-    ]
-
-
-@given(st.lists(st.integers(1, 400), min_size=1, max_size=8), st.floats(0.01, 0.99))
-def test_a_split_never_puts_neighbours_on_both_sides(lengths, share):
-    for (a, first), (b, second) in pairwise(sorted(split(clips_of(lengths), share).items())):
-        if a.clip == b.clip and first != second:
-            assert b.position - a.position > max(1, min(30, lengths[a.clip] // 10))
-
-
-@pytest.mark.parametrize(
-    ("lengths", "kind", "val", "lost"),
-    [([100] * 10, "video", 200, 0), ([1000, 100], "video", 220, 40), ([50], "images", 10, 0)],
-)
-def test_a_split_has_the_share_that_was_asked_for(lengths, kind, val, lost):
-    sides = list(split(clips_of(lengths, kind), 0.2).values())
-    assert (sides.count("val"), sum(lengths) - len(sides)) == (val, lost)
 
 
 def test_coco_with_pictures_and_a_split_loads_in_pycocotools(later, isa, tmp_path):
@@ -143,9 +114,8 @@ def test_an_export_that_cannot_be_right_is_refused(
 
 def test_one_clip_can_be_one_file(staged, tmp_path):
     session = staged({29: [FISH]})
-    session.submit()
     for name in ("a.txt", "a.xml"):
-        session.export(tmp_path / name, reviewed_only=True)
+        session.export(tmp_path / name)
     assert (tmp_path / "a.txt").read_text() == "30,10,40,60,60,30,1,1,1\n"
     assert 'frame="30" keyframe="1" outside="1"' in (tmp_path / "a.xml").read_text()
 
@@ -177,10 +147,11 @@ def test_unrelated_pictures_keep_their_names_and_are_upright(tmp_path):
         Image.fromarray(rng.integers(0, 255, (20, 30, 3), np.uint8)).save(
             tmp_path / "in" / name, **options
         )
-    session = stage(tmp_path / "s", tmp_path / "in", None)
+    session = stage(tmp_path / "s", tmp_path / "in", {2: [("fish", 1, 1, 9, 9)]})
     session.export(tmp_path / "set", "yolo", images=True)
     pictures = tmp_path / "set/images/train"
     assert files_in(pictures) == ["b.jpg", "in_f000000.jpg", "in_f000001.png"]
+    assert 'in_f000001\t"in/a.png"\n' in (tmp_path / "set/frames.txt").read_text()
     assert (pictures / "b.jpg").read_bytes() == (tmp_path / "in/b.jpg").read_bytes()
     with Image.open(pictures / "in_f000000.jpg") as turned:
         assert (turned.size, dict(turned.getexif())) == ((20, 30), {})

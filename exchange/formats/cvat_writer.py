@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from xml.sax.saxutils import escape, quoteattr
 
+from exchange.boxes import NO_TRACK
 from exchange.document import Document
 from exchange.formats.cvat import CORNERS, CROWD
 from exchange.formats.shapes import Shape, shapes_of
@@ -11,20 +12,22 @@ from exchange.formats.values import as_text
 
 
 def images_lines(document: Document) -> Iterator[str]:
-    yield _header(document, "annotation", len(document.pictures))
-    for index, picture in enumerate(document.pictures):
+    """CVAT takes an image's id for its frame number, where it does not know the name."""
+    yield _header(document, "annotation")
+    for place, picture in enumerate(document.pictures):
+        index = place if picture.frame_index is None else picture.frame_index
         yield (
             f'  <image id="{index}" name={quoteattr(picture.file_name)} '
             f'width="{picture.width}" height="{picture.height}">\n'
         )
         for shape in shapes_of(picture, document.classes):
-            yield _box(shape, f"label={quoteattr(shape.label)}")
+            yield _box(shape, f"label={quoteattr(shape.label)}", shape.track)
         yield "  </image>\n"
     yield "</annotations>\n"
 
 
 def video_lines(document: Document, frames: int) -> Iterator[str]:
-    """`document` lists frames of one clip, in order, and the clip has `frames` in all.
+    """`document` lists consecutive frames of one clip, and the clip has `frames` in all.
 
     CVAT shows a track on every later frame until a box says `outside`, so each stretch of a
     track gets one after its end.
@@ -33,7 +36,7 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
     for picture in document.pictures:
         for shape in shapes_of(picture, document.classes):
             tracks[shape.track, shape.label][picture.frame_index or 0] = shape
-    yield _header(document, "interpolation", frames)
+    yield _header(document, "interpolation")
     for index, ((_, label), shapes) in enumerate(sorted(tracks.items())):
         yield f'  <track id="{index}" label={quoteattr(label)}>\n'
         for frame, shape in shapes.items():
@@ -44,19 +47,26 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
     yield "</annotations>\n"
 
 
-def _header(document: Document, mode: str, frames: int) -> str:
+def _header(document: Document, mode: str) -> str:
     crowd = (
         f"<attribute><name>{CROWD}</name><mutable>True</mutable><input_type>checkbox</input_type>"
         "<default_value>false</default_value><values>false</values></attribute>"
     )
     declared = crowd if any(p.boxes.ignore.any() for p in document.pictures) else ""
+    if mode == "annotation" and any((p.boxes.track != NO_TRACK).any() for p in document.pictures):
+        declared += (
+            "<attribute><name>track_id</name><mutable>False</mutable><input_type>text</input_type>"
+            "<default_value></default_value><values></values></attribute>"
+        )
     labels = "".join(
         f"        <label><name>{escape(name)}</name><attributes>{declared}</attributes></label>\n"
         for name in document.classes
     )
     picture_size = source = ""
+    frames, start = len(document.pictures), 0
     if mode == "interpolation":
         first = document.pictures[0]
+        start = first.frame_index or 0
         sides = f"<width>{first.width}</width><height>{first.height}</height>"
         picture_size = f"      <original_size>{sides}</original_size>\n"
         source = (
@@ -65,12 +75,14 @@ def _header(document: Document, mode: str, frames: int) -> str:
     return (
         '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
         f"  <meta>\n    <task>\n      <size>{frames}</size>\n      <mode>{mode}</mode>\n"
-        f"      <start_frame>0</start_frame>\n      <stop_frame>{frames - 1}</stop_frame>\n"
+        f"      <start_frame>{start}</start_frame>\n"
+        f"      <stop_frame>{start + frames - 1}</stop_frame>\n"
         f"      <labels>\n{labels}      </labels>\n{picture_size}    </task>\n{source}  </meta>\n"
     )
 
 
-def _box(shape: Shape, placing: str) -> str:
+def _box(shape: Shape, placing: str, track: int = NO_TRACK) -> str:
     corners = " ".join(f'{k}="{as_text(v)}"' for k, v in zip(CORNERS, shape.corners, strict=True))
     crowd = f'<attribute name="{CROWD}">true</attribute>' if shape.ignore else ""
-    return f'    <box {placing} occluded="0" {corners} z_order="0">{crowd}</box>\n'
+    identity = f'<attribute name="track_id">{track}</attribute>' if track != NO_TRACK else ""
+    return f'    <box {placing} occluded="0" {corners} z_order="0">{crowd}{identity}</box>\n'

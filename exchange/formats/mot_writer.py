@@ -8,11 +8,9 @@ from exchange.formats.shapes import shapes_of
 from exchange.formats.values import as_text
 
 
-def lines(document: Document, renumber: bool = True) -> Iterator[str]:
-    """Frames are numbered in their order, or as in the clip. An ignore region has 0 in the
-    seventh column."""
-    for place, picture in enumerate(document.pictures):
-        frame = 1 + (place if renumber else picture.frame_index or 0)
+def lines(document: Document) -> Iterator[str]:
+    """Frames are numbered in their order. An ignore region has 0 in the seventh column."""
+    for frame, picture in enumerate(document.pictures, 1):
         shapes = shapes_of(picture, document.classes)
         for label, shape in zip(picture.boxes.label, shapes, strict=True):
             x1, y1, x2, y2 = shape.corners

@@ -1,10 +1,14 @@
 """The demo's folder: a generated clip, a session on it, and the results."""
 
+import os
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from exchange.errors import IsaError
 from isa_core.demo.aquarium import CLASSES, make_aquarium
+from isa_core.export.protection import check_outside_sessions
+from isa_core.export.target import InTheWay
 from isa_core.progress import Progress
 from isa_core.session import Session
 
@@ -25,7 +29,7 @@ class Demo:
     def in_new_folder(cls) -> "Demo":
         """An earlier demo is left alone: it may hold someone's corrections."""
         folder, number = Path("isa-demo"), 1
-        while folder.exists():
+        while os.path.lexists(folder):
             number += 1
             folder = Path(f"isa-demo-{number}")
         return cls(folder)
@@ -34,11 +38,12 @@ class Demo:
         """Makes the clip and its session, or goes on with those that are there."""
         if self.clip.exists() and self.session.exists():
             return Session(self.session, progress)
+        check_outside_sessions(self.folder)
         if any(path not in (self.clip, self.truth) for path in self.folder.glob("*")):
             raise IsaError(f"{self.folder}: holds other files. Name a new folder for the demo.")
         if not self.clip.exists():
-            if self.truth.exists():
-                raise IsaError(f"{self.truth}: already exists. Name a new folder for the demo.")
+            if taken := next(filter(os.path.lexists, (self.clip, self.truth)), None):
+                raise IsaError(f"{taken}: already exists. Name a new folder for the demo.")
             self.folder.mkdir(parents=True, exist_ok=True)
             make_aquarium(self.clip, self.truth, _FRAMES)
         return Session.create(
@@ -46,5 +51,16 @@ class Demo:
         )
 
     def write_results(self, session: Session) -> None:
-        session.export(self.labels)
-        session.export(self.video)
+        self.labels, self.video = _export(session, self.labels), _export(session, self.video)
+
+
+def _export(session: Session, path: Path) -> Path:
+    """Under a numbered name, if someone has changed the file that is there."""
+    name, numbers = path.stem, count(2)
+    while True:
+        try:
+            session.export(path)
+        except InTheWay:
+            path = path.with_stem(f"{name}-{next(numbers)}")
+        else:
+            return path

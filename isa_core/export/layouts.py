@@ -1,7 +1,6 @@
 """Where each format keeps its labels and its pictures in a data set's folder."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -10,11 +9,14 @@ from pathlib import Path, PurePosixPath
 from exchange.document import Document, Picture
 from exchange.formats import coco, cvat_writer, mot_writer, voc, yolo
 from exchange.names import frame_token
+from isa_core.export.naming import Names, pairing_names
 from isa_core.media.clip import Clip, FrameKey
 
 Frames = dict[FrameKey, Picture]
 UNSPLIT = "default"
 """What CVAT and Datumaro call the one subset of a data set that is not split."""
+YOLO_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+"""Endings that Ultralytics reads, in old releases too."""
 
 
 @dataclass
@@ -42,15 +44,17 @@ class DataSet:
                 within = PurePosixPath("" if subset == UNSPLIT else subset)
                 yield within, self.clips[number], {key: frames[key] for key in keys}
 
-    def flat_names(self) -> dict[FrameKey, PurePosixPath]:
-        """For formats that pair files by name: in one folder, and different in their stems."""
-        frames = {key: p for subset in self.subsets.values() for key, p in subset.items()}
-        names = {key: PurePosixPath(PurePosixPath(p.file_name).name) for key, p in frames.items()}
-        uses = Counter(name.stem.casefold() for name in names.values())
-        for key, name in names.items():
-            if uses[name.stem.casefold()] > 1 or not str(name).isprintable():
-                token = frame_token(self.clips[key.clip].slug, key.position)
-                names[key] = PurePosixPath(token + name.suffix)
+    def names(self, folders: bool) -> Names:
+        """For formats that pair files by name. `frames.txt` says whose each new name is."""
+        names, renamed = pairing_names(self.clips, folders), []
+        for frames in self.subsets.values():
+            for key in frames:
+                clip, name = self.clips[key.clip], names[key]
+                if (own := clip.frames[key.position].file) and own != name.name:
+                    source = json.dumps(f"{clip.source}/{own}", ensure_ascii=False)
+                    renamed.append(f"{name.with_suffix('')}\t{source}\n")
+        if renamed:
+            self.write("frames.txt", renamed)
         return names
 
 
@@ -63,17 +67,19 @@ def _coco(data: DataSet) -> None:
 
 def _yolo(data: DataSet) -> None:
     """Ultralytics insists on a `val`, so without a split that is the training set."""
-    names, val = data.flat_names(), "val" if "val" in data.subsets else "train"
+    names, val = data.names(folders=True), "val" if "val" in data.subsets else "train"
     data.write("data.yaml", yolo.data_yaml(data.classes, "images/train", f"images/{val}"))
     for subset, frames in data.subsets.items():
         side = "train" if subset == UNSPLIT else subset
         for key, picture in frames.items():
-            data.write(f"labels/{side}/{names[key].stem}.txt", yolo.text(picture))
-            data.pictures[key] = Path("images", side, names[key])
+            name = names[key]
+            data.write(f"labels/{side}/{name.with_suffix('.txt')}", yolo.text(picture))
+            readable = name if name.suffix.lower() in YOLO_IMAGES else name.with_suffix(".png")
+            data.pictures[key] = Path("images", side, readable)
 
 
 def _voc(data: DataSet) -> None:
-    names, listing = data.flat_names(), Document(data.classes, [])
+    names, listing = data.names(folders=False), Document(data.classes, [])
     data.write("dataset_meta.json", json.dumps({"labels": data.classes}))
     for subset, frames in data.subsets.items():
         data.write(f"ImageSets/Main/{subset}.txt", (f"{names[key].stem}\n" for key in frames))
@@ -98,20 +104,32 @@ def _mot(data: DataSet) -> None:
 
 def _cvat(data: DataSet) -> None:
     for within, clip, frames in data.by_clip():
-        home = within / clip.slug
-        data.write(home / "annotations.xml", cvat_lines(clip, data.document(frames)))
-        for key in frames:
-            own = clip.frames[key.position].file
-            name = f"frame_{key.position:06d}.png" if clip.tracked else str(own)
+        home, document = within / clip.slug, data.document(frames)
+        data.write(home / "annotations.xml", cvat_lines(clip, document))
+        for key, name in zip(frames, _cvat_names(clip, document), strict=True):
             data.pictures[key] = Path(home, "images", name)
 
 
 def cvat_lines(clip: Clip, document: Document) -> Iterator[str]:
-    """CVAT for video, or for images where they are unrelated and have no tracks."""
-    if clip.tracked:
+    """CVAT for video can only give a range of frames. CVAT for images lists each."""
+    if _is_video(clip, document):
         return cvat_writer.video_lines(document, len(clip))
-    bare = [replace(p, file_name=PurePosixPath(p.file_name).name) for p in document.pictures]
-    return cvat_writer.images_lines(replace(document, pictures=bare))
+    names = zip(document.pictures, _cvat_names(clip, document), strict=True)
+    named = [replace(picture, file_name=name) for picture, name in names]
+    return cvat_writer.images_lines(replace(document, pictures=named))
+
+
+def _is_video(clip: Clip, document: Document) -> bool:
+    first, last = (document.pictures[end].frame_index or 0 for end in (0, -1))
+    return clip.tracked and last - first < len(document.pictures)
+
+
+def _cvat_names(clip: Clip, document: Document) -> list[str]:
+    numbered = _is_video(clip, document)
+    return [
+        (None if numbered else clip.frames[at].file) or f"frame_{at:06d}.png"
+        for at in (picture.frame_index or 0 for picture in document.pictures)
+    ]
 
 
 LAYOUTS: dict[str, Callable[[DataSet], None]] = {

@@ -10,22 +10,19 @@ from isa_core.adaptation import trials
 from isa_core.adaptation.card import read_card
 from isa_core.adaptation.storage import is_whole, saving
 from isa_core.detection.cache import read_projection
-from isa_core.export.target import export_folder
+from isa_core.export.target import Target
 from isa_core.networks.loading import load_network
 from isa_core.networks.names import DETECTOR
 from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 
 
-def write_model(workspace: Workspace, path: Path, progress: Progress) -> list[str]:
+def write_model(workspace: Workspace, target: Target, progress: Progress) -> list[str]:
     """The latest model, with the detector that its heads read. Returns its classes."""
     model = workspace.settings().model
-    if path.resolve() == Path(model).resolve():
-        raise IsaError(f"{path}: the session runs on this model. Name another folder.")
-    if path.resolve().is_relative_to(workspace.models):
-        raise IsaError(f"{path}: the session itself uses this path. Name another one.")
+    target.check_folder(has_media=False)
     saved = _latest(workspace)
-    with export_folder(workspace, path) as folder:
+    with target.folder() as folder:
         while True:
             try:
                 shutil.copytree(saved, folder, dirs_exist_ok=True)
@@ -51,7 +48,7 @@ def write_model(workspace: Workspace, path: Path, progress: Progress) -> list[st
                 "`model` in isa.toml back, or export after the next round."
             )
         shutil.rmtree(folder / DETECTOR, ignore_errors=True)
-        with saving(path):
+        with saving(target.path):
             network.save(folder / DETECTOR)
     return names[: len(card.classes)]
 

@@ -10,8 +10,8 @@ from exchange.boxes import Array
 from exchange.document import Document, Picture
 from exchange.formats.shapes import shapes_of
 from isa_core.colours import numbered_colour
+from isa_core.export.mp4 import pixel_aspect, write_mp4
 from isa_core.media.clip import Clip
-from isa_core.media.video import write_video
 from isa_core.progress import Progress
 
 _SLIDES_A_SECOND = Fraction(2)
@@ -21,12 +21,12 @@ _GREY, _WHITE, _BLACK = (160.0,) * 3, (255.0,) * 3, (0.0,) * 3
 
 
 def write_overlay(target: Path, clip: Clip, labels: Document, progress: Progress) -> None:
-    """Each track has its own colour. Frames that do not follow each other are shown slowly."""
+    """Each track has its own colour. If few frames follow each other, they are shown slowly."""
     pictures = {picture.frame_index or 0: picture for picture in labels.pictures}
     frames = progress.track(clip.read(pictures), f"Drawing {clip.source}", len(pictures))
     drawn = (_draw(pixels, pictures[index], labels.classes) for index, pixels in frames)
-    fluent = max(pictures) - min(pictures) < len(pictures)
-    write_video(target, drawn, clip.frame_rate() if fluent else _SLIDES_A_SECOND)
+    fluent = 2 * sum(index + 1 in pictures for index in pictures) >= len(pictures) - 1
+    write_mp4(target, drawn, clip.frame_rate() if fluent else _SLIDES_A_SECOND, pixel_aspect(clip))
 
 
 def _draw(pixels: Array, picture: Picture, classes: list[str]) -> Array:
@@ -37,7 +37,7 @@ def _draw(pixels: Array, picture: Picture, classes: list[str]) -> Array:
         cv2.rectangle(pixels, (x1, y1), (x2, y2), colour, round(2 * zoom))
         name = "ignored" if shape.ignore else f"{shape.label} {shape.track}"
         _write(pixels, name, (x1, y1), zoom, _BLACK, colour)
-    who = {"human": "reviewed", "none": "not labelled yet"}.get(str(picture.origin), "model")
+    who = "reviewed" if picture.origin == "human" else "model"
     _write(pixels, f"frame {picture.frame_index}: {who}", (0, 0), zoom, _WHITE, _BLACK)
     height, width = pixels.shape[:2]
     return np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")  # for H.264

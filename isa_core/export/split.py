@@ -1,8 +1,12 @@
 """Dividing the frames into a training and a validation set that do not leak into each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
+import numpy as np
+
+from exchange.boxes import Array
+from isa_core.export.stratifying import Frames, stratify
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.selection.shares import centred
 
@@ -13,13 +17,56 @@ _GAP = 30
 _SHORTEST_CUT = 10
 _CLOSE_ENOUGH = 0.25
 """How far whole clips may miss the wanted size of the validation set, as a share of it."""
+_GOLDEN = (5**0.5 - 1) / 2
 
 
-def split(clips: Sequence[Clip], share: float) -> dict[FrameKey, Side]:
-    """Whole clips if they add up to about the `share`, and otherwise the end of each clip.
+def split(
+    clips: Sequence[Clip], share: float, labels: Mapping[FrameKey, Array] | None = None
+) -> dict[FrameKey, Side]:
+    """Of the frames in `labels`, which has the class of each object. Frames in a gap have no side.
 
-    It rests on the footage alone, so later exports of a session are split in the same way.
+    The split by footage alone stays the same as the labels change, so it stands if it is sound.
     """
+    plain = _by_footage(clips, share)
+    if labels is None:
+        return plain
+    keys, frames = _lined_up(clips, labels)
+    val, train = (np.array([plain.get(key) == side for key in keys]) for side in ("val", "train"))
+    val, train = stratify(frames, share, val, train)
+    sides = zip(keys, val, train, strict=True)
+    return {key: "val" if is_val else "train" for key, is_val, used in sides if is_val or used}
+
+
+def _lined_up(
+    clips: Sequence[Clip], labels: Mapping[FrameKey, Array]
+) -> tuple[list[FrameKey], Frames]:
+    """Clips in order, and then unrelated images so that any run of them is an even pick."""
+    keys = sorted(key for key in labels if clips[key.clip].tracked)
+    images = sorted(key for key in labels if not clips[key.clip].tracked)
+    keys += [images[n] for n in np.argsort(np.arange(len(images)) * _GOLDEN % 1)]
+    clip, position = np.array(keys).T
+    gap = np.array(list(map(_gap, clips)))[clip]
+    # On one line, with the clips and the images further apart than any gap.
+    apart = 2 * _GAP + max(map(len, clips))
+    place = np.where(gap > 0, clip * apart + position, len(clips) * apart + np.arange(len(keys)))
+    rows = np.repeat(np.arange(len(keys)), [len(labels[key]) for key in keys])
+    classes, columns = np.unique(np.concatenate([labels[k] for k in keys]), return_inverse=True)
+    counts = np.zeros((len(keys), 1 + len(classes)), np.int32)
+    counts[:, 0] = 1
+    np.add.at(counts, (rows, 1 + columns), 1)
+    near = np.searchsorted(place, place - gap), np.searchsorted(place, place + gap, "right")
+    return keys, Frames(counts, *near)
+
+
+def _gap(clip: Clip) -> int:
+    """Frames that are no further apart than this are never on different sides."""
+    if not clip.tracked:
+        return 0
+    return len(clip) if len(clip) < _SHORTEST_CUT else min(_GAP, len(clip) // 10)
+
+
+def _by_footage(clips: Sequence[Clip], share: float) -> dict[FrameKey, Side]:
+    """Whole clips if they add up to about the `share`, and otherwise the end of each clip."""
     videos = [clip for clip in clips if clip.tracked]
     wanted = share * sum(map(len, videos))
     whole = _whole_clips(videos, wanted)
@@ -38,7 +85,7 @@ def split(clips: Sequence[Clip], share: float) -> dict[FrameKey, Side]:
         elif enough or len(clip) < _SHORTEST_CUT:
             val = frames if clip.number in whole else ()
         else:
-            width = min(_GAP, len(clip) // 10)
+            width = _gap(clip)
             val = frames[-min(max(count, 1), len(clip) - width - 1) :]
             gap = range(val[0] - width, val[0])
         for position in frames:

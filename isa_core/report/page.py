@@ -13,8 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from exchange.boxes import Array
-from exchange.files import write_whole
-from isa_core.export.target import check_file
+from isa_core.export.target import Target
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
 from isa_core.rounds.edits import Edits
@@ -40,7 +39,8 @@ class _Doubtful(NamedTuple):
 def write_report(
     workspace: Workspace, status: Status, path: Path, progress: Progress, force: bool
 ) -> None:
-    check_file(workspace, path, "report.html")
+    target = Target.of(workspace, path, force)
+    target.check_file("report.html")
     footage = read_footage(workspace)
     templates = Environment(
         loader=PackageLoader(__package__, "."),
@@ -64,7 +64,8 @@ def write_report(
         classes=footage.boxes_per_class(),
         doubtful=list(_pictured(footage, progress)),
     )
-    write_whole(path, page.encode(errors="replace"))
+    with target.file() as draft:
+        draft.write_bytes(page.encode(errors="replace"))
 
 
 def _pictured(footage: Footage, progress: Progress) -> Iterator[_Doubtful]:

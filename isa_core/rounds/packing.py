@@ -1,10 +1,11 @@
 """`pack`: the open round as a zip."""
 
+import os
 from pathlib import Path
 
 from exchange.errors import IsaError
 from exchange.pack import write_pack
-from isa_core.export.target import check_file
+from isa_core.export.target import Target
 from isa_core.progress import Progress
 from isa_core.rounds.asking import publish
 from isa_core.rounds.ledger import Ledger
@@ -29,17 +30,19 @@ def pack_round(
     folder = workspace.folder(round_.number)
     if target is None:
         target = _unused("-".join(filter(None, (workspace.root.name, folder.path.name, annotator))))
-    check_file(workspace, target, "round.zip")
+    place = Target.of(workspace, target, force)
+    place.check_file("round.zip")
     if not workspace.engine_is_running():  # which would see to missing files itself
         publish(workspace, ledger, progress)
-    write_pack(target, folder.share(annotator).path, workspace.exchange)
+    with place.file() as draft:
+        write_pack(draft, folder.share(annotator).path, workspace.exchange)
     return target
 
 
 def _unused(name: str) -> Path:
     """A zip of that name may be the one that came back, with corrections in it."""
     path, copy = Path(f"{name}.zip"), 1
-    while path.exists():
+    while os.path.lexists(path):
         copy += 1
         path = Path(f"{name}-{copy}.zip")
     return path

@@ -8,10 +8,16 @@ import click
 
 import isa_core
 from isa_core import Session
-from isa_core.export.writing import FORMATS
+from isa_core.export.writing import FORMATS, describe_written
 from isa_tui import reports
 from isa_tui.commands import options
 from isa_tui.terminal import plain, reporter, say
+
+_force = click.option(
+    "--force",
+    is_flag=True,
+    help="Replace files that are in the way. Footage and sessions are never replaced.",
+)
 
 
 @click.command()
@@ -24,14 +30,16 @@ from isa_tui.terminal import plain, reporter, say
 @click.option(
     "-o", "--output", type=options.PATH, required=True, help="A file, a folder or a .zip."
 )
-@click.option("--images", is_flag=True, help="Write the pictures too.")
+@click.option("--images", is_flag=True, help="Write the images too.")
 @click.option("--reviewed-only", is_flag=True, help="Only the frames that people have reviewed.")
 @click.option(
     "--val",
     metavar="20%",
     callback=options.checked(options.parse_share),
-    help="Set this share apart for validation, with no neighbours in the training set.",
+    help="Set this share apart for validation: some of each class, and no neighbour of a "
+    "training frame.",
 )
+@_force
 def export(session: Path, output: Path, **how: Any) -> None:
     """Write the best labels so far, as a data set or a video, or the trained model."""
     opened = Session(session, reporter())
@@ -43,10 +51,7 @@ def export(session: Path, output: Path, **how: Any) -> None:
         use = f"isa predict {name} SOURCE -o labels.json, or isa init SESSION SOURCE --model {name}"
         say(f"Next: {unpack if output.suffix.lower() == '.zip' else use}")
         return
-    pictures = written.pictures
-    reviewed = sum(picture.origin == "human" for picture in pictures)
-    boxes = sum(len(picture.boxes) for picture in pictures)
-    say(f"Wrote {boxes} boxes on {len(pictures)} frames ({reviewed} reviewed) to {output}.")
+    say(describe_written(written, output))
     found = opened.status()
     if found.state == "done" and not (found.problems or found.draft_frames):
         say("Next: use it. To improve it, raise `target` or `budget` in isa.toml and run isa step.")
@@ -65,19 +70,19 @@ def export(session: Path, output: Path, **how: Any) -> None:
     type=click.Choice([name for name in FORMATS if name != "model"], case_sensitive=False),
     help="As for export.  [default: by the ending of PATH, or coco]",
 )
-@click.option("--images", is_flag=True, help="Write the pictures too.")
+@click.option("--images", is_flag=True, help="Write the images too.")
 @options.classes
 @options.folders
 @options.max_side
 @options.tiles
 @options.device
 @options.cluster
+@_force
 def predict(model: str, sources: tuple[Path, ...], output: Path, **how: Any) -> None:
     """Label footage with an exported MODEL, or with any other that --model takes."""
     options.need_classes(how["classes"], model)
     labels = isa_core.predict(model, sources, output, progress=reporter(), **options.given(how))
-    boxes = sum(len(picture.boxes) for picture in labels.pictures)
-    say(f"Wrote {boxes} boxes on {len(labels.pictures)} frames to {output}.")
+    say(describe_written(labels, output))
     say(f"Next: to correct them, isa init SESSION SOURCE --model {shlex.quote(model)}")
 
 
@@ -87,16 +92,19 @@ def predict(model: str, sources: tuple[Path, ...], output: Path, **how: Any) -> 
     "-o", "--output", type=options.PATH, help="The zip to write.  [default: SESSION-round-N.zip]"
 )
 @click.option("--annotator", metavar="NAME", help="Pack only this person's folder.")
-def pack(session: Path, output: Path | None, annotator: str | None) -> None:
+@_force
+def pack(session: Path, output: Path | None, annotator: str | None, force: bool) -> None:
     """Zip the open round for someone without access to the server."""
-    click.echo(plain(str(Session(session, reporter()).pack(output, annotator=annotator))))
+    packed = Session(session, reporter()).pack(output, annotator=annotator, force=force)
+    click.echo(plain(str(packed)))
     say(f"Next: send it. When a file comes back: isa submit {shlex.quote(str(session))} FILE")
 
 
 @click.command()
 @options.opened_session
 @click.option("-o", "--output", type=options.PATH, help="[default: SESSION/report.html]")
-def report(session: Session, output: Path | None) -> None:
+@_force
+def report(session: Session, output: Path | None, force: bool) -> None:
     """Write an HTML page: effort, estimated quality, plots and the most doubtful frames."""
-    click.echo(plain(str(session.report(output))))
+    click.echo(plain(str(session.report(output, force=force))))
     say("Next: open it in a browser. It is one file, so you can send it on.")

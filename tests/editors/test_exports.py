@@ -48,3 +48,15 @@ def test_trackeval_scores_a_mot_export(staged, drive, tmp_path):
     """MOTChallenge scores the first class alone, which it takes for pedestrians."""
     staged({0: [FISH, ("fish", 0, 0, 9, 9)], 1: [FISH], 59: [FISH]}).export(tmp_path / "set", "mot")
     assert drive("trackeval", tmp_path / "set", "tank") == {"GT_Dets": 4, "GT_IDs": 2, "HOTA": 1}
+
+
+@pytest.mark.parametrize("frames", [[20, 21, 22], [0, 30, 59]])
+def test_datumaro_sees_only_the_frames_of_a_partial_cvat_export(staged, drive, tmp_path, frames):
+    session = staged({frame: [FISH] for frame in frames})
+    for frame in frames:
+        session.decide.accept(f"tank_f{frame:06d}")
+    session.export(tmp_path / "set", "cvat", images=True, reviewed_only=True)
+    items = drive("datumaro", tmp_path / "set/tank", "cvat")
+    assert sorted(item["id"] for item in items) == [f"frame_{frame:06d}" for frame in frames]
+    assert all(item["picture"] and len(item["boxes"]) == 1 for item in items)
+    assert len({int(track) for item in items for track in item["tracks"]}) == 1

@@ -1,6 +1,5 @@
 """`isa export`, as a form."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -13,7 +12,10 @@ from textual.widgets import Button, Input, Label, Select, Static
 
 from exchange.document import Document
 from isa_core import IsaError, Progress, Session
+from isa_core.export.target import InTheWay
+from isa_core.export.writing import describe_written
 from isa_tui.app import words
+from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.tasks import Caller, Ended
 from isa_tui.commands.options import parse_share
 
@@ -29,7 +31,7 @@ _CHOICES: dict[str, list[tuple[str, object]]] = {
         ("MP4 with the boxes drawn", "mp4"),
         ("The trained model", "model"),
     ],
-    "Contents": [("The labels alone", False), ("The labels and the pictures", True)],
+    "Contents": [("The labels alone", False), ("The labels and the images", True)],
     "Frames": [("All of them", False), ("Only those that were reviewed", True)],
 }
 
@@ -67,15 +69,16 @@ class ExportDialog(ModalScreen[None], Caller):
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input.id == "val":
             self._suggest()
-        elif os.path.isfile(words.path_of(event.value)):  # noqa: PTH113 (never raises)
-            self._say("That file exists, and will be replaced.", "$text-warning")
         else:
             self._say("")
 
     def on_input_submitted(self) -> None:
-        self.on_button_pressed()
+        self._export(force=False)
 
     def on_button_pressed(self) -> None:
+        self._export(force=False)
+
+    def _export(self, force: bool) -> None:
         path, button = words.path_of(self.query_one("#path", Input).value), self.query_one(Button)
         format, images, reviewed, val = self._choices()
         try:
@@ -90,15 +93,23 @@ class ExportDialog(ModalScreen[None], Caller):
             lambda line: self.post_message(Ended(lambda: self._say(line))), lambda: self._given_up
         )
 
-        def export() -> Document:
+        def export() -> Document | InTheWay:
             session = Session(self._session, notes)
-            return session.export(path, format, images=images, reviewed_only=reviewed, val=share)
+            try:
+                return session.export(
+                    path, format, images=images, reviewed_only=reviewed, val=share, force=force
+                )
+            except InTheWay as refusal:
+                return refusal
 
-        def written(labels: Document) -> None:
-            boxes = sum(len(picture.boxes) for picture in labels.pictures)
-            done = f"Wrote {boxes} boxes on {len(labels.pictures)} frames to {path}."
-            done = f"Wrote the model to {path}." if format == "model" else done
-            self.tell(" ".join([done, *notes.said]))
+        def ended(result: Document | InTheWay) -> None:
+            if isinstance(result, InTheWay):
+                failed("")
+                self._ask(result.cause)
+                return
+            model = f"Wrote the model to {path}."
+            done = model if format == "model" else describe_written(result, path)
+            self.tell("\n".join([done, *notes.said]))
             self.dismiss(None)
 
         def failed(message: str) -> None:
@@ -106,7 +117,17 @@ class ExportDialog(ModalScreen[None], Caller):
             self._say(message, "$text-error")
 
         self._say("Writing.")
-        self.call(export, written, failed)
+        self.call(export, ended, failed)
+
+    def _ask(self, cause: str) -> None:
+        """The safe choice is first, so that Enter pressed twice replaces nothing."""
+
+        def chosen(option: int | None) -> None:
+            if option:
+                self._export(force=True)
+
+        options = ["Keep it, and name another path", "Replace what is in the way"]
+        self.app.push_screen(Choice("Replace?", cause, options), chosen)
 
     def _choices(self) -> tuple[str, bool, bool, str]:
         format, images, reviewed = (select.value for select in self.query(Select))
