@@ -13,7 +13,7 @@ from PIL import Image
 from exchange.boxes import Boxes
 from isa_core import IsaError
 from isa_core.store.workspace import Workspace
-from tests.staging import FISH, set_labels, stage
+from tests.staging import FISH, reviewed, set_labels, stage
 
 BOX = [40, 60, 60, 30]
 
@@ -72,10 +72,19 @@ def test_single_files_do_not_show_other_frames_as_empty(staged, bring, tmp_path,
         session.export(tmp_path / "a.txt", reviewed_only=reviewed_only)
     for name in ("a.xml", "a.mp4"):
         session.export(tmp_path / name, reviewed_only=reviewed_only)
-    task = ElementTree.parse(tmp_path / "a.xml").find("meta/task")
-    assert [task.findtext(key) for key in ("start_frame", "stop_frame", "size")] == ["3", "5", "3"]
+    images = ElementTree.parse(tmp_path / "a.xml").findall("image")
+    assert [(image.get("id"), len(image)) for image in images] == [("3", 1), ("4", 0), ("5", 1)]
     with av.open(tmp_path / "a.mp4") as video:
         assert len(list(video.decode())) == 3
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo", "voc", "mot", "cvat"])
+def test_a_partial_export_comes_back_as_the_same_frames(staged, bring, footage, tmp_path, format):
+    session = bring(staged(None), {3: [{}], 4: [], 40: [{}]})
+    session.export(tmp_path / "out.zip", format)
+    new = stage(tmp_path / "new", footage / "tank.mp4", None)
+    new.import_labels(tmp_path / "out.zip", reviewed=True, empty="confirm")
+    assert reviewed(new) == {3: [FISH], 4: [], 40: [FISH]}
 
 
 def test_yolo_takes_no_ignore_region_for_background(staged, bring, isa, tmp_path):

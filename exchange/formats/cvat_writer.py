@@ -13,7 +13,7 @@ from exchange.formats.values import as_text
 
 def images_lines(document: Document) -> Iterator[str]:
     """CVAT takes an image's id for its frame number, where it does not know the name."""
-    yield _header(document, "annotation")
+    yield _header(document, "annotation", len(document.pictures))
     for place, picture in enumerate(document.pictures):
         index = place if picture.frame_index is None else picture.frame_index
         yield (
@@ -27,7 +27,7 @@ def images_lines(document: Document) -> Iterator[str]:
 
 
 def video_lines(document: Document, frames: int) -> Iterator[str]:
-    """`document` lists consecutive frames of one clip, and the clip has `frames` in all.
+    """`document` lists frames of one clip, in order, and the clip has `frames` in all.
 
     CVAT shows a track on every later frame until a box says `outside`, so each stretch of a
     track gets one after its end.
@@ -36,7 +36,7 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
     for picture in document.pictures:
         for shape in shapes_of(picture, document.classes):
             tracks[shape.track, shape.label][picture.frame_index or 0] = shape
-    yield _header(document, "interpolation")
+    yield _header(document, "interpolation", frames)
     for index, ((_, label), shapes) in enumerate(sorted(tracks.items())):
         yield f'  <track id="{index}" label={quoteattr(label)}>\n'
         for frame, shape in shapes.items():
@@ -47,7 +47,7 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
     yield "</annotations>\n"
 
 
-def _header(document: Document, mode: str) -> str:
+def _header(document: Document, mode: str, frames: int) -> str:
     crowd = (
         f"<attribute><name>{CROWD}</name><mutable>True</mutable><input_type>checkbox</input_type>"
         "<default_value>false</default_value><values>false</values></attribute>"
@@ -63,10 +63,8 @@ def _header(document: Document, mode: str) -> str:
         for name in document.classes
     )
     picture_size = source = ""
-    frames, start = len(document.pictures), 0
     if mode == "interpolation":
         first = document.pictures[0]
-        start = first.frame_index or 0
         sides = f"<width>{first.width}</width><height>{first.height}</height>"
         picture_size = f"      <original_size>{sides}</original_size>\n"
         source = (
@@ -75,8 +73,7 @@ def _header(document: Document, mode: str) -> str:
     return (
         '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
         f"  <meta>\n    <task>\n      <size>{frames}</size>\n      <mode>{mode}</mode>\n"
-        f"      <start_frame>{start}</start_frame>\n"
-        f"      <stop_frame>{start + frames - 1}</stop_frame>\n"
+        f"      <start_frame>0</start_frame>\n      <stop_frame>{frames - 1}</stop_frame>\n"
         f"      <labels>\n{labels}      </labels>\n{picture_size}    </task>\n{source}  </meta>\n"
     )
 

@@ -111,7 +111,7 @@ def _cvat(data: DataSet) -> None:
 
 
 def cvat_lines(clip: Clip, document: Document) -> Iterator[str]:
-    """CVAT for video can only give a range of frames. CVAT for images lists each."""
+    """CVAT for video cannot leave a frame out. CVAT for images lists those that it has."""
     if _is_video(clip, document):
         return cvat_writer.video_lines(document, len(clip))
     names = zip(document.pictures, _cvat_names(clip, document), strict=True)
@@ -120,8 +120,7 @@ def cvat_lines(clip: Clip, document: Document) -> Iterator[str]:
 
 
 def _is_video(clip: Clip, document: Document) -> bool:
-    first, last = (document.pictures[end].frame_index or 0 for end in (0, -1))
-    return clip.tracked and last - first < len(document.pictures)
+    return clip.tracked and len(document.pictures) == len(clip)
 
 
 def _cvat_names(clip: Clip, document: Document) -> list[str]:
