@@ -12,6 +12,7 @@ from PIL import Image
 
 from exchange.boxes import Boxes
 from isa_core import IsaError
+from isa_core.export.mp4 import write_mp4
 from isa_core.store.workspace import Workspace
 from tests.staging import FISH, reviewed, set_labels, stage
 
@@ -83,7 +84,8 @@ def test_a_partial_export_comes_back_as_the_same_frames(staged, bring, footage, 
     session = bring(staged(None), {3: [{}], 4: [], 40: [{}]})
     session.export(tmp_path / "out.zip", format)
     new = stage(tmp_path / "new", footage / "tank.mp4", None)
-    new.import_labels(tmp_path / "out.zip", reviewed=True, empty="confirm")
+    first = 0 if format == "cvat" else None
+    new.import_labels(tmp_path / "out.zip", reviewed=True, empty="confirm", first_frame=first)
     assert reviewed(new) == {3: [FISH], 4: [], 40: [FISH]}
 
 
@@ -137,6 +139,14 @@ def test_yolo_labels_pair_with_their_images_as_ultralytics_pairs_them(tmp_path, 
     assert [Path(path).with_suffix(".txt") for path in paired] == expected
 
 
+@pytest.mark.parametrize("format", ["coco", "voc", "cvat"])
+def test_an_image_of_a_rare_kind_is_saved_as_png_under_the_name_that_is_listed(tmp_path, format):
+    with_images(tmp_path, "in/a.tga").export(folder := tmp_path / "set", format, images=True)
+    (image,) = folder.rglob("*.png")
+    texts = (path.read_text() for path in folder.rglob("*.*") if path.suffix in (".json", ".xml"))
+    assert Image.open(image).format == "PNG" and image.name in "".join(texts)
+
+
 @pytest.mark.parametrize(("turn", "aspect"), [(0, Fraction(4, 3)), (90, Fraction(3, 4))])
 def test_a_video_has_the_colours_and_the_shape_of_its_source(tmp_path, turn, aspect):
     colour = np.full((96, 128, 3), (30, 200, 60), np.uint8)
@@ -153,6 +163,13 @@ def test_a_video_has_the_colours_and_the_shape_of_its_source(tmp_path, turn, asp
     luma = 16 + 219 / 255 * colour[0, 0] @ [0.2126, 0.7152, 0.0722]
     assert frame.to_ndarray()[60, 60] == pytest.approx(luma, abs=4)  # BT.601 gives 17 less
     assert frame.to_ndarray(format="rgb24")[60, 60] == pytest.approx(colour[0, 0], abs=5)
+
+
+def test_a_frame_of_another_size_keeps_its_shape_in_a_video(tmp_path):
+    images = [np.full((*size, 3), 255, np.uint8) for size in ((64, 128), (128, 64))]
+    write_mp4(tmp_path / "out.mp4", images, Fraction(25), Fraction(1))
+    with av.open(tmp_path / "out.mp4") as video:
+        assert [(f.to_ndarray(format="gray")[32] > 128).sum() for f in video.decode()] == [128, 32]
 
 
 def tracks_of(session):

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from isa_core import IsaError, Progress, Session, predict
 from isa_core.demo.run import Demo
@@ -114,6 +115,14 @@ def test_exported_images_that_became_footage_stay(own, tiny_model, images):
         refused(lambda s=session: s.export("set", "yolo", **how), "footage", Path("set"))
     shutil.rmtree(second.path)
     refused(lambda: predict(tiny_model, "set/images/train", "set", format="yolo", **how), "footage")
+
+
+def test_a_file_of_several_pages_is_footage():
+    Image.new("L", (40, 30)).save("pages.tif", append_images=[Image.new("L", (40, 30), 9)])
+    session = on_images("pages.tif")
+    Path("hard.json").hardlink_to("pages.tif")
+    for name in ("pages.tif", "hard.json"):
+        refused(lambda n=name: session.export(n, force=True), "is footage")
 
 
 def test_footage_that_is_linked_to_exported_images_stays(own):

@@ -55,7 +55,7 @@ def best_labels(workspace: Workspace) -> Document:
     with workspace.reading() as tables:
         ledger, classes = Ledger.read(tables), tables.classes().names
         labels = clip_labels(clips := workspace.clips, tables, ledger)
-    folders = sum(clip.kind != "video" for clip in clips)
+    folders = sum(clip.is_folder for clip in clips)
     pictures = []
     for clip, own in zip(clips, labels, strict=True):
         for position, boxes in enumerate(own.by_frame(len(clip))):

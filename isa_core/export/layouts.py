@@ -17,6 +17,7 @@ UNSPLIT = "default"
 """What CVAT and Datumaro call the one subset of a data set that is not split."""
 YOLO_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 """Endings that Ultralytics reads, in old releases too."""
+_USUAL_IMAGES = (*YOLO_IMAGES, ".pgm", ".ppm")
 
 
 @dataclass
@@ -25,11 +26,17 @@ class DataSet:
     classes: list[str]
     clips: list[Clip]
     subsets: dict[str, Frames]
+    with_images: bool
     pictures: dict[FrameKey, Path] = field(default_factory=dict)
     """Where each frame's picture belongs. A layout fills it in."""
 
     def document(self, frames: Frames) -> Document:
         return Document(self.classes, list(frames.values()))
+
+    def image_name(self, name: str) -> str:
+        """An image of a kind that few programs read or write, such as HEIC, is saved as PNG."""
+        usual = PurePosixPath(name).suffix.lower() in _USUAL_IMAGES
+        return name if usual or not self.with_images else f"{name}.png"
 
     def write(self, name: str | PurePosixPath, text: str | Iterable[str]) -> None:
         path = self.folder / name
@@ -60,7 +67,8 @@ class DataSet:
 
 def _coco(data: DataSet) -> None:
     (data.folder / "images").mkdir()  # Datumaro needs it even if it stays empty
-    for subset, frames in data.subsets.items():
+    for subset, own in data.subsets.items():
+        frames = {k: replace(p, file_name=data.image_name(p.file_name)) for k, p in own.items()}
         data.write(f"annotations/instances_{subset}.json", coco.lines(data.document(frames)))
         data.pictures |= {k: Path("images", subset, p.file_name) for k, p in frames.items()}
 
@@ -84,9 +92,10 @@ def _voc(data: DataSet) -> None:
     for subset, frames in data.subsets.items():
         data.write(f"ImageSets/Main/{subset}.txt", (f"{names[key].stem}\n" for key in frames))
         for key, picture in frames.items():
-            named = replace(picture, file_name=str(names[key]))
+            name = names[key].stem + PurePosixPath(data.image_name(str(names[key]))).suffix
+            named = replace(picture, file_name=name)
             data.write(f"Annotations/{names[key].stem}.xml", voc.text(named, listing))
-            data.pictures[key] = Path("JPEGImages", names[key])
+            data.pictures[key] = Path("JPEGImages", name)
 
 
 def _mot(data: DataSet) -> None:
@@ -105,22 +114,25 @@ def _mot(data: DataSet) -> None:
 def _cvat(data: DataSet) -> None:
     for within, clip, frames in data.by_clip():
         home, document = within / clip.slug, data.document(frames)
-        data.write(home / "annotations.xml", cvat_lines(clip, document))
-        for key, name in zip(frames, _cvat_names(clip, document), strict=True):
+        data.write(home / "annotations.xml", cvat_lines(clip, document, data.image_name))
+        for key, name in zip(
+            frames, map(data.image_name, _cvat_names(clip, document)), strict=True
+        ):
             data.pictures[key] = Path(home, "images", name)
 
 
-def cvat_lines(clip: Clip, document: Document) -> Iterator[str]:
-    """CVAT for video cannot leave a frame out. CVAT for images lists those that it has."""
+def cvat_lines(clip: Clip, document: Document, rename: Callable[[str], str] = str) -> Iterator[str]:
+    """CVAT for video has one size, and cannot leave a frame out. CVAT for images lists each."""
     if _is_video(clip, document):
         return cvat_writer.video_lines(document, len(clip))
     names = zip(document.pictures, _cvat_names(clip, document), strict=True)
-    named = [replace(picture, file_name=name) for picture, name in names]
+    named = [replace(picture, file_name=rename(name)) for picture, name in names]
     return cvat_writer.images_lines(replace(document, pictures=named))
 
 
 def _is_video(clip: Clip, document: Document) -> bool:
-    return clip.tracked and len(document.pictures) == len(clip)
+    one_size = len({frame[:2] for frame in clip.frames}) == 1
+    return clip.tracked and one_size and len(document.pictures) == len(clip)
 
 
 def _cvat_names(clip: Clip, document: Document) -> list[str]:

@@ -45,5 +45,5 @@ def _stem(name: PurePosixPath) -> str:
 def _folder(clip: Clip) -> PurePosixPath:
     """Ultralytics finds a label by replacing the last `images` in a path, and sees nothing in
     hidden folders."""
-    parts = PurePosixPath("" if clip.kind == "video" else clip.source.lstrip("/")).parts
+    parts = PurePosixPath(clip.source.lstrip("/") if clip.is_folder else "").parts
     return PurePosixPath(*(f"_{p}" if p == "images" or p.startswith(".") else p for p in parts))

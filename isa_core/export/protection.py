@@ -1,7 +1,7 @@
 """What no command writes to, even by force: footage, sessions, and the model in use."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,17 +23,14 @@ class Sources:
 
     whose: str
     """Ends the sentence "this is footage ..."."""
-    places: dict[Path, Collection[str]]
-    """Each video, and each folder with the names of its images."""
+    places: dict[Path, list[str]]
+    """Each file that is a clip, and each folder with the names of its images."""
     searched: Collection[Path]
     """Folders under which any image or video would be found as footage."""
 
     @classmethod
     def of(cls, workspace: Workspace, whose: str) -> "Sources":
-        places: dict[Path, Collection[str]] = {}
-        for clip in workspace.clips:
-            names = () if clip.kind == "video" else [str(frame.file) for frame in clip.frames]
-            places[clip.path.resolve()] = names
+        places = {c.path.resolve(): [f.file for f in c.frames if f.file] for c in workspace.clips}
         # A folder that holds the session too is where its user works, and so exports to.
         folders = (path for path, names in places.items() if names)
         return cls(whose, places, [p for p in folders if not workspace.root.is_relative_to(p)])
@@ -149,7 +146,7 @@ def _session_around(path: Path) -> Path | None:
 
 
 def _is_kept(workspace: Workspace, path: Path) -> bool:
-    kept: Iterable[Path] = (
+    kept = (
         *(workspace.cache, workspace.models, workspace.log, workspace.stop_request),
         workspace.root / RECORD,
     )

@@ -86,7 +86,7 @@ class Exporter:
             self._write_file(target, format, written, next(iter(frames)).clip)
         else:
             with target.folder(has_media=self.images or format == "mp4") as folder:
-                data = DataSet(folder, labels.classes, self.workspace.clips, subsets)
+                data = DataSet(folder, labels.classes, self.workspace.clips, subsets, self.images)
                 self._fill(data, target, format, frames)
         if format == "yolo":
             notes += self._yolo_notes(frames)
