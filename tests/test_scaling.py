@@ -1,5 +1,8 @@
 """Footage of more than 8 bits is shown on one scale, on which its objects can be seen."""
 
+import struct
+import zlib
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from isa_core import Session
+from isa_core import IsaError, Session
 from isa_core.media.clip import Frame
 from isa_core.media.pictures import is_plain
 from isa_core.media.scaling import in_eight_bits, measure, with_scales
@@ -67,6 +70,7 @@ WRITERS = {
     "celsius": files(".tif", lambda values: values.astype(np.float32) / 100 - 90),
     "doubles": files(".tif", lambda values: values / 1e6),
     "pfm": files(".pfm", lambda values: values.astype(np.float32)),
+    "radiance": files(".hdr", lambda values: in_colour(values - np.float32(7800))),
     "rgb png": files(".png", in_colour),
     "rgb ppm": files(".ppm", in_colour),
     "rgb tiff": files(".tif", in_colour),
@@ -154,6 +158,55 @@ def test_deep_colour_keeps_its_channels_and_is_turned_as_8_bits_are(tmp_path, ta
     deep, turn = red[..., ::-1] * np.uint16(16), np.frombuffer(exif.tobytes()[6:], np.uint8)
     cv2.imwriteWithMetadata(str(tmp_path / "16.png"), deep, [cv2.IMAGE_METADATA_EXIF], [turn])
     assert np.array_equal(*stored(stage(tmp_path / "s", tmp_path, None)))
+
+
+def save_tiff(path, values, photometric, planar=False, extra=()):
+    """One deflated strip for each plane, in the byte order of the (height, width, bands) values."""
+    order, (height, width, bands) = ">" if values.dtype.byteorder == ">" else "<", values.shape
+    planes = [values[..., band] for band in range(bands)] if planar else [values]
+    strips = [zlib.compress(plane.tobytes()) for plane in planes]
+    lengths = list(map(len, strips))
+    tags = {256: [width], 257: [height], 258: [8 * values.itemsize] * bands, 259: [8]}
+    tags |= {262: [photometric], 273: (8 + np.cumsum([0, *lengths[:-1]])).tolist(), 277: [bands]}
+    tags |= {278: [height], 279: lengths, 284: [1 + planar], **({338: extra} if extra else {})}
+    tags[339] = [1 + "uif".index(values.dtype.kind)] * bands
+    data, entries = b"".join(strips), b""
+    for tag, numbers in tags.items():
+        packed = struct.pack(f"{order}{len(numbers)}I", *numbers)
+        place = packed if len(numbers) == 1 else struct.pack(f"{order}I", 8 + len(data))
+        data, entries = (
+            data + packed,
+            entries + struct.pack(f"{order}HHI4s", tag, 4, len(numbers), place),
+        )
+    header = struct.pack(f"{order}2sHI", b"MM" if order == ">" else b"II", 42, 8 + len(data))
+    path.write_bytes(header + data + struct.pack(f"{order}H", len(tags)) + entries + bytes(4))
+
+
+SCENE = thermal(7900, 8150)[..., None]
+LAYOUTS = {
+    "big-endian floats": (SCENE.astype(">f4"), 1),
+    "big-endian signed": (SCENE.astype(">i2"), 1),
+    "beyond 31 bits": (SCENE.astype("u4") * 266_000, 1),
+    "white is zero": (~SCENE, 0),
+    "planes": (in_colour(SCENE), 2, True),
+    "an infrared band": (np.dstack([SCENE] * 4), 2, False, [0]),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_tiffs_from_scientific_tools(tmp_path, layout):
+    save_tiff(tmp_path / "a.tif", *LAYOUTS[layout])
+    (image,) = stored(stage(tmp_path / "s", tmp_path, None))
+    assert np.array_equal(image, shown([SCENE[..., 0]])[0])
+
+
+@pytest.mark.parametrize(
+    "layout", [(np.dstack([SCENE] * 6), 1), (in_colour(SCENE).astype("f4"), 2, True)]
+)
+def test_a_tiff_that_would_be_jumbled_is_refused(tmp_path, layout):
+    save_tiff(tmp_path / "a.tif", *layout)
+    with pytest.raises(IsaError, match="these bands"):
+        stage(tmp_path / "s", tmp_path, None)
 
 
 @given(st.sampled_from(["u2", "i2", "i4", "f4", "f8"]).flatmap(lambda k: arrays(k, (3, 5, 4))))

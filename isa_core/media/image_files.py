@@ -1,5 +1,6 @@
 """Decoding the pages of an image file, with whichever library knows its kind."""
 
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,8 +14,8 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from exchange.boxes import Array
 from exchange.errors import IsaError, first_line
 from isa_core.media import jpeg
+from isa_core.media.deep_images import by_ffmpeg, by_opencv, count_tiff_pages, exact_values
 from isa_core.media.heif import Heif, is_heif
-from isa_core.media.streams import deep_values
 
 DAMAGE = (
     *(OSError, ValueError, SyntaxError, TypeError, LookupError, ArithmeticError, RuntimeError),
@@ -44,10 +45,10 @@ class ImageFile:
         """Whether the file marks the page as a thumbnail, a pyramid's level or a mask."""
         return False
 
-    def decode(self, page: int, deep_colour: bool = True) -> Array:
+    def decode(self, page: int, exact: bool = True) -> Array:
         """Upright. Either 8-bit RGB on white, or the stored values if they have more bits.
 
-        Without `deep_colour`, colour may be cut to its top 8 bits, as session format 4 did.
+        Without `exact`, they are as Pillow gives them, which is what session format 4 used.
         """
         raise NotImplementedError
 
@@ -66,17 +67,6 @@ def open_image(path: Path) -> Iterator[ImageFile]:
             f"{path}: cannot be read as a picture ({first_line(error)}). "
             "Replace it with a good copy, or move it out of the folder."
         ) from error
-
-
-def has_deep_colour(image: Image.Image) -> bool:
-    """Pillow opens these as 8-bit. It must not be loaded yet."""
-    if image.mode not in ("RGB", "RGBA") or not (tiles := getattr(image, "tile", None)):
-        return False
-    if image.format == "PPM":
-        return isinstance(tiles[0].args, tuple) and tiles[0].args[-1] > 255
-    if image.format == "TIFF":
-        return np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8
-    return image.format == "PNG" and ";16" in tiles[0].args and not getattr(image, "is_animated", 0)
 
 
 def _open(path: Path) -> ImageFile:
@@ -100,6 +90,11 @@ class _Pillow(ImageFile):
         self.is_animation = self._image.format in _ANIMATIONS
         if self._image.format == "MPO":
             self.unused = "previews or further views"
+        elif self._image.format == "TIFF" and not getattr(self._image, "is_animated", False):
+            about = str(self._image.getexif().get(ExifTags.Base.ImageDescription))
+            if (stack := re.match(r"ImageJ=.*\nimages=(\d{1,9})", about)) and int(stack[1]) > 1:
+                # ImageJ lists only the first page of a stack of over 4 GB.
+                self.unused = "all images but the first; save it from ImageJ as an image sequence"
 
     def has(self, page: int) -> bool:
         if page and not (self.is_animation or self._image.format == "TIFF"):
@@ -116,11 +111,10 @@ class _Pillow(ImageFile):
             return bool(kind & _PREVIEW_OR_MASK)
         return page == 0 and bool(self._image.info.get("default_image"))  # an APNG's stand-in
 
-    def decode(self, page: int, deep_colour: bool = True) -> Array:
+    def decode(self, page: int, exact: bool = True) -> Array:
         self._seek(page)
-        if deep_colour and has_deep_colour(self._image):
-            values = _by_opencv(self.path, page)  # which turns a TIFF upright, and no PNG
-            return _turned(values, self._image) if self._image.format == "PNG" else values
+        if exact and (values := exact_values(self._image, self.path)) is not None:
+            return values
         try:
             return _values(ImageOps.exif_transpose(self._image))
         except OSError:
@@ -145,7 +139,7 @@ class _HeifFile(ImageFile):
     def has(self, page: int) -> bool:
         return page < len(self._heif.items)
 
-    def decode(self, page: int, deep_colour: bool = True) -> Array:
+    def decode(self, page: int, exact: bool = True) -> Array:
         return _values(self._heif.image(self._heif.items[page]))
 
 
@@ -154,37 +148,19 @@ class _OpenCvTiff(ImageFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._pages = cv2.imcount(str(path), cv2.IMREAD_UNCHANGED)
+        self._pages = count_tiff_pages(path)
 
     def has(self, page: int) -> bool:
-        return page < max(1, self._pages)
+        return page < self._pages
 
-    def decode(self, page: int, deep_colour: bool = True) -> Array:
-        return _by_opencv(self.path, page)
+    def decode(self, page: int, exact: bool = True) -> Array:
+        values = by_opencv(self.path, page)
+        return _values(Image.fromarray(values)) if values.dtype == np.uint8 else values
 
 
 class _FFmpeg(ImageFile):
-    def decode(self, page: int, deep_colour: bool = True) -> Array:
-        codec = av.CodecContext.create(self.path.suffix.lower()[1:], "r")
-        (frame,) = codec.decode(av.Packet(self.path.read_bytes()))  # type: ignore[attr-defined]
-        return frame.to_ndarray(format="rgb24") if (deep := deep_values(frame)) is None else deep
-
-
-def _by_opencv(path: Path, page: int) -> Array:
-    found, images = cv2.imreadmulti(str(path), page, 1, flags=cv2.IMREAD_UNCHANGED)
-    if not found:
-        raise ValueError("it is truncated, or has bands that are neither grey nor RGB")
-    values = np.asarray(images[0])
-    if values.ndim == 3:
-        values = values[..., [2, 1, 0, 3][: values.shape[2]]]
-    return _values(Image.fromarray(values)) if values.dtype == np.uint8 else values
-
-
-def _turned(values: Array, png: Image.Image) -> Array:
-    exif = Image.Image.getexif(png)  # the PNG plugin's own would decode the image again
-    tag = exif.get(ExifTags.Base.Orientation)
-    values = values.swapaxes(0, 1) if tag in (5, 6, 7, 8) else values
-    return values[:: -1 if tag in (3, 4, 7, 8) else 1, :: -1 if tag in (2, 3, 6, 7) else 1]
+    def decode(self, page: int, exact: bool = True) -> Array:
+        return by_ffmpeg(self.path, self.path.suffix.lower()[1:])
 
 
 def _values(image: Image.Image) -> Array:

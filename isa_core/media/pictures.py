@@ -14,7 +14,8 @@ from exchange.boxes import Array
 from exchange.words import counted
 from isa_core.media import jpeg
 from isa_core.media.clip import Frame, Scale
-from isa_core.media.image_files import DAMAGE, ImageFile, has_deep_colour, open_image
+from isa_core.media.deep_images import has_deep_colour
+from isa_core.media.image_files import DAMAGE, ImageFile, open_image
 from isa_core.media.likeness import is_smaller_copy
 from isa_core.media.scaling import Levels, in_eight_bits, measure, top_bit_scale, with_scales
 from isa_core.progress import Progress
@@ -123,7 +124,7 @@ def _describe(file: ImageFile, page: int) -> tuple[Frame, Levels | None]:
 
 
 def _shown(file: ImageFile, page: int, scale: Scale | None) -> Array:
-    values = file.decode(page, deep_colour=scale is not None)
+    values = file.decode(page, exact=scale is not None)
     return values if values.dtype == np.uint8 else in_eight_bits(values, scale)
 
 

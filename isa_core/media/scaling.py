@@ -15,7 +15,7 @@ from isa_core.media.clip import Frame, Scale
 
 _NO_DATA = (
     *(0, -999, -9999, -32767, -32768, -99999, -(2**31)),
-    *(2**bits - 1 for bits in (10, 12, 14, 15, 16, 31, 32)),
+    *(float(np.float32(2**bits - 1)) for bits in (10, 12, 14, 15, 16, 31, 32)),
 )
 """What sensors and GIS tools write for no reading, or for one that is out of range."""
 _HUGE = 1e20
