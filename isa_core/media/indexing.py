@@ -48,13 +48,11 @@ class Indexer:
         stills: _Stills = []
         stacks = []
         for file, identity, index in self._read(folder, due):
-            same = self._same.get(identity, [])
-            sizes = [frame[:2] for frame in index.frames]
-            if twin := next(
-                (c for c in same if len(c) >= len(sizes) and c.frames[0][:2] == sizes[0]), None
-            ):
+            count, size = len(index.frames), index.frames[0][:2]
+            same = (c for c in self._same.get(identity, []) if c.frames[0][:2] == size)
+            if twin := next((clip for clip in same if len(clip) >= count), None):
                 self._say_copy(file, twin)
-            elif len(index.frames) > 1:
+            elif count > 1 or (file.name in had and had[file.name][:2] != size):
                 stacks.append(self._stack(file, identity, index))
             elif file.name not in had:
                 stills.append(
@@ -79,7 +77,8 @@ class Indexer:
             yield Clip(0, "", "", path, "video", frames, identity, landmarks, stream)
 
     def _is_due(self, file: Path, had: Frame | None) -> bool:
-        """Session format 4 took only the first page of a file, and one tile of a HEIF."""
+        """Session format 4 took only a file's first page, which may be its thumbnail, and one
+        tile of a HEIF."""
         if had:
             check_unchanged(file, had.fingerprint)
             return had.page is None and has_pages(file)
