@@ -56,9 +56,8 @@ def create_workspace(
         new = "new to the detector, so it is learnt from the first corrections"
         progress.say(f"Class {name!r}: {known if labels else new}.")
     frames = sum(map(len, clips))
-    progress.say(
-        f"Made {root}: {frames} frames in {len(clips)} source(s). It ends {settings.goal(frames)}."
-    )
+    size = f"{counted(frames, 'frame')} in {counted(len(clips), 'source')}"
+    progress.say(f"Made {root}: {size}. It ends {settings.goal(frames)}.")
     progress.say(forecast)
     if unused := len(omissions.faults) + len(omissions.skipped):
         progress.say(f"Not used: {counted(unused, 'file')}, named in `isa log`.")

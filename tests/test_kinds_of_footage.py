@@ -105,8 +105,10 @@ def test_thumbnails_go_by_their_names_and_are_named(tmp_path, isa, tiny_model):
     assert Session(tmp_path / "s").add(thumbnails[0]).frames == 12 + 1
     for path in thumbnails:
         path.unlink()
-    Image.fromarray(numbered(0)).save(media / "snapshot.jpg")
-    assert [len(clip) for clip in index(media)[0]] == [1, 3, 4, 5]
+    for name in ("snapshot.jpg", "a.tif"):
+        Image.fromarray(numbered(0)).save(media / name)
+        assert [len(clip) for clip in index(media)[0]] == [1, 3, 4, 5]
+        (media / name).unlink()
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.gif", "a.webp", "a.png", "a.avif"])

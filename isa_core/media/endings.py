@@ -26,6 +26,8 @@ RAW_SUFFIXES = {
 """Cameras' raw formats, of which the decoders would give only the embedded preview."""
 
 _PREVIEW_SUFFIXES = {".thm", ".lrv", ".lrf"}
+_THUMBNAIL_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif"}
+"""A TIFF or a HEIC that is named as a video is, such as a Live Photo's, is footage."""
 _OTHER_FOOTAGE = {
     *(".raw", ".yuv", ".jxl", ".jxr", ".psd", ".svg", ".pdf", ".dcm", ".nii", ".fits", ".czi"),
     *(".nd2", ".lif", ".svs", ".seq", ".csq", ".cine", ".bag", ".npy", ".ogg", ".swf"),
@@ -49,10 +51,10 @@ def is_preview(file: Path) -> bool:
 def are_thumbnails(images: Collection[Path], videos: Collection[Path]) -> bool:
     """Whether every image is named after one of the videos beside it, or as their artwork."""
     names = {"", *(name.casefold() for video in videos for name in (video.name, video.stem))}
+    if not videos or {image.suffix.lower() for image in images} - _THUMBNAIL_SUFFIXES:
+        return False
     stems = (image.stem.casefold() for image in images)
-    return bool(videos) and all(
-        stem in names or re.sub(rf"[\W_]?{_ARTWORK}$", "", stem) in names for stem in stems
-    )
+    return all(stem in names or re.sub(rf"[\W_]?{_ARTWORK}$", "", stem) in names for stem in stems)
 
 
 def may_be_footage(file: Path) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from exchange.errors import IsaError
@@ -99,10 +100,10 @@ def _is_picture(path: Path) -> bool:
 
 def _is_header(path: Path) -> bool:
     """ENVI and Analyze keep their headers under the ending of Radiance images."""
-    if path.suffix.lower() != ".hdr" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(2) != b"#?"
+    if path.suffix.lower() == ".hdr":
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(2) != b"#?"
+    return False
 
 
 def _is_file(path: Path) -> bool:

@@ -64,7 +64,7 @@ def open_image(path: Path) -> Iterator[ImageFile]:
             yield file
     except DAMAGE as error:
         raise IsaError(
-            f"{path}: cannot be read as a picture ({first_line(error)}). "
+            f"{path}: cannot be read as an image ({first_line(error)}). "
             "Replace it with a good copy, or move it out of the folder."
         ) from error
 

@@ -141,7 +141,7 @@ class Indexer:
             if clip.tracked and (frame[:2] != clip.frames[0][:2] or natural_order(file) < last):
                 self._omissions.faults.append(
                     f"{file}: {clip.source} is one clip, so a new frame must have its size and "
-                    "come after its last by name. Put the new pictures in a folder of their own."
+                    "come after its last by name. Put the new images in a folder of their own."
                 )
             else:
                 fitting.append((frame, index))

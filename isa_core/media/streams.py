@@ -26,7 +26,7 @@ def open_video(path: Path) -> InputContainer:
         raise unreadable(path, str(error.strerror)) from error
     if not container.streams.video or container.format.name == "tty":  # FFmpeg plays text files
         container.close()
-        raise unreadable(path, "it has no picture stream")
+        raise unreadable(path, "it has no video stream")
     return container
 
 
