@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import NamedTuple
@@ -77,7 +77,8 @@ def _place(home: str, stated: str, source: str, hint: str, sidecar: bool) -> Pla
     return Place(location, parts, PureWindowsPath(hint).parts, within, firm, sidecar)
 
 
-def telling(parts: Iterable[str]) -> Folders:
+@lru_cache(maxsize=4096)
+def telling(parts: Folders) -> Folders:
     """Without those, such as `images` and `labels`, that any data set has."""
     return tuple(part for part in parts if not _LAYOUT.fullmatch(folder_key(part)))
 

@@ -46,7 +46,7 @@ class Finder:
         self._names = ImageNames(self._clips, self._chosen)
         self._numbering = Numbering(self._clips, self._chosen)
         self._session_at = cache(_session_at)
-        self._from_zero: set[str] = set()
+        self._from_zero: set[int] = set()
         self._unrolled: dict[int, FrameKey] = {}
         self.skipped = Counter[str]()
         """How many images were passed over, by cause."""
@@ -59,11 +59,14 @@ class Finder:
         pictures = [(p, Place.of(p, m)) for m in members for p in m.document.pictures]
         self._names.weigh((picture.file_name, place) for picture, place in pictures)
         series = [_series(t.picture, m) for m in members for t in m.document.timelines]
+        from_zero = []
         for picture, place in pictures:
             if not self._names.candidates(picture.file_name) and (found := _numbered(picture)):
                 series.append(Series.of(found[0], place))
-                self._from_zero.update([found[0]] if found[1] == 0 else [])
+                from_zero += series[-1:] if found[1] == 0 else []
         self._numbering.weigh(series)
+        clips = map(self._numbering.clip_of, from_zero)
+        self._from_zero = {clip.number for clip in clips if isinstance(clip, Clip)}
         return [self._unroll(m, roughly) if m.document.timelines else m for m in members]
 
     def locate(self, picture: Picture, member: Member) -> FrameKey | None:
@@ -184,7 +187,9 @@ class Finder:
             )
         if picture.frame_index is not None:
             return FrameKey(clip.number, number)
-        first = 0 if self._first_frame is None and name in self._from_zero else self._first_frame
+        first = self._first_frame
+        if first is None and clip.number in self._from_zero:
+            first = 0
         if first is None:
             raise BadFile(
                 f"it lists {_shown(picture)}, and does not say whether frames count from 0 "

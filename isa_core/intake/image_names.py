@@ -1,7 +1,7 @@
 """Finding an image of a folder source by its own name, among namesakes in other folders."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from isa_core.intake import originals
 from isa_core.media.clip import Clip, FrameKey
 
 _SAME_SHAPE = 0.02
+
+_Namesakes = dict[int, list[FrameKey]]
+"""By clip."""
 
 
 class Elsewhere(BadFile):
@@ -30,27 +33,31 @@ class ImageNames:
         self._clips, self._chosen = clips, chosen
         self._folders = [clip for clip in clips if clip.kind != "video"]
         self._fit = cache(self._fit_of)
+        self._ranked = cache(self._rank)
+        self._sources = {clip.source: clip.number for clip in self._folders}
         self._best: dict[FrameKey, int] = defaultdict(int)
         self._claims: dict[int, int] = defaultdict(int)
         self.matched: set[int] = set()
         """The clips of which the file names any image."""
 
-    def weigh(self, listed: Iterable[tuple[str, Place]]) -> None:
+    def weigh(self, images: Iterable[tuple[str, Place]]) -> None:
         """A file's other images are evidence: if one of its folders is a clip's, others are not."""
-        places = set()
-        for name, place in listed:
-            for key in self.candidates(name):
+        places, seen = set(), set()
+        for name, place in images:
+            if (keys := self.candidates(name)) and id(keys) not in seen:
+                seen.add(id(keys))
+                self.matched.update(keys)
+            for key in self._nearest(keys, place):
                 self._best[key] = max(self._best[key], self._fit(place, key.clip)[0])
                 places.add((place, key.clip))
         for place, clip in places:
             shared = shared_tail(place.path, telling(self._clips[clip].path.parts))
             self._claims[clip] = max(self._claims[clip], shared)
-            self.matched.add(clip)
 
-    def candidates(self, file_name: str) -> list[FrameKey]:
+    def candidates(self, file_name: str) -> _Namesakes:
         """VOC may give a name with dots and no ending, and uploads change names."""
         if not self._folders:
-            return []
+            return {}
         whole, bare = name_key(base_name(file_name)), name_key(stem(file_name))
         if found := self._stems.get(whole) or self._stems.get(bare):
             return found
@@ -58,22 +65,21 @@ class ImageNames:
         for name in plain:
             if name in self._stems:
                 return self._stems[name]
-        return self._letters.get(letters(plain[-1]), []) if plain[-1] != bare else []
+        return self._letters.get(letters(plain[-1]), {}) if plain[-1] != bare else {}
 
     def find(self, name: str, picture: Picture, place: Place) -> FrameKey | None:
         """None if no image has that name. Raises `Elsewhere` if it is a namesake that is meant."""
-        keys = self.candidates(name)
-        if own := [c.number for c in self._folders if picture.source == c.source]:
-            keys = [key for key in keys if key.clip in own] if not self._chosen else keys
+        found, own = self.candidates(name), self._sources.get(picture.source or "")
+        if own is not None:
+            keys = found.get(own, [])
+        else:
+            keys = self._nearest(found, place) or [key for some in found.values() for key in some]
         if not keys:
             return None
-        if self._chosen:
-            most = max(self._fit(place, key.clip)[0] for key in keys)
-            keys = [key for key in keys if key.clip == self._chosen.number]
-            if not keys or self._fit(place, keys[0].clip)[0] < most:
-                raise Elsewhere(f"it lists {name!r}, which is not of {self._chosen.source}.")
+        if self._chosen and not (keys := [key for key in keys if key.clip == self._chosen.number]):
+            raise Elsewhere(f"it lists {name!r}, which is not of {self._chosen.source}.")
         key = self._narrow(keys, name, picture, place)
-        if not own and (other := self._other_folder(key, place)):
+        if own is None and (other := self._other_folder(key, place)):
             raise Elsewhere(
                 f"it lists {base_name(name)!r} of the folder {other}, and the session's "
                 f"{self._describe(key)} is of another folder. If they are one image, import that "
@@ -95,6 +101,21 @@ class ImageNames:
                     "set aside as unreadable",
                 )
             raise Elsewhere(f"it lists {image.name!r}, which is not in the session. {add}")
+
+    def _nearest(self, found: _Namesakes, place: Place) -> list[FrameKey]:
+        """Those whose folder the place fits best, if it fits any."""
+        for clips in self._ranked(place) if found else ():
+            if keys := [key for clip in clips for key in found.get(clip, ())]:
+                return keys
+        return []
+
+    def _rank(self, place: Place) -> list[list[int]]:
+        """The clips that it fits, in groups of equal fit, the best first."""
+        names = map(folder_key, (*place.location, *place.hint, *place.stated))
+        groups = defaultdict(list)
+        for clip in sorted({clip for name in names for clip in self._by_folder.get(name, ())}):
+            groups[self._fit(place, clip)[0]].append(clip)
+        return [groups[fit] for fit in sorted(groups, reverse=True) if fit]
 
     def _narrow(self, keys: list[FrameKey], name: str, picture: Picture, place: Place) -> FrameKey:
         """By the folder, then the size, then the exact name."""
@@ -166,20 +187,29 @@ class ImageNames:
         return f"{clip.source}/{clip.frames[key.position].file}"
 
     @cached_property
-    def _stems(self) -> dict[str, list[FrameKey]]:
-        found: dict[str, list[FrameKey]] = {}
+    def _stems(self) -> dict[str, _Namesakes]:
+        return self._index(name_key)
+
+    @cached_property
+    def _letters(self) -> dict[str, _Namesakes]:
+        return self._index(letters)
+
+    def _index(self, spelling: Callable[[str], str]) -> dict[str, _Namesakes]:
+        found: dict[str, _Namesakes] = {}
         for clip in self._folders:
             for position, frame in enumerate(clip.frames):
-                name = name_key(stem(str(frame.file)))
-                found.setdefault(name, []).append(FrameKey(clip.number, position))
+                if name := spelling(stem(str(frame.file))):
+                    keys = found.setdefault(name, {}).setdefault(clip.number, [])
+                    keys.append(FrameKey(clip.number, position))
         return found
 
     @cached_property
-    def _letters(self) -> dict[str, list[FrameKey]]:
-        found: dict[str, list[FrameKey]] = {}
-        for name, keys in self._stems.items():
-            found.setdefault(letters(name), []).extend(keys)
-        return {name: keys for name, keys in found.items() if name}
+    def _by_folder(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for clip in self._folders:
+            for name in (*telling(clip.path.parts)[-1:], clip.slug):
+                found.setdefault(folder_key(name), []).append(clip.number)
+        return found
 
     @cached_property
     def _absent(self) -> dict[str, list[tuple[int, Path]]]:
