@@ -132,7 +132,7 @@ def main(data: Path, work: Path) -> None:
 
     settings = session.path / "isa.toml"
     settings.write_text(settings.read_text().replace("steps = 200", "steps = 1000000"))
-    session.submit()
+    session.submit(yes=True)
     session.engine.start()
     try:
         while session.engine.activity().stage != "Training":

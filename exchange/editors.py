@@ -16,6 +16,9 @@ class Editor:
     extra: Extra | None = None
     """What it needs besides the pictures and a plain request.json."""
 
+    omits_empty: bool = False
+    """Its export leaves out an image whose boxes were all deleted."""
+
     @property
     def saves_in_place(self) -> bool:
         return self.extra in ("labelme", "voc")
@@ -65,7 +68,8 @@ EDITORS = {
         "Drop the pictures in and choose Object Detection. Choose Actions > Import Annotations, "
         "COCO, and request.json.",
         "Choose Actions > Export Annotations, a single CSV file, and put it into the folder "
-        "done. Every picture that you have opened counts as checked. " + _LEFT_OUT,
+        f"done. {_EXPORT_ALL} {_LEFT_OUT}",
+        omits_empty=True,
     ),
     "fiftyone": Editor(
         "FiftyOne",
@@ -73,7 +77,7 @@ EDITORS = {
         "dataset_type=fo.types.COCODetectionDataset, "
         'data_path=".", labels_path="request.json", label_types="detections")`.',
         "Run `dataset.export(dataset_type=fo.types.COCODetectionDataset, "
-        'labels_path="done/labels.json")`. ' + _EXPORT_ALL,
+        'labels_path="done/YOUR-NAME.json")`, with a name that nobody else uses. ' + _EXPORT_ALL,
     ),
     "labelimg": Editor(
         "labelImg",
@@ -107,8 +111,10 @@ EDITORS = {
         "COCO Annotator",
         "Make a dataset with the classes above, copy the pictures into its folder and scan it. "
         "Then choose Import COCO, once, and request.json.",
-        "Choose Export COCO, download the export and put it into the folder done. " + _LEFT_OUT,
+        "Choose Export COCO, download the export and put it into the folder done. "
+        f"{_EXPORT_ALL} {_LEFT_OUT}",
         "polygons",
+        omits_empty=True,
     ),
     "roboflow": Editor(
         "Roboflow",

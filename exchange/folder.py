@@ -1,4 +1,4 @@
-"""The layout of a round's folder, or of one annotator's folder in it."""
+"""The layout of the exchange folder, of a round's folder, and of an annotator's folder in it."""
 
 import contextlib
 import os
@@ -6,17 +6,34 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from exchange.clutter import NOTE_SUFFIX, is_hidden, is_marker, may_hold_labels
+from exchange.clutter import NOTE_SUFFIX, is_hidden, is_label_file, is_marker
 from exchange.files import write_whole
+from exchange.limits import MAX_MEMBERS
+
+_NOT_USED = " was not used: "
 
 
 @dataclass
 class Inventory:
     returns: list[Path] = field(default_factory=list)
-    """Files in or under `done/`, and folders that may not be listed."""
+    """Files in or under `done/`."""
     in_place: list[Path] = field(default_factory=list)
     """Label files anywhere else: the request, sidecars, an export saved beside them."""
     notes: list[Path] = field(default_factory=list)
+    unreachable: dict[Path, str] = field(default_factory=dict)
+    """Folders and links that may hide label files, each with the cause and the remedy."""
+
+    def add(self, path: Path, labels: list[Path]) -> None:
+        if path.name.endswith(NOTE_SUFFIX):
+            self.notes.append(path)
+        elif path.is_symlink() and not os.path.exists(path):  # noqa: PTH110 (never raises)
+            if is_marker(path.name) or is_label_file(path):  # `done` is named like the marker
+                self.unreachable[path] = (
+                    f"it is a link to {path.readlink()}, which is missing or may not be read. "
+                    "Bring that back, or remove the link."
+                )
+        elif not _is_special(path) and is_label_file(path):
+            labels.append(path)
 
 
 @dataclass(frozen=True)
@@ -48,40 +65,74 @@ class RoundFolder:
         return [entry for entry in entries if is_marker(entry.name) and not _is_special(entry)]
 
     def inventory(self, shares: Collection[str] = ()) -> Inventory:
-        """Subfolders count, except `shares`: `scp -r` easily puts a copy inside the original."""
-        found = Inventory()
-        failures: list[OSError] = []
-        for parent, folders, names in os.walk(self.path, onerror=failures.append):
-            within = Path(parent).relative_to(self.path).parts
+        """Subfolders count, except `shares`: `scp -r` easily puts a copy inside the original.
+
+        Links are followed, as `done/` may be a link to a folder that people can reach.
+        """
+        found, entries = Inventory(), 0
+        visited: set[tuple[str, bool]] = set()
+        home = Path(os.path.realpath(self.path))
+
+        def fail(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                found.unreachable[Path(error.filename)] = (
+                    f"this folder cannot be listed ({error.strerror}). If it is a matter of "
+                    "permission, its owner can run chmod -R g+rX on it."
+                )
+
+        for parent, folders, names in os.walk(self.path, onerror=fail, followlinks=True):
+            within, real = Path(parent).relative_to(self.path).parts, os.path.realpath(parent)
+            is_done = "done" in map(str.lower, within)
+            if (real, is_done) in visited or (within and home.is_relative_to(real)):
+                folders.clear()  # a link that leads in a circle
+                continue
+            visited.add((real, is_done))
+            if (entries := entries + len(folders) + len(names)) > MAX_MEMBERS:
+                cause = f"it holds more than {MAX_MEMBERS} files. Move the others out of it."
+                return Inventory(unreachable={self.path: cause})
             folders[:] = sorted(
                 name for name in folders if not is_hidden(name) and (within or name not in shares)
             )
-            labels = found.returns if "done" in map(str.lower, within) else found.in_place
             for name in sorted(names):
-                if name.endswith(NOTE_SUFFIX):
-                    found.notes.append(Path(parent, name))
-                elif may_hold_labels(name) and not _is_special(path := Path(parent, name)):
-                    labels.append(path)
-        # These are named so that they are refused and not overlooked.
-        found.returns += [Path(e.filename) for e in failures if isinstance(e, PermissionError)]
+                found.add(Path(parent, name), found.returns if is_done else found.in_place)
         return found
+
+
+def outside_rounds(exchange: Path, rounds: Collection[int]) -> Inventory:
+    """The files in `exchange` itself as `in_place`, and its other folders as `returns`."""
+    found, own = Inventory(), {RoundFolder.of(exchange, number).path for number in rounds}
+    for path in sorted(set(exchange.glob("*")) - own):
+        if not os.path.isdir(path):  # noqa: PTH112 (never raises)
+            found.add(path, found.in_place)
+        elif not is_hidden(path.name):
+            found.returns.append(path)
+    return found
 
 
 def post_notes(problems: Mapping[Path, str], posted: Collection[Path]) -> None:
     """Puts each message beside its file, and takes down the notes that no longer hold."""
     notes = {
-        path.with_name(path.name + NOTE_SUFFIX): f"{path.name} was not used: {message}\n"
+        path.with_name(path.name + NOTE_SUFFIX): f"{path.name}{_NOT_USED}{message}\n"
         for path, message in problems.items()
     }
     # A note is a courtesy, and `status` has the same message: a locked folder is no fault.
     for stale in set(posted) - set(notes):
         with contextlib.suppress(OSError):
-            stale.unlink()
+            if _is_note(stale):
+                stale.unlink()
     for note, text in notes.items():
         content = text.encode(errors="replace")
         with contextlib.suppress(OSError):
-            if not note.is_file() or note.read_bytes() != content:
+            if not note.exists() or (_is_note(note) and note.read_bytes() != content):
                 write_whole(note, content)
+
+
+def _is_note(path: Path) -> bool:
+    """Whether isa wrote it: anyone can give a file that ending."""
+    if _is_special(path):
+        return False
+    with path.open("rb") as note:
+        return _NOT_USED.encode() in note.readline(4096)
 
 
 def _is_special(path: Path) -> bool:

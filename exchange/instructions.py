@@ -14,14 +14,15 @@ _TASK = (
 _ALL_AT_ONCE = (
     "If your editor saves into this folder and you have seen every picture, you can also hand in "
     "all at once: make an empty file named DONE (or DONE.txt) here. Pictures that you did not "
-    "change then count as correct."
+    "change then count as correct. If you changed none, tick them instead: that shows isa how "
+    "good its labels are, so that it asks for fewer."
 )
 _CLOSING = (
     "Saving alone hands in nothing, so you can stop and come back later.",
     "If you got this folder as a zip, zip it again when you have finished, and send it back.",
     "If a file cannot be used, a note ending in .PROBLEM.txt appears beside it and says what to "
-    "do. To fix a mistake later, hand in the file again under the same name. When every picture "
-    "is checked, the next round's folder appears, unless this round was the last.",
+    "do. To fix a mistake later, export again into done, under a name that nobody else uses. "
+    "When every picture is checked, the next round's folder appears, unless this was the last.",
 )
 
 

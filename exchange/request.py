@@ -1,6 +1,7 @@
 """Writing a round's folder."""
 
 import io
+import os
 import shutil
 import time
 import zipfile
@@ -65,7 +66,7 @@ class Request:
     def _fill(self, folder: RoundFolder, pixels: Pixels, sent: SentFiles) -> bool:
         exchange, homes = self.folder.path.parent, [folder, *map(folder.share, self.shares)]
         for path in (path for home in homes for path in (home.path, home.done)):
-            if not path.is_dir():
+            if not os.path.lexists(path):  # a link that leads nowhere is reported by the scan
                 path.mkdir()
                 sharing.share(path, exchange)
         missing = {path.name: path for path in self._pictures(folder) if not path.exists()}
@@ -84,7 +85,8 @@ class Request:
     def _due(self, folder: RoundFolder, sent: SentFiles) -> set[Path]:
         makers, readmes = self._makers(folder), [folder.share(a).readme for a in self.shares]
         drops = [folder.share(annotator).done for annotator in {None, *self.shares}]
-        due = {path for path in [*drops, *self._pictures(folder), *makers] if not path.exists()}
+        due = {path for path in [*self._pictures(folder), *makers] if not path.exists()}
+        due |= {path for path in drops if not os.path.lexists(path)}
         # A README names the editor and the classes, so it tells whether they have changed.
         if any(
             _is_untouched(path, sent) and path.read_bytes() != _as_bytes(makers[path]())

@@ -5,6 +5,7 @@ from exchange.errors import IsaError
 from isa_core.doctor.examining import examine
 from isa_core.doctor.findings import Finding
 from isa_core.evaluation.report import Evaluation, evaluate
+from isa_core.intake.accepting import NeedsConfirmation
 from isa_core.prediction import predict
 from isa_core.progress import Progress
 from isa_core.quality.interval import Estimate
@@ -22,6 +23,7 @@ __all__ = [
     "Evaluation",
     "Finding",
     "IsaError",
+    "NeedsConfirmation",
     "Progress",
     "Session",
     "Simulation",

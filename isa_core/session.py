@@ -14,9 +14,10 @@ from isa_core.classes import added, aliased, check_names, renamed
 from isa_core.decisions.deciding import Decider
 from isa_core.export.labels import best_labels
 from isa_core.export.writing import Exporter
-from isa_core.intake.handing_in import hand_in, set_aside
+from isa_core.intake.handing_in import hand_in
 from isa_core.intake.importing import Importer
 from isa_core.intake.scanning import Intake
+from isa_core.intake.setting_aside import set_aside
 from isa_core.progress import Progress
 from isa_core.rounds.engine import Engine
 from isa_core.rounds.packing import pack_round
@@ -145,6 +146,7 @@ class Session:
         annotator: str | None = None,
         empty: Empty | None = None,
         round: int | None = None,
+        yes: bool = False,
     ) -> Status:
         """Hands in `files`, or with none the open round's folder as it stands.
 
@@ -152,10 +154,11 @@ class Session:
         against every earlier answer for their frames, which settles a conflict. `annotator` made
         the files; with none, only that person's folder is handed in. `empty` says whether frames
         that the files list with no boxes are empty, or were not looked at. With a `round`, it
-        is refused unless that round is the open one.
+        is refused unless that round is the open one. Accepting proposals with no sign that anyone
+        checked them needs `yes`, and otherwise raises `NeedsConfirmation`.
         """
         how = Sender("", annotator, overrule, _check_empty(empty))
-        hand_in(self._workspace, as_paths(files), how, partial, round, self._progress)
+        hand_in(self._workspace, as_paths(files), how, partial, round, yes, self._progress)
         return self.status()
 
     def set_aside(self, path: AnyPath) -> Path:

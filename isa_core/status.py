@@ -7,7 +7,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
+from exchange.words import counted
 from isa_core.intake.drafts import find_drafts
+from isa_core.intake.skipped import find_skipped
 from isa_core.quality.audits import samples
 from isa_core.quality.interval import Estimate, estimate
 from isa_core.quality.marks import edits_of
@@ -71,7 +73,7 @@ class Status:
     annotators: list[AnnotatorStatus]
     engine_running: bool
     problems: list[str]
-    """Files that were refused, then edits that were never handed in, then conflicts."""
+    """Refused files, then edits that were never handed in, skipped boxes and conflicts."""
     refused_files: int
     next: str
 
@@ -126,10 +128,10 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         annotators=_by_annotator(workspace, ledger, waiting),
         engine_running=engine_running,
         problems=[
-            *(problem.message for problem in problems),
+            *(problem.message for problem in (*problems, *find_skipped(workspace, ledger))),
             *(conflict.message(workspace, session) for conflict in find_conflicts(ledger)),
         ],
-        refused_files=sum(problem.kind != "draft" for problem in problems),
+        refused_files=sum(problem.is_refusal for problem in problems),
         next=advice,
     )
 
@@ -138,14 +140,13 @@ def _advise_on_round(
     workspace: Workspace, ledger: Ledger, round_: Round, session: str, engine_running: bool
 ) -> str:
     folder, left = workspace.folder(round_.number), len(ledger.unreviewed(round_))
-    advice = (
-        f"Correct {left} frame(s) in {folder.path}, as the README.txt there says. To hand in "
-        f"the folder as it stands: isa submit {session}."
-    )
+    advice = f"Correct {counted(left, 'frame')} in {folder.path}, as the README.txt there says."
     if not engine_running:
         advice += f" Then run isa step {session}."
     if left < len(round_.frames):
-        advice += f" To move on without them: isa submit {session} --partial"
+        advice += (
+            f" To move on without the rest: isa submit {session} --partial --round {round_.number}"
+        )
     return advice
 
 

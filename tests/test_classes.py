@@ -53,7 +53,7 @@ def test_a_held_file_keeps_the_proposals_from_being_accepted_until_it_is_given_u
             session.submit(files)
     assert reviewed(session) == {}
     next((session.path / "held").iterdir()).unlink()
-    assert session.submit().reviewed_frames == 3
+    assert session.submit(yes=True).reviewed_frames == 3
 
 
 @pytest.mark.parametrize(("frames", "still_held"), [((0, 30), 0), ((30,), 1)])

@@ -159,7 +159,7 @@ def test_decisions_survive_retraining(later, isa):
     label = 1 - int(relabelled.label[0])
     later.decide.delete_track(whole[0])
     later.decide.relabel_track(whole[1], later.status().classes[label])
-    later.submit()
+    later.submit(yes=True)
     assert later.step().round == 3
     (view,) = later.view.footage().clips
 

@@ -10,7 +10,9 @@ import tomllib
 from functools import partial
 from pathlib import Path
 
-from isa_core import Session
+import pytest
+
+from isa_core import IsaError, Session
 from isa_core.settings import Settings
 from isa_tui.cli import main
 from tests.helpers import set_setting
@@ -22,22 +24,44 @@ def example(language):
     return re.search(rf"```{language}\n(.*?)```", (DOCS / "scripting.md").read_text(), re.S)[1]
 
 
+def run_shell_loop(session, correct):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = f"correct() {{ {correct}; }}\n" + example("sh")
+    environment = os.environ | {"PATH": path, "SESSION": str(session.path)}
+    return subprocess.run(["sh", "-c", script], cwd=session.path.parent, env=environment).returncode
+
+
 def test_the_shell_loop(session, tmp_path):
     set_setting(session, "budget", 3)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = 'correct() { cp "$1" "$2"; }\n' + example("sh")
-    environment = os.environ | {"PATH": path, "SESSION": str(session.path)}
-    subprocess.run(["sh", "-e", "-c", script], cwd=tmp_path, env=environment, check=True)
+    assert run_shell_loop(session, 'cp "$1" "$2"') == 0
     assert session.status().state == "done"
     assert len(json.loads((tmp_path / "labels.json").read_text())["images"]) == 60
 
 
-def test_the_python_loop(tmp_path, footage, quick, monkeypatch):
+@pytest.mark.parametrize("correct", ['echo "{" > "$2"', "true", "false"])
+def test_the_shell_loop_fails_if_a_round_gets_no_answer(session, tmp_path, correct):
+    assert run_shell_loop(session, correct) == 1
+    assert not (tmp_path / "labels.json").exists()
+
+
+@pytest.fixture
+def python_loop(tmp_path, footage, quick, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Session, "create", partial(Session.create, **quick))
-    exec(example("python"), {"video": footage / "tank.mp4", "correct": shutil.copy})
+    return lambda correct: exec(
+        example("python"), {"video": footage / "tank.mp4", "correct": correct}
+    )
+
+
+def test_the_python_loop(python_loop, tmp_path):
+    python_loop(shutil.copy)
     assert Session("traffic").status().reviewed_frames == 6
     assert (tmp_path / "labels.json").exists()
+
+
+def test_the_python_loop_ends_at_a_refused_file(python_loop):
+    with pytest.raises(IsaError, match=r"corrected\.json"):
+        python_loop(lambda _, path: path.write_text("{"))
 
 
 def test_every_setting_is_in_the_manual():

@@ -53,7 +53,7 @@ def test_our_own_files_count_for_nothing_until_the_round_is_handed_in(staged, ed
     assert EDITORS.get(editor, EDITORS["labelme"]).title in readme and "{" not in readme
     status = scan(session)
     assert (status.reviewed_frames, status.draft_frames, status.problems) == (0, 0, [])
-    assert session.submit().problems == []
+    assert session.submit(yes=True).problems == []
     assert reviewed(session) == PROPOSALS
 
 
@@ -134,7 +134,7 @@ def test_each_annotator_has_a_folder_and_the_session_records_who_returned_what(s
 def test_handing_in_a_split_round_credits_only_real_edits(staged):
     session = staged(annotators=["a", "b"])
     unpack(dialects.labelme(named({0: [NEW]}), SIZE), folder_of(session) / "a")
-    assert session.submit(annotator="b").reviewed_frames == 1
+    assert session.submit(annotator="b", yes=True).reviewed_frames == 1
     assert [person.reviewed_frames for person in session.submit().annotators] == [1, 1]
     assert reviewed(session) == PROPOSALS | {0: [NEW]}
 

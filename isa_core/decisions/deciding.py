@@ -9,6 +9,7 @@ from isa_core.export.labels import clip_labels
 from isa_core.intake.storing import name_of
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
+from isa_core.rounds.edits import same
 from isa_core.rounds.ledger import Ledger
 from isa_core.store.records import Decision
 from isa_core.store.tables import Tables
@@ -70,17 +71,18 @@ class Decider:
             ledger, winners = Ledger.read(tables), []
             for key, review in ledger.reviews.items():
                 own = [
-                    answer.number
+                    answer
                     for answer in (review.answer, *review.rivals)
                     if names & {answer.file.sent_as, f"returns/{answer.file.copy}"}
                     and annotator in (None, answer.annotator)
                 ]
                 if review.rivals and (not keys or key in keys):
-                    if len(own) > 1:
+                    if len(own) > 1 and not all(same(a.boxes, own[0].boxes) for a in own):
                         raise IsaError(
-                            f"{file}: it has both sides. Name the annotator who is right."
+                            f"{file}: it has both sides. Name the annotator who is right, or the "
+                            "copy in returns/ that `isa status` names."
                         )
-                    winners += own
+                    winners += [answer.number for answer in own[:1]]
             if not winners:
                 raise IsaError(f"{file}: not in any conflict. Name a file as `isa status` does.")
             summary = f"Settled {len(winners)} frame(s) for {annotator or Path(file).name}."

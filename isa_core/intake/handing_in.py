@@ -1,16 +1,18 @@
 """`submit`: handing in named files, or the open round's folder as it stands."""
 
-import shutil
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
-from exchange.clutter import may_hold_labels
+from exchange.clutter import is_label_file
 from exchange.errors import BadFile, IsaError
 from exchange.parcel import Parcel
+from exchange.words import counted
+from isa_core.intake.accepting import NeedsConfirmation, find_unconfirmed
 from isa_core.intake.holding import hold
 from isa_core.intake.reading import UnknownClass
-from isa_core.intake.scanning import HandIn, Intake
+from isa_core.intake.revisions import in_order_of_saving
+from isa_core.intake.scanning import HandIn, Intake, blocks
+from isa_core.intake.statements import Untouched
 from isa_core.intake.storing import name_of
 from isa_core.intake.taking import Taker
 from isa_core.progress import Progress
@@ -25,6 +27,7 @@ def hand_in(
     how: Sender,
     partial: bool,
     meant: int | None,
+    confirmed: bool,
     progress: Progress,
 ) -> None:
     """`how` holds for each of the files, under its own name."""
@@ -32,22 +35,25 @@ def hand_in(
         raise IsaError("Overruling, and a word on empty frames, need a file. Name it.")
     # The round is fixed first: a running engine may open the next one at any moment.
     with workspace.reading() as tables:
-        round_ = Ledger.read(tables).open_round
+        ledger = Ledger.read(tables)
+    round_ = ledger.open_round if ledger.open_round and ledger.open_round.published else None
     if meant is not None and (not round_ or round_.number != meant):
-        raise IsaError(f"Round {meant} is not open any more, so nothing was handed in.")
-    if not (round_ and round_.published):
-        if not files:
-            raise IsaError(
-                f"{workspace.root}: no round is open, so there is nothing to hand in. "
-                "Name a file to hand in a late fix, or see `isa status`."
-            )
-        round_ = None
+        why = "it is over" if meant < len(ledger.rounds) + (not ledger.open_round) else "not yet"
+        now = f"Round {round_.number} is." if round_ else "See `isa status`."
+        raise IsaError(f"Round {meant} is not open ({why}), so nothing was submitted. {now}")
+    if not round_ and not files:
+        raise IsaError(
+            f"{workspace.root}: no round is open, so there is nothing to hand in. "
+            "Name a file to hand in a late fix, or see `isa status`."
+        )
+    if ledger.rounds:
+        how = how._replace(annotator=ledger.rounds[-1].spelling(how.annotator))
     if round_ and not files:
         round_.check_share(how.annotator)
     intake = Intake(workspace, progress)
-    refused = _take_all(workspace, files, how, progress)
+    refused = _take_all(workspace, files, how, confirmed, progress)
     if round_ and not refused and (partial or not files):
-        named = None if files else HandIn(round_.number, how.annotator, partial)
+        named = None if files else HandIn(round_.number, how.annotator, partial, confirmed)
         _end_round(workspace, intake, round_, named, partial, progress)
     else:
         intake.scan()  # so that `status` shows what is held, and drops what is settled
@@ -56,16 +62,18 @@ def hand_in(
 
 
 def _take_all(
-    workspace: Workspace, files: Sequence[Path], how: Sender, progress: Progress
+    workspace: Workspace, files: Sequence[Path], how: Sender, confirmed: bool, progress: Progress
 ) -> list[str]:
-    """A shell's `*` brings class lists and pictures along, and they are passed over."""
-    taker, refused = Taker(workspace), []
-    for path in [path for path in files if path.is_dir() or may_hold_labels(path.name)] or files:
+    """A shell's `*` brings class lists, images and untouched files along, which are skipped."""
+    taker, refused, untouched = Taker(workspace), [], []
+    paths = [path for path in files if path.is_dir() or is_label_file(path)] or files
+    paths = [path for path in paths if not _is_empty_folder(path)] or paths
+    for path in in_order_of_saving(paths):
         name = name_of(path, workspace)
         sender = how._replace(sent_as=name, annotator=how.annotator or _owner(workspace, name))
         try:
             parcel = Parcel.read(path)
-            frames = taker.handed_in(parcel, sender).frames
+            frames = taker.handed_in(parcel, sender, confirmed).frames
             progress.say(
                 f"Took in {frames} frame(s) from {path}."
                 if frames
@@ -75,9 +83,18 @@ def _take_all(
             if not (name.startswith("exchange/") and "/done/" in name):  # each scan tries those
                 hold(workspace, parcel, sender)
             refused.append(f"{path}: {error}\nThe file is held, and goes in by itself after that.")
+        except Untouched as error:
+            untouched.append(f"{path}: {error}")
         except BadFile as error:
             refused.append(f"{path}: {error}")
-    return refused
+    if untouched and len(untouched) < len(paths):
+        progress.say(f"Skipped {counted(len(untouched), 'file')} that nobody has saved.")
+        return refused
+    return refused + untouched[:1]
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.glob("*"))
 
 
 def _owner(workspace: Workspace, sent_as: str) -> str | None:
@@ -105,14 +122,21 @@ def _end_round(
     folder = workspace.folder(round_.number).share(annotator)
     if not partial and not folder.request.exists():
         raise IsaError(f"{folder.request}: missing. Put it back, or have `isa step` write it anew.")
-    blocking = [
-        f"{path}: {cause}"
-        for path, cause in intake.scan(named).items()
-        if path.is_relative_to(folder.path) or path.is_relative_to(workspace.held)
-    ]
-    if blocking:
-        advice = "The round stays open. Mend or remove the file, and submit again."
-        raise IsaError("\n".join([*blocking, advice]))
+
+    def scan(hand_in: HandIn | None) -> None:
+        refused = intake.scan(hand_in).items()
+        blocking = [
+            f"{p}: {cause}" for p, cause in refused if blocks(workspace, p, round_, annotator)
+        ]
+        if blocking:
+            advice = "The round stays open. Mend or remove the file, and submit again."
+            raise IsaError("\n".join([*blocking, advice]))
+
+    if named and not (partial or named.confirmed):
+        scan(None)
+        if reasons := find_unconfirmed(workspace, round_, annotator).reasons(workspace):
+            raise NeedsConfirmation("\n".join(reasons), round_.number)
+    scan(named)
     if annotator:
         return
     with workspace.writing() as tables:
@@ -123,17 +147,3 @@ def _end_round(
             tables.mark_round(round_.number, "cut_short")
             tables.log(message)
             progress.say(message)
-
-
-def set_aside(workspace: Workspace, path: Path, progress: Progress) -> Path:
-    """Moves a file that is not to be used out of the way. Nothing is deleted."""
-    path = path.parent.resolve() / path.name
-    inside = any(home.resolve() in path.parents for home in (workspace.exchange, workspace.held))
-    if not inside or not path.is_file():
-        raise IsaError(f"{path}: not a file in the session's exchange/ or held/. Check the path.")
-    workspace.aside.mkdir(exist_ok=True)
-    names = (workspace.aside / f"{number}-{path.name[-120:]}" for number in count(1))
-    target = next(name for name in names if not name.exists())
-    shutil.move(path, target)
-    Intake(workspace, progress).scan()
-    return target

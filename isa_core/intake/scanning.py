@@ -1,28 +1,27 @@
 """Looking through the exchange folder for what people have handed in."""
 
 import shlex
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from exchange.errors import BadFile
-from exchange.folder import RoundFolder, post_notes
-from exchange.parcel import Parcel, companions
+from exchange.folder import Inventory, RoundFolder, outside_rounds, post_notes
 from exchange.stability import signature, wait_until_stable
+from exchange.words import counted
 from isa_core.intake import holding
-from isa_core.intake.doubts import MaybeUnopened
-from isa_core.intake.reading import UnknownClass
+from isa_core.intake.accepting import find_unconfirmed
+from isa_core.intake.outcomes import Outcome, OutcomeCache, Outcomes
 from isa_core.intake.statements import Counting
 from isa_core.intake.storing import name_of, printable
-from isa_core.intake.taking import Taken, Taker
+from isa_core.intake.taking import Taken, Taker, may_be_export
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
-from isa_core.store.records import Problem, Round, Sender
+from isa_core.store.records import Problem, Role, Round, Sender
 from isa_core.store.workspace import Workspace
 
 _FILES_NAMED = 3
-_HELD = "Once the session knows the class, this file goes in without being sent again."
 
 
 class HandIn(NamedTuple):
@@ -32,11 +31,16 @@ class HandIn(NamedTuple):
     annotator: str | None
     partial: bool
     """Its untouched frames are not accepted."""
+    confirmed: bool
 
 
-class _Outcome(NamedTuple):
-    refusal: Problem | None = None
-    drafts: frozenset[FrameKey] = frozenset()
+class _Share(NamedTuple):
+    """The files in a round's own folder, or in one annotator's."""
+
+    round: Round
+    annotator: str | None
+    accepts_all: bool
+    outcomes: Outcomes
 
 
 class Intake:
@@ -44,27 +48,29 @@ class Intake:
 
     def __init__(self, workspace: Workspace, progress: Progress) -> None:
         self._workspace, self._progress = workspace, progress
-        self._seen: dict[Path, tuple[Hashable, Hashable, _Outcome]] = {}
-        """What the file and the session were like when it was read, and what came of it."""
-        self._session: Hashable = None
-        self._taker = Taker(workspace)
+        self._cache, self._taker = OutcomeCache(), Taker(workspace)
 
     def scan(self, hand_in: HandIn | None = None) -> dict[Path, str]:
-        """Takes in everything new in every round's folder. Returns the refused files."""
+        """Takes in everything new in the exchange folder. Returns the refused files."""
         self._taker = Taker(self._workspace)
         with self._workspace.reading() as tables:
             rounds, classes, held = tables.rounds(), tables.classes(), tables.held()
-            self._session = len(rounds), tables.newest_answer(), repr(classes)
-        refused, forgotten = self._scan_held(held), list[Problem]()
-        blocked = bool(refused)
-        for round_ in rounds:
-            named = hand_in if hand_in and hand_in.round == round_.number else None
-            outcomes = self._scan_round(round_, named, blocked)
+            self._cache.session = len(rounds), tables.newest_answer(), repr(classes)
+        refused = self._scan_held(held)
+        shares = [share for round_ in rounds for share in self._scan_round(round_, hand_in)]
+        for outcomes in (self._scan_strays(rounds), *(share.outcomes for share in shares)):
             refused |= {path: found.refusal for path, found in outcomes.items() if found.refusal}
-            drafts = [path for path, found in outcomes.items() if found.drafts]
-            if drafts and (round_ != rounds[-1] or round_.cut_short or not self._waiting(round_)):
-                forgotten.append(self._about_drafts(drafts))
-        problems = [*refused.values(), *forgotten]
+        notices: list[Problem] = []
+        for share in shares:
+            confirmed = bool(hand_in and hand_in.confirmed and hand_in.round == share.round.number)
+            if not any(blocks(self._workspace, path, *share[:2]) for path in refused):
+                notices += self._accept(share, confirmed)
+        refused |= {Path(problem.path): problem for problem in notices if problem.is_refusal}
+        for round_ in rounds:
+            if round_ != rounds[-1] or round_.cut_short or not self._waiting(round_):
+                own = (share.outcomes for share in shares if share.round is round_)
+                notices += self._about_drafts({p: o.taken for one in own for p, o in one.items()})
+        problems = [*refused.values(), *(one for one in notices if not one.is_refusal)]
         with self._workspace.reading() as tables:
             changed = tables.problems() != problems
         if changed:
@@ -88,94 +94,97 @@ class Intake:
                 holding.release(self._workspace, copy)
         return refused
 
-    def _scan_round(
-        self, round_: Round, named: HandIn | None, blocked: bool
-    ) -> dict[Path, _Outcome]:
-        """Accepting the proposals would pass over the corrections in a file that was refused."""
+    def _scan_round(self, round_: Round, hand_in: HandIn | None) -> Iterator[_Share]:
+        """The round's own folder comes last, as its `DONE` stands for everyone's frames."""
         top = self._workspace.folder(round_.number)
 
         def counting(annotator: str | None) -> Counting:
             if self._is_handed_in(top.share(annotator), round_):
                 return "changes"
-            if named and named.annotator == annotator:
-                return "edits" if named.partial else "changes"
+            if hand_in and hand_in[:2] == (round_.number, annotator):
+                return "edits" if hand_in.partial else "changes"
             return "marks"
 
         for_all = "changes" if round_.handed_in else counting(None)
-        outcomes, accepting = self._scan_folder(top, None, round_.annotators, for_all), []
-        blocked = blocked or _any_refused(outcomes)
+        outcomes = self._scan_folder(top.inventory(round_.annotators), None, for_all)
         for annotator in round_.annotators:
-            own = counting(annotator)
-            how = for_all if own == "marks" else own
-            found = self._scan_folder(top.share(annotator), annotator, [], how)
-            outcomes |= found
-            if own == "changes" and not _any_refused(found):
-                accepting.append(annotator)
-        if not blocked:
-            everyone = [None] if for_all == "changes" and not _any_refused(outcomes) else []
-            for whose in (*accepting, *everyone):
-                outcomes |= self._accept(round_, whose)
-        return outcomes
+            own, files = counting(annotator), top.share(annotator).inventory()
+            found = self._scan_folder(files, annotator, for_all if own == "marks" else own)
+            yield _Share(round_, annotator, own == "changes", found)
+        yield _Share(round_, None, for_all == "changes", outcomes)
 
-    def _scan_folder(
-        self, folder: RoundFolder, annotator: str | None, shares: list[str], counting: Counting
-    ) -> dict[Path, _Outcome]:
-        def sender(path: Path) -> Sender:
-            return Sender(name_of(path, self._workspace), annotator)
-
+    def _scan_folder(self, files: Inventory, annotator: str | None, counting: Counting) -> Outcomes:
         def returned(path: Path) -> Taken:
-            return self._taker.handed_in(Parcel.read(path), sender(path))
+            return self._taker.in_done(path, self._sender(path, annotator))
 
         def saved(path: Path) -> Taken:
-            return self._taker.in_place(path, sender(path), counting)
+            return self._taker.in_place(path, self._sender(path, annotator), counting)
 
-        files = folder.inventory(shares)
         outcomes = self._take_new(files.returns, "done", returned)
-        outcomes |= self._take_new(files.in_place, counting, saved)
-        post_notes(
-            {path: o.refusal.advice for path, o in outcomes.items() if o.refusal}, files.notes
-        )
+        return _posted(outcomes | self._take_new(files.in_place, counting, saved), files)
+
+    def _scan_strays(self, rounds: list[Round]) -> Outcomes:
+        """Such as `exchange/round-001.zip` and `exchange/round-001 (1)/`."""
+        files = outside_rounds(self._workspace.exchange, [round_.number for round_ in rounds])
+        paths = list(filter(may_be_export, files.in_place))
+        for folder in files.returns:
+            inner = RoundFolder(folder).inventory()
+            files.unreachable |= inner.unreachable
+            if any(map(may_be_export, [*inner.returns, *inner.in_place])):
+                paths.append(folder)
+
+        def take(path: Path) -> Taken:
+            return self._taker.stray(path, self._sender(path, None))
+
+        return _posted(self._take_new(paths, "stray", take), files)
+
+    def _sender(self, path: Path, annotator: str | None) -> Sender:
+        return Sender(name_of(path, self._workspace), annotator)
+
+    def _take_new(self, paths: list[Path], how: str, take: Callable[[Path], Taken]) -> Outcomes:
+        outcomes = self._cache.take_new(paths, how, take)
+        frames = {path: one.taken.frames for path, one in outcomes.items() if one.taken.frames}
+        name = partial(name_of, workspace=self._workspace)
+        if len(frames) > _FILES_NAMED:
+            files = f"{len(frames)} files in {name(next(iter(frames)).parent)}"
+            self._progress.say(f"Took in {sum(frames.values())} frame(s) from {files}.")
+        else:
+            for path, count in frames.items():
+                self._progress.say(f"Took in {count} frame(s) from {name(path)}.")
         return outcomes
 
-    def _take_new(
-        self, paths: list[Path], how: str, take: Callable[[Path], Taken]
-    ) -> dict[Path, _Outcome]:
-        states = {path: (how, *map(signature, [path, *companions(path)])) for path in paths}
-        outcomes = {
-            path: self._seen[path][2] for path in paths if self._is_current(path, states[path])
-        }
-        fresh, taken = [path for path in paths if path not in outcomes], {}
-        for path, state in wait_until_stable(fresh).items():
-            try:
-                taken[path] = take(path)
-                outcomes[path] = _Outcome(None, taken[path].drafts)
-            except BadFile as error:
-                outcomes[path] = _refusal(path, error)
-            self._seen[path] = (how, state, *states[path][2:]), self._session, outcomes[path]
-        for path in fresh:
-            if path not in outcomes and signature(path):
-                outcomes[path] = _refusal(
-                    path, BadFile("it is still being written. It goes in once complete.")
-                )
-        self._report({path: found.frames for path, found in taken.items() if found.frames})
-        return {path: outcomes[path] for path in paths if path in outcomes}
-
-    def _is_current(self, path: Path, state: Hashable) -> bool:
-        was, session, outcome = self._seen.get(path, (None, None, _Outcome()))
-        return was == state and (outcome == _Outcome() or session == self._session)
-
-    def _accept(self, round_: Round, annotator: str | None) -> dict[Path, _Outcome]:
-        request = self._workspace.folder(round_.number).share(annotator).request
-        left = {key for key in self._waiting(round_) if annotator in (None, round_.frames[key])}
-        if not left or not request.exists():
-            return {}
+    def _accept(self, share: _Share, confirmed: bool) -> list[Problem]:
+        """Stores the untouched frames as proposed. Returns what kept any from it."""
+        workspace, round_, annotator = self._workspace, share.round, share.annotator
+        request = workspace.folder(round_.number).share(annotator).request
+        left = {key for found in share.outcomes.values() for key in found.taken.accepts}
+        if share.accepts_all:
+            left |= {key for key, name in round_.frames.items() if annotator in (None, name)}
+        if not left or not (left := left & self._waiting(round_)) or not request.exists():
+            return []
+        doubts, problems = find_unconfirmed(workspace, round_, annotator), []
+        if share.accepts_all and doubts.omitted and not confirmed:
+            left -= set(doubts.omitted)
+            submit = ["isa", "submit", str(workspace.root), "--round", str(round_.number), "--yes"]
+            cause, remedy = doubts.about_omitted(workspace), "To accept the proposals: "
+            problems.append(
+                Problem("notice", str(request.parent), cause, remedy + shlex.join(submit))
+            )
+        parts: dict[Role, set[FrameKey]] = {"accepted": left - set(doubts.unseen)}
+        parts["unseen"] = left & set(doubts.unseen)
         try:
-            sender = Sender(name_of(request, self._workspace), annotator)
-            if frames := self._taker.accept(request, left, sender).frames:
-                self._progress.say(f"Accepted {frames} untouched frame(s) as proposed.")
+            for role, keys in filter(lambda part: part[1], parts.items()):
+                if frames := self._taker.accept(
+                    request, keys, self._sender(request, annotator), role
+                ).frames:
+                    note = " Nothing was saved or ticked, so the quality estimate leaves them out."
+                    self._progress.say(
+                        f"Accepted {counted(frames, 'untouched frame')} as proposed."
+                        + note * (role == "unseen")
+                    )
         except BadFile as error:
-            return {request: _refusal(request, error)}
-        return {}
+            problems += filter(None, [Outcome.refused(request, error).refusal])
+        return problems
 
     def _waiting(self, round_: Round) -> set[FrameKey]:
         with self._workspace.reading() as tables:
@@ -192,31 +201,30 @@ class Intake:
             return False
         return self._taker.is_edited(folder.request)
 
-    def _report(self, frames: dict[Path, int]) -> None:
-        name = partial(name_of, workspace=self._workspace)
-        if len(frames) > _FILES_NAMED:
-            files = f"{len(frames)} files in {name(next(iter(frames)).parent)}"
-            self._progress.say(f"Took in {sum(frames.values())} frame(s) from {files}.")
-            return
-        for path, count in frames.items():
-            self._progress.say(f"Took in {count} frame(s) from {name(path)}.")
-
-    def _about_drafts(self, paths: list[Path]) -> Problem:
-        more = f" (so have {len(paths) - 1} more files there)" if len(paths) > 1 else ""
-        submit = shlex.join(["isa", "submit", str(self._workspace.root), str(paths[0])])
-        cause = f"it has edits that were never handed in, and its round is over{more}."
-        remedy = f"To use them, tick it as reviewed or run {submit}. Otherwise delete it."
-        return Problem("draft", *map(printable, (str(paths[0]), cause, remedy)))
+    def _about_drafts(self, files: dict[Path, Taken]) -> Iterator[Problem]:
+        """Of a round that is over."""
+        if paths := [path for path, taken in files.items() if taken.drafts]:
+            more = f" (so have {len(paths) - 1} more files there)" if len(paths) > 1 else ""
+            submit = shlex.join(["isa", "submit", str(self._workspace.root), str(paths[0])])
+            cause = f"it has edits that were never handed in, and its round is over{more}."
+            remedy = f"To use them, tick it as reviewed or run {submit}. Otherwise delete it."
+            yield Problem("draft", *map(printable, (str(paths[0]), cause, remedy)))
+        for path, taken in files.items():
+            if taken.fault:
+                cause = f"it was never handed in, its round is over, and {taken.fault.cause}"
+                yield Problem("draft", *map(printable, (str(path), cause, taken.fault.remedy)))
 
 
-def _refusal(path: Path, error: BadFile) -> _Outcome:
-    where, cause, remedy = map(printable, (str(path), error.cause, error.remedy))
-    if isinstance(error, UnknownClass):
-        remedy += f"\n{_HELD}"
-        return _Outcome(Problem("class", where, cause, remedy, error.name, error.nearest))
-    kind: Literal["empty", "file"] = "empty" if isinstance(error, MaybeUnopened) else "file"
-    return _Outcome(Problem(kind, where, cause, remedy))
+def blocks(workspace: Workspace, refused: Path, round_: Round, annotator: str | None) -> bool:
+    """Whether a refused file may hold corrections to these frames, which accepting their
+    proposals would pass over. Only one in another annotator's folder cannot."""
+    top = workspace.folder(round_.number)
+    others = (top.share(name).path for name in round_.annotators if annotator not in (None, name))
+    return not any(map(refused.is_relative_to, others))
 
 
-def _any_refused(outcomes: dict[Path, _Outcome]) -> bool:
-    return any(outcome.refusal for outcome in outcomes.values())
+def _posted(outcomes: Outcomes, files: Inventory) -> Outcomes:
+    for path, cause in files.unreachable.items():
+        outcomes[path] = Outcome.refused(path, BadFile(cause))
+    post_notes({path: o.refusal.advice for path, o in outcomes.items() if o.refusal}, files.notes)
+    return outcomes

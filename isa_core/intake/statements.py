@@ -1,26 +1,45 @@
 """Which of the frames that a file lists count as reviewed."""
 
+import shlex
 from collections.abc import Collection, Mapping
 from itertools import compress
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from exchange import returns
 from exchange.boxes import Boxes
 from exchange.errors import BadFile
-from exchange.names import names_a_frame
+from exchange.files import digest
+from exchange.folder import RoundFolder
+from exchange.names import class_key, names_a_frame
 from exchange.parcel import Parcel
 from isa_core.intake import doubts
 from isa_core.intake.reading import Listing, UnknownClass, by_token, read_listings
 from isa_core.media.clip import FrameKey
 from isa_core.rounds.edits import EXACT, ROUNDING, same, unchanged
 from isa_core.rounds.ledger import Ledger
-from isa_core.store.records import Sender, Statements
+from isa_core.store.records import Sender, Skipped, Statements
 from isa_core.store.workspace import Workspace
 
 Counting = Literal["marks", "edits", "changes"]
 """What counts in a file that was saved in place: only a ticked sidecar; real edits too, when a
 round ends early; any change at all, once the round is handed in."""
+
+
+class Untouched(BadFile):
+    """It holds nothing but what a request sent out."""
+
+    def __init__(self, frames: Collection[FrameKey]) -> None:
+        super().__init__(
+            "it is the request as it was sent out, with nothing saved or ticked in it.",
+            "Send the corrected copy in its place. If every proposal is right, pass this one to "
+            "`isa submit --yes`.",
+        )
+        self.frames = frozenset(frames)
+
+
+class Misplaced(BadFile):
+    """It has unticked edits, and lies where no `DONE` will ever submit them."""
 
 
 class Verdict(NamedTuple):
@@ -29,6 +48,11 @@ class Verdict(NamedTuple):
     """Every frame that the file lists is among them."""
     drafts: frozenset[FrameKey] = frozenset()
     """Frames with edits that do not count yet, and are in no answer."""
+    fault: BadFile | None = None
+    """Why a draft could not be used as it is."""
+    unseen: Statements = {}  # noqa: RUF012 (never changed)
+    """Frames that it accepts as proposed, with no sign that their annotator looked."""
+    skipped: Skipped | None = None
 
 
 class Judge:
@@ -38,33 +62,69 @@ class Judge:
         self._sent = sent
         self._workspace, self._ledger, self._classes = workspace, ledger, workspace.classes()
         self._locate = by_token(workspace, ledger.proposals)
-        self._asked_of = {key: name for r in ledger.rounds for key, name in r.frames.items()}
+        self._share_of = {
+            key: (r.number, name) for r in ledger.rounds for key, name in r.frames.items()
+        }
 
-    def handed_in(self, parcel: Parcel, sender: Sender) -> Statements:
-        """For a file in `done/`, or named to `submit`: every frame that it lists."""
-        members, done = returns.parse(parcel)
-        listings = self._read(members)
+    def handed_in(self, parcel: Parcel, sender: Sender, confirmed: bool = False) -> Verdict:
+        """For a file in `done/`, or named to `submit`: every frame that it lists.
+
+        A request that nobody has touched counts only if that is `confirmed`, or under a `DONE`.
+        """
+        listings, done = self._parse(parcel)
         if not listings:
             raise BadFile(
                 "it lists no picture that was checked. Export it again with the pictures that "
                 "you checked (in Label Studio: submitted)."
             )
-        return self._statements(self._vouched_for(listings, done), parcel, sender)
+        if not any(map(self._is_saved, listings)) and not (done or confirmed):
+            raise Untouched([one.key for one in listings])
+        return self._verdict(self._vouched_for(listings, done), parcel, sender)
+
+    def stray(self, parcel: Parcel, sender: Sender) -> Verdict:
+        """For a file or folder outside the rounds' folders, where people also keep copies that
+        they are still working on: exports and ticks count, and a `DONE` in it."""
+        listings, done = self._parse(parcel)
+        certain = []
+        for one in listings:
+            path, saved = one.member.path, self._is_saved(one)
+            is_draft = one.picture.marked is False or path.name == RoundFolder(Path()).request.name
+            if (saved and not is_draft) or any(map(path.is_relative_to, done)):
+                certain.append(one)
+            elif saved and self._is_edit(one, ROUNDING) and not self._is_answer(one):
+                submit = [
+                    "isa",
+                    "submit",
+                    self._workspace.root,
+                    self._workspace.root / sender.sent_as,
+                ]
+                raise Misplaced(
+                    f"it is outside the rounds' folders, and has edits that are not ticked as "
+                    f"reviewed, as on {self._workspace.token(one.key)}.",
+                    f"If the work in it is finished, run {shlex.join(map(str, submit))}",
+                )
+        return self._verdict(certain, parcel, sender)
 
     def in_place(self, parcel: Parcel, sender: Sender, counting: Counting) -> Verdict:
         members = returns.parse(parcel).members
         is_sidecar = names_a_frame(parcel.name) and not parcel.is_zip
         pictures = [picture for member in members for picture in member.document.pictures]
         if is_sidecar and all(picture.marked for picture in pictures):
-            return Verdict(self._statements(self._read(members), parcel, sender))
+            return self._verdict(self._read(members), parcel, sender)
         if counting == "marks":
-            return Verdict({}, False, frozenset(self.drafts(members)))
+            try:
+                listings = self._read(members)
+            except BadFile as error:
+                return Verdict({}, False, fault=error)
+            return Verdict({}, False, frozenset(self._edited(listings)))
         listings = self._read(members)
         with self._workspace.reading() as tables:
             earlier = tables.answers(sender.sent_as)  # which going back to the proposals undoes
         slack = ROUNDING if counting == "edits" else EXACT
-        changed = [one for one in listings if one.key in earlier or self._is_edit(one, slack)]
-        return Verdict(self._statements(changed, parcel, sender), len(changed) == len(listings))
+        changed = [
+            one for one in listings if one.key in earlier or _lost(one) or self._is_edit(one, slack)
+        ]
+        return self._verdict(changed, parcel, sender)._replace(whole=len(changed) == len(listings))
 
     def untouched(self, request: Parcel, among: Collection[FrameKey], sender: Sender) -> Statements:
         """The frames that handing in a round accepts as proposed."""
@@ -88,12 +148,38 @@ class Judge:
                     found[listings[0].key] = listings[0].boxes
             except BadFile:
                 continue
-            found |= {
-                one.key: one.boxes
-                for one in listings
-                if self._is_edit(one, ROUNDING) and not self._is_answer(one)
-            }
+            found |= self._edited(listings)
         return found
+
+    def frames_in(self, parcel: Parcel) -> set[FrameKey]:
+        return {one.key for one in self._read(returns.parse(parcel).members, skip_unknown=True)}
+
+    def _parse(self, parcel: Parcel) -> tuple[list[Listing], list[PurePosixPath]]:
+        members, done = returns.parse(parcel)
+        if digest(parcel.content) in self._sent:  # a pack, whose drafts were not submitted
+            members = [member._replace(digest=digest(parcel.content)) for member in members]
+        return self._read(members), done
+
+    def _verdict(self, listings: list[Listing], parcel: Parcel, sender: Sender) -> Verdict:
+        shares = {self._share_of[one.key] for one in listings if self._is_saved(one)}
+        seen, unseen = (
+            [one for one in listings if (self._share_of[one.key] in shares) == is_seen]
+            for is_seen in (True, False)
+        )
+        statements = self._statements(seen, parcel, sender)
+        lost = {one.key: _lost(one) for one in seen if _lost(one)}
+        return Verdict(
+            statements,
+            unseen=self._statements(unseen, parcel, sender),
+            skipped={said: lost[said[0]] for said in statements if said[0] in lost},
+        )
+
+    def _edited(self, listings: list[Listing]) -> dict[FrameKey, Boxes]:
+        return {
+            one.key: one.boxes
+            for one in listings
+            if self._is_edit(one, ROUNDING) and not self._is_answer(one)
+        }
 
     def _vouched_for(self, listings: list[Listing], done: list[PurePosixPath]) -> list[Listing]:
         """A zipped round folder lists every frame, looked at or not.
@@ -101,12 +187,11 @@ class Judge:
         If ticks or an export in it say which were checked, the untouched rest counts only under
         a `DONE`. Nor does the folder of an annotator who, unlike others, changed nothing in it.
         """
-        silent = [
-            one.member.digest in self._sent or one.picture.marked is False for one in listings
-        ]
-        edited = [self._is_edit(one, ROUNDING) for one in listings]
-        owners = [self._asked_of[one.key] for one in listings]
-        active = set(compress(owners, edited)) or set(owners)
+        saved = list(map(self._is_saved, listings))
+        silent = [not self._is_saved(one) or one.picture.marked is False for one in listings]
+        edited = [self._is_saved(one) and self._is_edit(one, ROUNDING) for one in listings]
+        owners = [self._share_of[one.key] for one in listings]
+        active = set(compress(owners, edited)) or set(compress(owners, saved)) or set(owners)
         if not all(silent) or done:
             active = set()
         return [
@@ -120,6 +205,9 @@ class Judge:
 
     def _read(self, members: list[returns.Member], skip_unknown: bool = False) -> list[Listing]:
         return read_listings(members, self._locate, self._workspace, self._classes, skip_unknown)
+
+    def _is_saved(self, listing: Listing) -> bool:
+        return listing.member.digest not in self._sent
 
     def _is_edit(self, listing: Listing, slack: float) -> bool:
         return not unchanged(self._ledger.proposals[listing.key], listing.boxes, slack)
@@ -146,9 +234,17 @@ class Judge:
 
     def _annotator(self, listing: Listing, sender: Sender) -> str | None:
         """A person's zipped folder has their name in its paths."""
-        asked = self._asked_of[listing.key]
-        in_path = asked if asked in listing.member.path.parts else None
+        _, asked = self._share_of[listing.key]
+        folders = [*listing.member.path.parts[:-1]]
+        if sender.sent_as.startswith("exchange/"):  # macOS may have decomposed the folder's name
+            folders += sender.sent_as.split("/")[2:-1]
+        in_path = asked if asked and class_key(asked) in map(class_key, folders) else None
         return sender.annotator or in_path or listing.picture.annotator
+
+
+def _lost(listing: Listing) -> dict[str, int]:
+    """Nothing is lost with the second copy of a box."""
+    return {cause: count for cause, count in listing.skipped.items() if cause != "duplicate"}
 
 
 def merge(

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from exchange.files import write_whole
 from exchange.parcel import Parcel
+from isa_core.intake.revisions import relate
 from isa_core.quality.marks import marks_for
 from isa_core.rounds.edits import EXACT, unchanged
-from isa_core.store.records import Return, Role, Sender, Statements
+from isa_core.store.records import ACCEPTANCES, Relations, Return, Role, Sender, Skipped, Statements
 from isa_core.store.tables import Tables
 from isa_core.store.workspace import Workspace
 
@@ -29,54 +30,68 @@ def copy_name(parcel: Parcel, digest: str) -> str:
 
 
 def is_known(tables: Tables, sender: Sender, digest: str, roles: tuple[Role, ...]) -> bool:
-    """A copy of a known file is no news. A file put back to its own earlier content is."""
+    """A copy of a known file is no news. A file put back to its own earlier content is, and so
+    is a copy of one whose next version came under another name."""
     if sender.overrules or sender.empty:
         return False
-    versions = [file for file in tables.versions(sender.sent_as) if file.role != "accepted"]
+    versions = [file for file in tables.versions(sender.sent_as) if file.role not in ACCEPTANCES]
     if versions:
         return versions[-1].digest == digest and versions[-1].role in roles
-    return any(file.role == roles[0] for file in tables.copies(digest))
+    copies = any(file.role == roles[0] for file in tables.copies(digest))
+    return copies and not tables.was_revised(digest)
 
 
 def store(
-    workspace: Workspace, parcel: Parcel, sender: Sender, role: Role, statements: Statements
+    workspace: Workspace,
+    parcel: Parcel,
+    sender: Sender,
+    role: Role,
+    statements: Statements,
+    skipped: Skipped | None = None,
 ) -> int:
     """Safe beside a running engine: one short transaction. Returns how many frames were news."""
     digest = parcel.digest()
     with workspace.writing() as tables:
         if role in ("return", "part") and is_known(tables, sender, digest, (role,)):
             return 0
-        news, revised = _news(tables, sender, role, statements)
+        news, revised = _news(tables, sender, role, statements, skipped or {})
         if not news and role != "return":  # a return is noted, so that it is not read again
             return 0
         file = Return(sender.sent_as, digest, copy_name(parcel, digest), sender.overrules, role)
         workspace.returns.mkdir(exist_ok=True)
         write_whole(workspace.returns / file.copy, parcel.content)
-        tables.add_return(file, news, marks_for)
+        relations: Relations = {}
+        if news and role in ("return", "part") and not sender.overrules:
+            relations = relate(tables, statements, sender, bool(tables.copies(digest)))
+        tables.add_return(file, news, marks_for, relations, skipped or {})
         frames = len({key for key, _ in news})
         message = f"Took in {frames} frame(s) from {sender.sent_as}"
+        if role == "unseen":
+            message += ", with nothing saved or ticked"
         if people := sorted({annotator for _, annotator in news if annotator}):
             message += f", by {', '.join(people)}"
         if revised:
-            message += f". It replaces its earlier version on {revised}; both are in returns/"
+            message += f". It differs from its earlier version on {revised}; both are in returns/"
         tables.log(f"{message}.")
     return frames
 
 
 def _news(
-    tables: Tables, sender: Sender, role: Role, statements: Statements
+    tables: Tables, sender: Sender, role: Role, statements: Statements, skipped: Skipped
 ) -> tuple[Statements, int]:
     """Of a file that was saved again, only the frames that changed. Also counts those."""
     if sender.overrules:
         return statements, 0
-    if role == "accepted":  # an answer may have come in meanwhile
+    if role in ACCEPTANCES:  # an answer may have come in meanwhile
         answered = tables.answered()
         return {said: b for said, b in statements.items() if said[0] not in answered}, 0
     histories = tables.answers(sender.sent_as, proposals=role == "proposals")
-    earlier = {(key, a.annotator): a.boxes for key, past in histories.items() for a in past}
+    earlier = {(key, a.annotator): a for key, past in histories.items() for a in past}
     news = {
         said: boxes
         for said, boxes in statements.items()
-        if said not in earlier or not unchanged(earlier[said], boxes, EXACT)
+        if said not in earlier
+        or earlier[said].skipped != skipped.get(said, {})
+        or not unchanged(earlier[said].boxes, boxes, EXACT)
     }
     return news, len(news.keys() & earlier.keys())

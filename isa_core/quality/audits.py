@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from isa_core.evaluation.counts import Counts
 from isa_core.quality.marks import audit_of
 from isa_core.rounds.ledger import Ledger
+from isa_core.rounds.reviews import Review
 from isa_core.selection.reasons import RANDOM
 
 _ALIKE = 0.6
@@ -24,13 +25,17 @@ def samples(ledger: Ledger) -> Iterator[list[Counts]]:
         if round_.classes < ledger.classes or round_.additions < ledger.additions:
             yield []
             continue
-        reviewed = [key for key in round_.frames if key in ledger.reviews]
+        reviewed = [key for key in round_.frames if _was_seen(ledger.reviews.get(key))]
         drawn = [key for key in reviewed if round_.reasons[key] == RANDOM]
         if drawn:
             audits = [(age, counts) for age, counts in audits if age >= _ALIKE * chosen]
             audits += [(chosen, audit_of(ledger.reviews[k])) for k in drawn]
         chosen += len(reviewed) - len(drawn)
         yield [counts for _, counts in audits]
+
+
+def _was_seen(review: Review | None) -> bool:
+    return review is not None and review.answer.file.role != "unseen"
 
 
 def latest_sample(ledger: Ledger) -> list[Counts]:

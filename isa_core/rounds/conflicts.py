@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from isa_core.media.clip import FrameKey
 from isa_core.rounds.ledger import Ledger
-from isa_core.store.records import Return
+from isa_core.store.records import Answer, Return
 from isa_core.store.workspace import Workspace
 
 _FRAMES_NAMED = 20
@@ -14,9 +14,17 @@ _FRAMES_NAMED = 20
 class Side(NamedTuple):
     file: Return
     annotator: str | None
+    version: str = ""
+    """Which of the two it is, where both sides came under one name."""
 
     def __str__(self) -> str:
-        return self.file.sent_as + (f" (by {self.annotator})" if self.annotator else "")
+        notes = filter(None, (self.annotator and f"by {self.annotator}", self.version))
+        return self.file.sent_as + "".join(f" ({note})" for note in notes)
+
+    @property
+    def copy(self) -> str:
+        """From the session's folder."""
+        return f"returns/{self.file.copy}"
 
 
 @dataclass(frozen=True)
@@ -28,13 +36,13 @@ class Conflict:
     def about(self, workspace: Workspace) -> str:
         return (
             f"Conflict on {workspace.name_frames(self.frames, _FRAMES_NAMED)}: {self.used} and "
-            f"{self.other} edit the boxes differently. The first is used for now."
+            f"{self.other} have different boxes. The first is used for now."
         )
 
     def message(self, workspace: Workspace, session: str) -> str:
         sides = (self.used, self.other)
         copies = dict.fromkeys(str(workspace.returns / side.file.copy) for side in sides)
-        who = " --annotator NAME" if self.used.file.sent_as == self.other.file.sent_as else ""
+        who = " --annotator NAME" if self.used.file == self.other.file else ""
         return (
             f"{self.about(workspace)} Both are kept, in {' and '.join(copies)}. Name the right "
             f"one: isa decide settle {session} FILE{who}. Or hand in a better file with --overrule."
@@ -46,6 +54,13 @@ def find_conflicts(ledger: Ledger) -> list[Conflict]:
     disputed: dict[tuple[Side, ...], list[FrameKey]] = {}
     for key, review in sorted(ledger.reviews.items()):
         for rival in review.rivals:
-            sides = tuple(Side(answer.file, answer.annotator) for answer in (review.answer, rival))
+            sides = _side(review.answer, rival), _side(rival, review.answer)
             disputed.setdefault(sides, []).append(key)
     return [Conflict(used, other, frames) for (used, other), frames in disputed.items()]
+
+
+def _side(answer: Answer, other: Answer) -> Side:
+    version = ""
+    if answer.file.sent_as == other.file.sent_as and answer.file != other.file:
+        version = "earlier save" if answer.number < other.number else "later save"
+    return Side(answer.file, answer.annotator, version)

@@ -7,7 +7,7 @@ from functools import cached_property
 from exchange.boxes import Boxes
 from isa_core.decisions.effects import Reviews, amend_reviews
 from isa_core.media.clip import FrameKey
-from isa_core.rounds.reviews import Review, settle
+from isa_core.rounds.reviews import Review, settle, winners
 from isa_core.store.records import Decision, Learnt, Round, Stamp, Stretch
 from isa_core.store.tables import Tables
 
@@ -87,7 +87,7 @@ class Ledger:
 
 def _settled(tables: Tables) -> tuple[dict[FrameKey, Boxes], Reviews, list[Decision]]:
     proposals, decisions = tables.proposals(), tables.decisions()
-    chosen = {answer: d.after_answer for d in decisions for answer in d.answers}
+    chosen = winners(decisions)
     nothing = Boxes.of()  # was proposed for an imported frame
     reviews = {
         key: settle(history, proposals.get(key, nothing), chosen)

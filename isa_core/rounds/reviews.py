@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from exchange.boxes import Boxes
 from isa_core.rounds.edits import EXACT, same, unchanged, unmoved
-from isa_core.store.records import Answer
+from isa_core.store.records import Answer, Decision
 
 ACCEPTED = 0.4
 """Trust in the corners of a proposal that was left alone: it was only close enough."""
@@ -28,11 +28,30 @@ class Review(NamedTuple):
 
 
 def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]) -> Review:
-    """A file's new version replaces its old one. Between files, an edit beats leaving the
-    frame alone, and then the newer beats the older. A file that overrules wipes the slate.
+    """Between the `live_answers`, an edit beats leaving the frame alone, and then the newer beats
+    the older."""
+    answers = live_answers(history, chosen)
+    if len(answers) == 1:
+        return Review(answers[0], answers[0].boxes, proposed, [], history)
+    numbers = {answer.number for answer in answers}
+    open_relations = [
+        (answer.number, earlier, relation)
+        for answer in answers
+        for earlier, relation in answer.relations.items()
+        if earlier in numbers
+    ]
+    overriding = {later for later, _, relation in open_relations if relation == "overrides"}
+    edited = [a for a in answers if a.number in overriding or not same(a.boxes, proposed)]
+    nudged = edited or [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
+    standing = (nudged or answers)[-1]
+    claims = {a.number for a in edited} | {n for pair in open_relations for n in pair[:2]}
+    rivals = [a for a in answers if a.number in claims and not same(a.boxes, standing.boxes)]
+    return Review(standing, standing.boxes, proposed, rivals, history)
 
-    `chosen` has the answers that won a conflict, each with the newest answer at that time.
-    """
+
+def live_answers(history: Sequence[Answer], chosen: Mapping[int, int]) -> list[Answer]:
+    """Those that no new version of their file has replaced, no file has overruled, and that have
+    lost no conflict. `chosen` is from `winners`."""
     answers: list[Answer] = []
     winner = max(
         (a for a in history if a.number in chosen), key=lambda a: chosen[a.number], default=None
@@ -41,13 +60,12 @@ def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]
         if winner and answer is not winner and answer.number <= chosen[winner.number]:
             continue
         answers = [*(old for old in answers if not _replaces(answer, old)), answer]
-    if len(answers) == 1:
-        return Review(answers[0], answers[0].boxes, proposed, [], history)
-    edited = [a for a in answers if not same(a.boxes, proposed)]
-    nudged = [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
-    standing = (edited or nudged or answers)[-1]
-    rivals = [a for a in edited if not same(a.boxes, standing.boxes)]
-    return Review(standing, standing.boxes, proposed, rivals, history)
+    return answers
+
+
+def winners(decisions: Sequence[Decision]) -> dict[int, int]:
+    """The answers that won a conflict, each with the newest answer at that time."""
+    return {answer: d.after_answer for d in decisions for answer in d.answers}
 
 
 def _replaces(new: Answer, old: Answer) -> bool:
@@ -55,4 +73,6 @@ def _replaces(new: Answer, old: Answer) -> bool:
     same_person = new.annotator == old.annotator
     if new.file.overrules:
         return same_person or new.file != old.file
+    if old.number in new.relations:
+        return new.relations[old.number] == "replaces"
     return same_person and new.file.sent_as == old.file.sent_as

@@ -13,6 +13,8 @@ from exchange.formats import coco
 from isa_core.evaluation.alignment import counterparts, with_classes
 from isa_core.evaluation.counts import Counts, Verdict, judge, tally
 
+ANSWER_FILE = "simulated.json"
+
 
 @dataclass(frozen=True)
 class Slips:
@@ -71,7 +73,7 @@ class Annotator:
             )
 
     def answer(self, folder: RoundFolder) -> None:
-        coco.write(folder.done / "simulated.json", self.corrected(coco.load(folder.request)))
+        coco.write(folder.done / ANSWER_FILE, self.corrected(coco.load(folder.request)))
 
     def corrected(self, request: Document) -> Document:
         corrected = []

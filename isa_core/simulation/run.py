@@ -9,9 +9,12 @@ from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core.evaluation.counts import Counts
+from isa_core.intake.drafts import find_drafts
+from isa_core.rounds.ledger import Ledger
 from isa_core.session import Session
-from isa_core.simulation.annotator import FAULTLESS, Annotator, Slips
+from isa_core.simulation.annotator import ANSWER_FILE, FAULTLESS, Annotator, Slips
 from isa_core.status import Status
+from isa_core.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,31 @@ def simulate(
 ) -> Simulation:
     """A run that was interrupted goes on, and still counts the effort of its earlier rounds."""
     annotator = Annotator(Path(truth), session.labels(), tolerance, slips)
+    _refuse_peoples_work(Workspace(session.path))
     with session.stepping() as step:
         return Simulation(tolerance, _play(session, step, annotator, on_round))
+
+
+def _refuse_peoples_work(workspace: Workspace) -> None:
+    """Simulated answers are stored as a person's, and would overrule real ones or mix with them.
+    Imported frames are never asked for, so a simulation may start from those."""
+    with workspace.reading() as tables:
+        ledger = Ledger.read(tables)
+    found = [
+        decision.summary.rstrip(".") for decision in ledger.decisions if decision.kind != "ask"
+    ]
+    for key in ledger.reviews.keys() & ledger.proposals.keys():
+        found += [answer.file.sent_as for answer in ledger.reviews[key].history]
+    if round_ := ledger.open_round:
+        found += map(str, workspace.folder(round_.number).inventory().returns)
+        found += [
+            f"a draft of {workspace.token(k)}" for k in find_drafts(workspace, ledger, round_)
+        ]
+    if found := sorted(work for work in found if Path(work).name != ANSWER_FILE):
+        raise IsaError(
+            f"{workspace.root}: it holds people's work ({found[0]}), which simulated answers would "
+            "overrule or mix with. Simulate in a new session."
+        )
 
 
 def _play(

@@ -18,3 +18,16 @@ CREATE TABLE runs (  -- each frame that differs from the one before in its scale
     PRIMARY KEY (clip, position),
     FOREIGN KEY (clip, position) REFERENCES frames
 );
+
+CREATE TABLE relations (  -- of an answer to an earlier one (see `Relation` in records.py)
+    answer INTEGER NOT NULL REFERENCES answers,
+    earlier INTEGER NOT NULL REFERENCES answers,
+    relation TEXT NOT NULL,
+    PRIMARY KEY (answer, earlier)
+);
+CREATE TABLE skipped (  -- the boxes of an answer that could not be used
+    answer INTEGER NOT NULL REFERENCES answers,
+    cause TEXT NOT NULL,
+    boxes INTEGER NOT NULL,
+    PRIMARY KEY (answer, cause)
+);

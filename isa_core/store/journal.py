@@ -19,7 +19,7 @@ _CHANGING = ("session", "classes", "aliases", "clips", "rounds", "held")
 """Small tables. An entry has all of one that has changed."""
 _GROWING = (
     *("frames", "landmarks", "streams", "pages", "runs", "asked", "proposals", "sent"),
-    *("returns", "answers", "human_boxes", "decisions"),
+    *("returns", "answers", "human_boxes", "relations", "skipped", "decisions"),
 )
 """An entry has their new rows."""
 

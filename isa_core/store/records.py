@@ -1,6 +1,7 @@
 """What the database holds, as Python values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,16 +11,28 @@ from exchange.errors import IsaError
 from exchange.names import class_key
 from isa_core.media.clip import FrameKey
 
-Role = Literal["return", "part", "accepted", "import", "proposals", "decision"]
+Role = Literal["return", "part", "accepted", "unseen", "import", "proposals", "decision"]
 """How a file was taken: whole; only some of its frames; as a request whose untouched frames were
-accepted; imported as reviewed frames; imported as proposals, which are nobody's answer.
-A frame that was accepted by a decision came in no file."""
+accepted; the same with no sign that anyone looked at it; imported as reviewed frames; imported as
+proposals, which are nobody's answer. A frame that was accepted by a decision came in no file."""
+ACCEPTANCES: tuple[Role, ...] = ("accepted", "unseen")
 
 Empty = Literal["confirm", "skip"]
 """A person's word on the frames that a file lists with no boxes: empty, or not looked at."""
 
-Statements = dict[tuple[FrameKey, str | None], Boxes]
-"""What a file says about each frame, and who says it where that is known."""
+Said = tuple[FrameKey, str | None]
+"""A frame, and who says something about it where that is known."""
+Statements = dict[Said, Boxes]
+"""What a file says about each frame."""
+
+Relation = Literal["replaces", "overrides", "disputes"]
+"""Of an answer to an earlier one about its frame: it is a new version of it; it may be, so it is
+used, in conflict with the other; or it may be, and is in conflict like another person's edit."""
+Relations = dict[Said, dict[int, Relation]]
+"""For a file's statements, by the numbers of the earlier answers."""
+
+Skipped = dict[Said, Mapping[str, int]]
+"""How many of a file's boxes could not be used, by cause."""
 
 
 class Alias(NamedTuple):
@@ -74,6 +87,11 @@ class Round(NamedTuple):
             remedy = f"Name one of: {names}." if names else "It is not split, so name nobody."
             raise IsaError(f"Round {self.number} has no folder for {annotator!r}. {remedy}")
 
+    def spelling(self, annotator: str | None) -> str | None:
+        """The name as this round has it, whatever its letter case or Unicode form."""
+        names = {class_key(name): name for name in self.annotators}
+        return annotator and names.get(class_key(annotator), annotator)
+
 
 class Sender(NamedTuple):
     """How a file was handed in."""
@@ -107,6 +125,8 @@ class Answer(NamedTuple):
     annotator: str | None
     number: int
     marks: Marks | None = None
+    relations: Mapping[int, Relation] = MappingProxyType({})
+    skipped: Mapping[str, int] = MappingProxyType({})
 
 
 class Decision(NamedTuple):
@@ -175,9 +195,10 @@ class Labelled(NamedTuple):
 class Problem(NamedTuple):
     """A file that is not in use."""
 
-    kind: Literal["file", "class", "empty", "draft"]
-    """Refused for a fault, for an unknown class, or for frames that may be unopened; or with
-    edits that were never handed in."""
+    kind: Literal["file", "class", "empty", "stray", "draft", "notice"]
+    """Refused for a fault, for an unknown class, for frames that may be unopened, or for unticked
+    edits outside the rounds' folders; with edits that were never handed in; or in use, but for
+    something that it leaves out."""
     path: str
     cause: str
     remedy: str = ""
@@ -185,6 +206,10 @@ class Problem(NamedTuple):
     unknown: str | None = None
     nearest: str | None = None
     """The first unknown class, and the session's that is most like it."""
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.kind not in ("draft", "notice")
 
     @property
     def advice(self) -> str:

@@ -3,8 +3,8 @@
 import json
 import sqlite3
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -21,9 +21,11 @@ from isa_core.store.records import (
     Decision,
     Marks,
     Problem,
+    Relations,
     Return,
     Round,
     Sender,
+    Skipped,
     Statements,
 )
 
@@ -107,9 +109,17 @@ class Tables:
         rows = self._db.execute(
             f"SELECT clip, {_BOX} FROM proposals ORDER BY clip, position, rowid"
         )
-        table = np.array(rows.fetchall()).reshape(-1, 9)
+        table = _numbers(rows)
         parts = _split(boxes_of(table[:, 1:]), table[:, [0, -1]])
         return found | {FrameKey(*key): boxes for key, boxes in parts}
+
+    def proposed(self, key: FrameKey) -> Boxes | None:
+        """None for a frame that was never asked for."""
+        where = "WHERE clip = ? AND position = ?"
+        if not self._db.execute(f"SELECT 1 FROM asked {where}", key).fetchone():
+            return None
+        rows = self._db.execute(f"SELECT {_BOX} FROM proposals {where} ORDER BY rowid", key)
+        return boxes_of(_numbers(rows))
 
     def add_sent(self, digests: Iterable[str]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO sent VALUES (?)", zip(digests))
@@ -131,12 +141,18 @@ class Tables:
         return self._returns("digest", digest)
 
     def add_return(
-        self, file: Return, statements: Statements, mark: Callable[[Boxes, Boxes], Marks]
+        self,
+        file: Return,
+        statements: Statements,
+        mark: Callable[[Boxes, Boxes], Marks],
+        relations: Relations,
+        skipped: Skipped,
     ) -> None:
         insert = f"INSERT INTO returns ({_RETURN}) VALUES (?, ?, ?, ?, ?)"
         return_id = self._db.execute(insert, file).lastrowid
-        for (key, annotator), boxes in statements.items():
-            proposed = self._proposed(key)
+        for said, boxes in statements.items():
+            key, annotator = said
+            proposed = self.proposed(key)
             marks = [None] * _MARKS_COUNT if proposed is None else mark(proposed, boxes)
             answer = self._db.execute(
                 "INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -147,33 +163,55 @@ class Tables:
                 "INSERT INTO human_boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 ((answer, *row) for row in zip(*(c.tolist() for c in columns), strict=True)),
             )
+            for table, rows in (("relations", relations.get(said)), ("skipped", skipped.get(said))):
+                self._db.executemany(
+                    f"INSERT INTO {table} VALUES (?, ?, ?)",
+                    ((answer, *row) for row in (rows or {}).items()),
+                )
 
     def answers(
-        self, sent_as: str | None = None, proposals: bool = False
+        self,
+        sent_as: str | None = None,
+        proposals: bool = False,
+        frames: Collection[FrameKey] | None = None,
     ) -> dict[FrameKey, list[Answer]]:
-        """Each frame's history, oldest first: of one file or of all, and either people's
-        answers or the boxes that were imported as `proposals`."""
+        """Each frame's history, oldest first: of one file or of all, on these frames or on all,
+        and either people's answers or the boxes that were imported as `proposals`."""
         chosen = f"role {'=' if proposals else '!='} 'proposals'"
         chosen += " AND sent_as = :name" if sent_as is not None else ""
-        joined = "answers JOIN returns ON returns.id = return_id"
-        rows = self._db.execute(
-            f"SELECT human_boxes.* FROM {joined} JOIN human_boxes ON answer = answers.id "
-            f"WHERE {chosen} ORDER BY answer, human_boxes.rowid",
-            {"name": sent_as},
-        )
-        table, nothing = np.array(rows.fetchall()).reshape(-1, 8), Boxes.of()
+        if frames is not None:
+            chosen += " AND clip << 32 | position IN (SELECT value FROM json_each(:frames))"
+        given = {"name": sent_as, "frames": json.dumps([c << 32 | p for c, p in frames or ()])}
+        joined = f"answers JOIN returns ON returns.id = return_id WHERE {chosen}"
+
+        def details(table: str) -> sqlite3.Cursor:
+            within = f"answer IN (SELECT answers.id FROM {joined})"
+            return self._db.execute(
+                f"SELECT * FROM {table} WHERE {within} ORDER BY 1, rowid", given
+            )
+
+        table, nothing = _numbers(details("human_boxes")), Boxes.of()
         every = Boxes.of(table[:, 1:5], table[:, 5], 1, table[:, 7], 0, table[:, 6])
         boxes = {answer: own for (answer,), own in _split(every, table[:, :1])}
+        relations, skipped = _by_answer(details("relations")), _by_answer(details("skipped"))
         history: dict[FrameKey, list[Answer]] = {}
-        query = f"SELECT id, {_RETURN} FROM returns WHERE {chosen}"
-        files = {row[0]: Return(*row[1:]) for row in self._db.execute(query, {"name": sent_as})}
-        query = f"SELECT answers.* FROM {joined} WHERE {chosen} ORDER BY answers.id"
-        for row in self._db.execute(query, {"name": sent_as}):
-            answer, file, clip, position, annotator = row[:-_MARKS_COUNT]
-            marks = None if row[-1] is None else row[-_MARKS_COUNT:]
-            entry = Answer(boxes.get(answer, nothing), files[file], annotator, answer, marks)
-            history.setdefault(FrameKey(clip, position), []).append(entry)
+        files: dict[int, Return] = {}
+        query = f"SELECT answers.*, {_RETURN} FROM {joined} ORDER BY answers.id"
+        for number, return_id, clip, position, annotator, *rest in self._db.execute(query, given):
+            marks = None if rest[0] is None else tuple(rest[:_MARKS_COUNT])
+            file = files.get(return_id) or files.setdefault(return_id, Return(*rest[_MARKS_COUNT:]))
+            notes = relations.get(number, {}), skipped.get(number, {})
+            answer = Answer(boxes.get(number, nothing), file, annotator, number, marks, *notes)
+            history.setdefault(FrameKey(clip, position), []).append(answer)
         return history
+
+    def was_revised(self, digest: str) -> bool:
+        """Whether a later file under another name has taken the place of one with this content."""
+        query = (
+            "SELECT 1 FROM relations JOIN answers ON answers.id = earlier JOIN returns "
+            "ON returns.id = return_id WHERE digest = ? AND relation = 'replaces'"
+        )
+        return bool(self._db.execute(query, [digest]).fetchone())
 
     def answered(self) -> set[FrameKey]:
         accepted = {FrameKey(d.clip, d.position) for d in self.decisions() if d.kind == "accept"}
@@ -271,16 +309,20 @@ class Tables:
     def _column(self, query: str) -> list[Any]:
         return [value for (value,) in self._db.execute(query)]
 
-    def _proposed(self, key: FrameKey) -> Boxes | None:
-        where = "WHERE clip = ? AND position = ?"
-        if not self._db.execute(f"SELECT 1 FROM asked {where}", key).fetchone():
-            return None
-        rows = self._db.execute(f"SELECT {_BOX} FROM proposals {where} ORDER BY rowid", key)
-        return boxes_of(np.array(rows.fetchall()))
-
     def _returns(self, column: Literal["sent_as", "digest"], value: str) -> list[Return]:
         query = f"SELECT {_RETURN} FROM returns WHERE {column} = ? ORDER BY id"
         return list(map(Return._make, self._db.execute(query, [value])))
+
+
+def _numbers(rows: sqlite3.Cursor) -> Array:
+    return np.fromiter(chain.from_iterable(rows), float).reshape(-1, len(rows.description))
+
+
+def _by_answer(rows: sqlite3.Cursor) -> dict[int, dict[Any, Any]]:
+    found: dict[int, dict[Any, Any]] = {}
+    for answer, key, value in rows:
+        found.setdefault(answer, {})[key] = value
+    return found
 
 
 def _split(boxes: Boxes, owners: Array) -> Iterator[tuple[list[int], Boxes]]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from isa_core.intake.accepting import find_unconfirmed
 from isa_core.intake.drafts import find_drafts
+from isa_core.intake.skipped import find_skipped
 from isa_core.quality.marks import edits_of
 from isa_core.rounds.conflicts import Side, find_conflicts
 from isa_core.rounds.edits import Edits, count_edits
@@ -64,16 +66,24 @@ class Views:
             frames.append(RoundFrame(token, *key, state, annotator, len(proposed), edits, reason))
         return frames
 
+    def unconfirmed(self) -> list[str]:
+        """Why submitting the open round as it stands would need confirmation, if it would."""
+        with self._workspace.reading() as tables:
+            round_ = Ledger.read(tables).open_round
+        if not round_:
+            return []
+        return find_unconfirmed(self._workspace, round_, None).reasons(self._workspace)
+
     def troubles(self) -> list[Problem | Dispute]:
         """`Status.problems`, with what it takes to settle each."""
         workspace = self._workspace
         with workspace.reading() as tables:
-            problems, conflicts = tables.problems(), find_conflicts(Ledger.read(tables))
+            problems, ledger = tables.problems(), Ledger.read(tables)
         disputes = (
             Dispute(c.about(workspace), (c.used, c.other), list(map(workspace.token, c.frames)))
-            for c in conflicts
+            for c in find_conflicts(ledger)
         )
-        return [*problems, *disputes]
+        return [*problems, *find_skipped(workspace, ledger), *disputes]
 
     def events(self, most: int = 200) -> list[Event]:
         """The newest, oldest first, in local time."""

@@ -1,13 +1,14 @@
 """The commands that take a session from footage to labels."""
 
 import shlex
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from isa_core import Session
+from isa_core import NeedsConfirmation, Session
 from isa_tui import reports
 from isa_tui.commands import options
 from isa_tui.terminal import reporter, say
@@ -75,6 +76,12 @@ def watch(session: Path, cluster: str | None) -> None:
 @click.option(
     "--annotator", metavar="NAME", help="Who made FILE. With no FILE, hand in only their folder."
 )
+@click.option(
+    "--round", type=click.IntRange(1), metavar="N", help="Refuse unless round N is the open one."
+)
+@click.option(
+    "-y", "--yes", is_flag=True, help="Accept proposals even if nothing was saved or ticked."
+)
 @options.empty
 def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
     """Hand in an editor's files, or the open round's folder as it stands.
@@ -84,7 +91,17 @@ def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
     """
     if not files and (how["overrule"] or how["empty"]):
         raise click.UsageError("--overrule and --empty need the FILE that they are about.")
-    reports.say_what_next(Session(session, reporter()).submit(files, **how))
+    opened = Session(session, reporter())
+    try:
+        found = opened.submit(files, **how)
+    except NeedsConfirmation as doubt:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        say(doubt.cause)
+        click.confirm(f"Accept the proposals of round {doubt.round}?", abort=True, err=True)
+        how.update(round=doubt.round, yes=True)
+        found = opened.submit(files, **how)
+    reports.say_what_next(found)
 
 
 @click.command()

@@ -14,7 +14,7 @@ def describe(trouble: Problem | Dispute, session: Session) -> str:
     """Without the commands, which the options stand for, and with paths from the session."""
     if isinstance(trouble, Dispute):
         return trouble.about
-    has_options = trouble.kind != "class" or trouble.unknown
+    has_options = trouble.kind not in ("class", "notice") or trouble.unknown
     cause = trouble.cause if has_options else trouble.advice
     return f"{trouble.path}: {cause}".replace(f"{session.path.resolve()}/", "")
 
@@ -22,12 +22,12 @@ def describe(trouble: Problem | Dispute, session: Session) -> str:
 def remedies(trouble: Problem | Dispute, session: Session) -> Remedies:
     if isinstance(trouble, Dispute):
         return {
-            f"Use {side}": partial(
-                session.decide.settle, side.file.sent_as, side.annotator, trouble.frames
-            )
+            f"Use {side}": partial(session.decide.settle, side.copy, side.annotator, trouble.frames)
             for side in trouble.sides
         }
     found: Remedies = {}
+    if trouble.kind == "notice":
+        return found
     name, near, submit = trouble.unknown, trouble.nearest, partial(session.submit, trouble.path)
     if name and near:
         found[f"Read {name!r} as {near!r}"] = partial(session.alias_class, name, near)
@@ -36,7 +36,7 @@ def remedies(trouble: Problem | Dispute, session: Session) -> Remedies:
     elif trouble.kind == "empty":
         found["Nobody checked those frames: take the others"] = partial(submit, empty="skip")
         found["Those frames are empty: take them all"] = partial(submit, empty="confirm")
-    elif trouble.kind == "draft":
+    elif trouble.kind in ("draft", "stray"):
         found["Hand it in"] = submit
 
     def set_aside() -> str:

@@ -20,6 +20,7 @@ from isa_tui.app.live import LiveTable
 from isa_tui.app.session.glance import Glance
 from isa_tui.app.session.remedies import describe, remedies
 from isa_tui.app.session.requests import Change, ShowFrame
+from isa_tui.app.tasks import Caller
 from isa_tui.app.words import cell, text
 
 _STATES = {
@@ -29,7 +30,7 @@ _STATES = {
 }
 
 
-class RoundPage(Vertical):
+class RoundPage(Vertical, Caller):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("h", "hand_in(False)", "Hand in", tooltip="Hand in the round as it stands"),
         Binding("m", "hand_in(True)", "Move on", tooltip="Move on without the untouched frames"),
@@ -98,9 +99,12 @@ class RoundPage(Vertical):
             f"The {counts['waiting']} untouched frame(s) {fate}."
         )
         title = f"Move on from round {number}" if partly else f"Hand in round {number}"
-        self._offer(
-            title, message, {title: partial(self._session.submit, partial=partly, round=number)}
-        )
+
+        def offer(doubts: list[str]) -> None:
+            submit = partial(self._session.submit, partial=partly, round=number, yes=bool(doubts))
+            self._offer(title, "\n\n".join([message, *doubts]), {title: submit})
+
+        self.call(list if partly else self._session.view.unconfirmed, offer)
 
     def action_pack(self) -> None:
         self.post_message(Change(lambda: f"Wrote {self._session.pack().resolve()}."))
