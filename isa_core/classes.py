@@ -1,5 +1,6 @@
 """Changing a session's classes. A class keeps its number, so no stored box is ever touched."""
 
+import re
 from collections.abc import Sequence
 
 from exchange.errors import IsaError
@@ -7,6 +8,8 @@ from exchange.names import class_key
 from isa_core.store.records import Alias, Classes
 
 _LONGEST = 200
+_NOT_TEXT = re.compile("[\\ud800-\\udfff\\ufffe\\uffff]")
+"""Bytes of another encoding than the terminal's become such code points."""
 
 
 def check_names(listed: Sequence[str]) -> list[str]:
@@ -23,6 +26,8 @@ def check_names(listed: Sequence[str]) -> list[str]:
                 f"The class {name[:_LONGEST]!r} has a line break, a control character or more "
                 f"than {_LONGEST} characters. Give it a plainer name."
             )
+        if _NOT_TEXT.search(name):
+            raise IsaError(f"The class {name!r} is not Unicode text. Give its name in UTF-8.")
         names[class_key(name)] = name
     if not names:
         raise IsaError("No class was named. Name at least one, as in --classes car,person.")

@@ -1,5 +1,6 @@
 """Meeting the session's class names with the detector's."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -65,7 +66,8 @@ def to_classes(xyxy: Array, probabilities: Array, columns: list[list[int]]) -> B
 
 
 def _squash(name: str) -> str:
-    return "".join(filter(str.isalnum, class_key(name))) or name
+    """Without what only parts words. Signs and marks stay: "A+" is not "A", nor ป่า ป้า."""
+    return re.sub(r"[ _./'-]", "", class_key(name)) or name
 
 
 def _itself(key: str) -> set[str]:

@@ -103,7 +103,7 @@ class Shelf:
             max_side=self.settings.max_side,
             tiles=self.settings.tiles,
             trust=scorer.trust.tolist(),
-            thresholds=scorer.thresholds.round(3).tolist(),
+            thresholds=[_rounded(threshold) for threshold in scorer.thresholds.tolist()],
             merit=scorer.merit.round(3).tolist(),
         ).write(folder)
         name = f"{prefix(cache, self.settings)}{revision:06d}-{seal(folder)}"
@@ -179,6 +179,11 @@ class Shelf:
             self.delegate,
             self.progress,
         )
+
+
+def _rounded(threshold: float) -> float:
+    """Never onto 0 or 1, which no threshold may be."""
+    return short if 0 < (short := float(np.round(threshold, 3))) < 1 else threshold
 
 
 def prefix(cache: FeatureCache, settings: Settings) -> str:

@@ -5,13 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    BaseModel,
-)
+from pydantic import BaseModel
 
 from exchange.errors import IsaError
 from exchange.files import write_whole
-from isa_core.settings.schema import Settings, make_settings
+from isa_core.settings.schema import Settings, validate_settings
 
 
 def read_settings(path: Path, given: dict[str, Any]) -> Settings:
@@ -24,11 +22,15 @@ def read_settings(path: Path, given: dict[str, Any]) -> Settings:
             f"{path}: not valid TOML ({error}). Correct it, with text values in quotes, "
             "and save it as UTF-8."
         ) from error
-    return make_settings(values | given, str(path))
+    return validate_settings(values | given, str(path))
 
 
 def write_settings(path: Path, settings: Settings) -> None:
-    lines = ["# Settings of this isa session. Safe to edit: the next step reads them.", ""]
+    lines = [
+        "# Settings of this isa session. Safe to edit: the next step reads them.",
+        "# A setting whose line is deleted has its default.",
+        "",
+    ]
     write_whole(path, "\n".join([*lines, *_lines(settings)]).encode())
 
 

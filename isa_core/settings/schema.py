@@ -11,7 +11,6 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 from exchange.editors import ANY, EDITORS, check_editor
@@ -36,6 +35,14 @@ POSTER_STRATEGIES = ("iterative", "two-stage")
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_switch(cls, value: object) -> object:
+        """It would pass for the number 1."""
+        if value is True:
+            raise ValueError("it is no switch, so give a value in place of true")
+        return value
+
 
 class AssistantSettings(_Section):
     score_threshold: float = Field(
@@ -59,7 +66,10 @@ class AssistantSettings(_Section):
 
 class TrainingSettings(_Section):
     steps: int = Field(
-        default=200, ge=10, description="Steps of a head or of the detector, each time it retrains."
+        default=200,
+        ge=10,
+        le=1_000_000,
+        description="Steps of a head or of the detector, each time it retrains.",
     )
     batch: int = Field(
         default=8,
@@ -186,18 +196,6 @@ class Settings(_Section):
         default_factory=TrainingSettings, description="The model that adapts to the footage."
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _implied(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A budget alone is used up, and the papers' schedules run to their end."""
-        if "order" in values:
-            values = {"strategy": "iterative"} | values
-        has_an_end = "budget" in values or values.get("strategy") in (
-            "hierarchical",
-            *POSTER_STRATEGIES,
-        )
-        return {"target": 0} | values if has_an_end else values
-
     @field_validator("tiles")
     @classmethod
     def _suits_the_training(cls, tiles: int, info: ValidationInfo) -> int:
@@ -236,7 +234,18 @@ class Settings(_Section):
         return f"{target}, or {budget}" if self.budget_frames(frames) < frames else target
 
 
-def make_settings(values: dict[str, Any], where: str = "Settings") -> Settings:
+def make_settings(options: dict[str, Any]) -> Settings:
+    """From a new session's options, which imply others: `order` is of the poster's batches, a
+    budget alone is used up, and the papers' schedules run to their end."""
+    if "order" in options:
+        options = {"strategy": "iterative"} | options
+    if "budget" in options or options.get("strategy") in ("hierarchical", *POSTER_STRATEGIES):
+        options = {"target": 0} | options
+    return validate_settings(options, "Settings")
+
+
+def validate_settings(values: dict[str, Any], where: str) -> Settings:
+    """A setting that is left out has its default, whatever the others are."""
     try:
         return Settings.model_validate(values)
     except ValidationError as error:

@@ -2,9 +2,16 @@
 
 import math
 import re
+import unicodedata
 from fractions import Fraction
 
 from exchange.names import class_key
+
+_LONGEST_NAME = 60
+_JOINERS = "\u200c\u200d"
+"""Part of the spelling of Persian and Indic names. HFS+ ignores them."""
+_WITHIN_A_NAME = " @.'\u2019-\u00b7\u30fb\u0f0b"
+_IN_A_ROUND = ("done", "done.txt", "readme.txt", "request.json")
 
 
 def check_budget(value: object) -> str:
@@ -37,7 +44,8 @@ def check_cluster(value: object) -> str:
     text = str(value).strip()
     if text.lower() in ("", "none", "local", "auto"):
         return text.lower() or "none"
-    if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", text):
+    address = re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):([0-9]{1,5})", text)
+    if not (address and 0 < int(address[2]) < 2**16):
         raise ValueError(
             f"{value!r} is not none, local, auto, or the HOST:PORT that `ray start --head` prints"
         )
@@ -53,6 +61,8 @@ def count_of(amount: str, frames: int) -> int:
 
 def check_target(value: object) -> float:
     """0.95 and "95%" are one target, and 0 is none."""
+    if isinstance(value, float) and 0 <= value < 1:
+        return value
     text = "".join(str(value).split())
     if re.fullmatch(r"\d{0,3}\.?\d{1,9}%?", text):
         target = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
@@ -62,15 +72,30 @@ def check_target(value: object) -> float:
 
 
 def check_annotators(value: object) -> tuple[str, ...]:
-    """Each name becomes a folder, on any file system."""
+    """In NFC. Each name becomes a folder, also where case and Unicode form make no difference."""
     if not isinstance(value, str | list | tuple):
         raise ValueError(f"{value!r} is not a list of names")
     listed = value.split(",") if isinstance(value, str) else value
-    names = tuple(filter(None, (str(name).strip() for name in listed)))
-    for number, name in enumerate(names):
-        usable = re.fullmatch(r"[^\W_]([\w @.'-]{0,58}\w)?", name)
-        if not usable or name.lower() in ("done", "done.txt", "readme.txt", "request.json"):
-            raise ValueError(f"{name!r} cannot be a folder's name. Use letters and digits")
-        if class_key(name) in map(class_key, names[:number]):
-            raise ValueError(f"{name!r} is named twice")
-    return names
+    folders: dict[str, str] = {}
+    for name in filter(None, (unicodedata.normalize("NFC", str(n).strip()) for n in listed)):
+        folder = unicodedata.normalize("NFD", class_key(re.sub(f"[{_JOINERS}]", "", name)))
+        if folder in _IN_A_ROUND:
+            raise ValueError(f"{name!r} is the name of a file in each round. Choose another")
+        if not _is_a_name(name):
+            raise ValueError(
+                f"{name!r} cannot be a folder's name. Use up to {_LONGEST_NAME} letters and "
+                "digits of any script, with a comma between two names"
+            )
+        if folder in folders:
+            raise ValueError(
+                f"{name!r} is named twice: it would share {folders[folder]!r}'s folder"
+            )
+        folders[folder] = name
+    return tuple(folders.values())
+
+
+def _is_a_name(name: str) -> bool:
+    """Accents, and the vowels of Indic scripts and Thai, are marks, which `isalnum` leaves out."""
+    letters = "".join(c for c in name if unicodedata.category(c)[0] != "M" and c not in _JOINERS)
+    shaped = re.fullmatch(rf"\w([\w{re.escape(_WITHIN_A_NAME)}]*\w)?", letters)
+    return bool(shaped) and name[0].isalnum() and len(name) <= _LONGEST_NAME
