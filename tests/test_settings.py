@@ -65,9 +65,9 @@ def test_a_deleted_line_gives_its_documented_default_and_changes_nothing_else(op
 
 
 def test_options_imply_others_and_the_file_keeps_what_they_implied(tmp_path):
-    write_settings(path := tmp_path / "isa.toml", make_settings({"order": "original"}))
+    write_settings(path := tmp_path / "isa.toml", make_settings({"order": " Original"}))
     settings = read_settings(path, {})
-    assert (settings.strategy, settings.target) == ("iterative", 0)
+    assert (settings.strategy, settings.order, settings.target) == ("iterative", "original", 0)
 
 
 @pytest.mark.parametrize("target", ["0.00001", "99.99999999%", 1 / 3])
@@ -97,7 +97,7 @@ def test_a_value_out_of_range_is_refused_by_name(name, value, tmp_path):
 
 
 LOWEST = {
-    "score_threshold": math.nextafter(0, 1),
+    "score_threshold": 1e-6,
     "min_tubelet_frames": 1,
     "tracker_iou": 0,
     "self_training_iterations": 0,

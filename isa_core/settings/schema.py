@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
 )
 
@@ -35,19 +36,20 @@ POSTER_STRATEGIES = ("iterative", "two-stage")
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    @field_validator("*", mode="before")
+    @field_validator("*", mode="wrap")
     @classmethod
-    def _is_no_switch(cls, value: object) -> object:
-        """It would pass for the number 1."""
+    def _is_no_switch(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        """`true` passes for the number 1."""
+        valid = validate(value)
         if value is True:
             raise ValueError("it is no switch, so give a value in place of true")
-        return value
+        return valid
 
 
 class AssistantSettings(_Section):
     score_threshold: float = Field(
         default=0.85,
-        gt=0,
+        ge=1e-6,
         lt=1,
         description="Boxes under this score are dropped (the paper's tau_s). "
         "Once frames are reviewed, it is calibrated on them instead.",
@@ -196,6 +198,11 @@ class Settings(_Section):
         default_factory=TrainingSettings, description="The model that adapts to the footage."
     )
 
+    @field_validator("strategy", "order", "train", "train_on", "tracker", "device", mode="before")
+    @classmethod
+    def _in_any_case(cls, choice: object) -> object:
+        return choice.strip().lower() if isinstance(choice, str) else choice
+
     @field_validator("tiles")
     @classmethod
     def _suits_the_training(cls, tiles: int, info: ValidationInfo) -> int:
@@ -239,7 +246,8 @@ def make_settings(options: dict[str, Any]) -> Settings:
     budget alone is used up, and the papers' schedules run to their end."""
     if "order" in options:
         options = {"strategy": "iterative"} | options
-    if "budget" in options or options.get("strategy") in ("hierarchical", *POSTER_STRATEGIES):
+    strategy = validate_settings(options, "Settings").strategy
+    if "budget" in options or strategy in ("hierarchical", *POSTER_STRATEGIES):
         options = {"target": 0} | options
     return validate_settings(options, "Settings")
 
