@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import psutil
@@ -41,6 +43,14 @@ def quick_precision(device: torch.device) -> torch.dtype:
     """A CPU with bfloat16 instructions runs convolutions twice as fast with them."""
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """torch's layers draw from its global generator, which is then put back as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
 
 
 def upload(array: Array, device: torch.device) -> torch.Tensor:

@@ -1,11 +1,17 @@
 """Pure functions on (n, 4) arrays of corners."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from exchange.boxes import Array, Boxes
 
 _TINY = 1e-9
 _PAIRS_AT_ONCE = 600
+_CROWD = 300
+"""Boxes. Up to so many, comparing each with all is quicker than searching for the near ones."""
+_BLOCK = 64
+_NEAREST = 16
 _TOUCHING = 0.04
 """Of a box's side."""
 
@@ -37,18 +43,55 @@ def share_inside(a: Array, b: Array) -> Array:
     return intersection(a[:, None], b[None]) / np.maximum(area(a), _TINY)[:, None]
 
 
+def neighbourhoods(a: Array, b: Array) -> Iterator[tuple[Array, Array]]:
+    """Rows of `a` in blocks, each with rows of `b`: at least all that overlap one of the block."""
+    if min(len(a), len(b)) <= _BLOCK or max(len(a), len(b)) <= _CROWD:
+        yield np.arange(len(a)), np.arange(len(b))
+        return
+    parts = int(np.ceil((len(a) / _BLOCK) ** 0.5))
+    for strip in np.array_split(np.argsort(a[:, 0]), parts):
+        for rows in np.array_split(strip[np.argsort(a[strip, 1])], parts):
+            hull = np.r_[a[rows, :2].min(axis=0), a[rows, 2:].max(axis=0)]
+            yield rows, np.flatnonzero(intersection(hull, b) > 0)
+
+
+def nearest(points: Array, others: Array) -> Array:
+    """For (n, 2) points, rows of the (m, 2) `others` that are worth comparing with each: in a
+    crowd (n, k) the nearest, and otherwise (1, m) all of them."""
+    if len(others) <= _CROWD:
+        return np.arange(len(others))[None]
+    from scipy.spatial import KDTree  # slow to import, and `--help` needs none
+
+    return np.asarray(KDTree(others).query(points, _NEAREST)[1])
+
+
+def largest_iou(a: Array, b: Array, labels: tuple[Array, Array] | None = None) -> Array:
+    """(n,) of each box of `a` with any of `b`. With the `labels` of both, any of its class."""
+    largest = np.zeros(len(a))
+    for rows, near in neighbourhoods(a, b):
+        alike = labels is None or labels[0][rows, None] == labels[1][near]
+        largest[rows] = (iou(a[rows], b[near]) * alike).max(axis=1, initial=0)
+    return largest
+
+
 def crowding(xyxy: Array) -> Array:
     """(n,) the largest share of each box that lies inside one of the others."""
-    return (share_inside(xyxy, xyxy) * (1 - np.eye(len(xyxy)))).max(axis=1, initial=0)
+    largest = np.zeros(len(xyxy))
+    for rows, near in neighbourhoods(xyxy, xyxy):
+        shares = share_inside(xyxy[rows], xyxy[near]) * (rows[:, None] != near)
+        largest[rows] = shares.max(axis=1, initial=0)
+    return largest
 
 
 def crowding_by_frame(boxes: Boxes) -> Array:
     """The `crowding` of each frame, for all the frames at once."""
-    order = np.argsort(boxes.frame, kind="stable")
+    order = np.lexsort((boxes.xyxy[:, 0], boxes.frame))
     frames, xyxy, shared = boxes.frame[order], boxes.xyxy[order], np.zeros(len(boxes))
     rows, apart = np.arange(len(boxes)), 1
     while len(rows := rows[rows + apart < len(boxes)]):
-        rows = rows[frames[rows] == frames[rows + apart]]
+        rows = rows[
+            (frames[rows] == frames[rows + apart]) & (xyxy[rows + apart, 0] < xyxy[rows, 2])
+        ]
         overlap = intersection(xyxy[rows], xyxy[rows + apart])
         for own in (order[rows], order[rows + apart]):
             shared[own] = np.maximum(shared[own], overlap)
@@ -86,6 +129,8 @@ def unit(state: Array) -> Array:
 def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:
     """Rows that survive non-maximum suppression, best first."""
     order = np.argsort(-boxes.score, kind="stable")
+    if len(order) > _CROWD:
+        return _suppress_crowd(boxes, order, overlap, across_classes)
     kept = []
     while len(order):  # a few rows at a time: one by one is slow, and all at once is large
         xyxy, labels = boxes.xyxy[order], boxes.label[order]
@@ -100,3 +145,21 @@ def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Arra
                 gone |= own
         order = order[few:][~gone[few:]]
     return np.array(kept, dtype=np.int64)
+
+
+def _suppress_crowd(boxes: Boxes, order: Array, overlap: float, across_classes: bool) -> Array:
+    """Two boxes that clash are together under 1 / `overlap` times as wide as either."""
+    by_left = np.argsort(boxes.xyxy[:, 0])
+    xyxy, labels = boxes.xyxy[by_left], boxes.label[by_left] * (not across_classes)
+    left, right = xyxy[:, 0], xyxy[:, 2]
+    starts = np.searchsorted(left, right - (right - left) / max(overlap, _TINY))
+    stops = np.searchsorted(left, right)
+    gone, kept = np.zeros(len(boxes), bool), []
+    for at in np.argsort(by_left)[order].tolist():
+        if not gone[at]:
+            kept.append(at)
+            near = slice(starts[at], stops[at])
+            gone[near] |= (paired_iou(xyxy[at], xyxy[near]) > overlap) & (
+                labels[near] == labels[at]
+            )
+    return by_left[kept]

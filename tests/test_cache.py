@@ -85,7 +85,8 @@ def test_a_size_is_read_as_people_type_it_and_needs_its_unit(text, size):
 
 
 def test_eight_bits_keep_each_channel_to_its_own_scale():
-    grids = torch.randn(2, 9, 9, 3, generator=torch.manual_seed(0)) * torch.tensor([0, 1, 500])
+    rng = torch.Generator().manual_seed(0)
+    grids = torch.randn(2, 9, 9, 3, generator=rng) * torch.tensor([0, 1, 500])
     steps, units = quantise(grids)
     error = np.abs(steps * units[:, None, None] - grids.numpy()).max(axis=(0, 1, 2))
     assert steps.dtype == np.int8 and (error <= np.array([0, 1, 500]) / 60).all()

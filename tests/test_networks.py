@@ -14,6 +14,7 @@ from torchvision.models import detection
 
 from isa_core import IsaError, Progress, Session
 from isa_core.detection.resolution import Resolution
+from isa_core.devices import seeded
 from isa_core.networks import loading
 from isa_core.networks.faster_rcnn import Shape, as_group_norm, focal_proposal_loss, le_detector
 from isa_core.networks.names import FASTER_RCNN, SSD_LITE
@@ -94,8 +95,8 @@ def test_a_checkpoint_is_run_as_its_own_processor_says(kind, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "zipped"), [(FASTER_RCNN, False), (SSD_LITE, True)])
+@seeded(0)
 def test_torchvisions_files_give_torchvisions_boxes(name, zipped, tmp_path, monkeypatch):
-    torch.manual_seed(0)
     sizes = {"min_size": 96, "max_size": 128} if name == FASTER_RCNN else {"score_thresh": 0.02}
     stock = getattr(detection, name)(weights_backbone=None, **sizes).eval()
     size = (128, 96) if name == FASTER_RCNN else (320, 320)
@@ -197,8 +198,8 @@ def test_the_le_detector_has_the_papers_parts():
     assert model.rpn.compute_loss is focal_proposal_loss
 
 
+@seeded(0)
 def test_a_group_norm_takes_over_from_a_batch_norm():
-    torch.manual_seed(0)
     values = torch.randn(1, 64, 40, 40) * (0.2 + torch.rand(64, 1, 1)) + torch.randn(64, 1, 1)
     batch, group = torch.nn.BatchNorm2d(64, momentum=1), torch.nn.GroupNorm(32, 64)
     torch.nn.init.normal_(batch.weight), torch.nn.init.normal_(batch.bias), batch(values)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exchange.boxes import NO_TRACK, Boxes
+from exchange.document import Document, Picture
 from exchange.formats import coco
 from isa_core import IsaError, Session
 from isa_core.geometry import iou
@@ -77,6 +78,21 @@ def test_a_round_follows_each_window_once_in_both_directions(
     drop(session, {15: [], 44: []})
     session.step()
     assert seen == [*range(30, 29 - LONGEST, -1), *range(30, 31 + LONGEST)]
+
+
+def test_imported_proposals_stay_beside_what_is_followed(session, footage, tmp_path, monkeypatch):
+    set_setting(session, "tracker", "sam2")
+    set_setting(session, "tracker_model", str(tiny.save_tiny_sam(tmp_path / "sam")))
+    monkeypatch.setattr(Sam2, "follow", lambda _, pictures, xyxy: (xyxy for _ in pictures))
+    drawn, imported = Boxes.of([20, 20, 80, 60]), Boxes.of([300, 200, 380, 260])
+    frames = range(34, 41)
+    pictures = [Picture(f"{n}.jpg", imported, 512, 320, "tank.mp4", n) for n in frames]
+    coco.write(tmp_path / "proposals.json", Document(["fish"], pictures))
+    session.import_labels(tmp_path / "proposals.json", reviewed=False)
+    drop(session, {0: [], 30: [[20, 20, 60, 40]], 59: []})
+    session.step()
+    for picture in session.labels().pictures[frames.start : frames.stop]:
+        assert all(iou(picture.boxes.xyxy, b.xyxy).max() > 0.8 for b in (drawn, imported))
 
 
 def test_another_kind_of_model_is_refused_at_init(quick, footage, tmp_path):

@@ -10,7 +10,9 @@ from exchange.boxes import Boxes
 from isa_core import IsaError, Progress, Session, predict, simulate
 from isa_core.adaptation.optimiser import OneCycleAdamW
 from isa_core.detection.vocabulary import to_classes
+from isa_core.devices import seeded
 from isa_core.geometry import iou
+from isa_core.networks import precision
 from isa_core.networks.loading import load_network
 from isa_core.networks.recipes import LE_SGD
 from isa_core.settings import TrainingSettings
@@ -158,6 +160,50 @@ def test_a_training_that_diverges_says_so_and_keeps_nothing(tmp_path):
     with pytest.raises(IsaError, match=r"diverged.*learning_rate"):
         tune(network, samples, tmp_path / "state")
     assert not (tmp_path / "state").exists()
+
+
+def test_a_last_step_that_diverges_is_not_kept(tmp_path):
+    samples = two_samples(64)
+    network = pupil("detr", tmp_path, samples)
+
+    class Spoiling(Notes):
+        def loss(self, value):
+            super().loss(value)
+            if self.steps == 10:
+                network.module.class_labels_classifier.bias.data[:] = np.nan
+
+    with pytest.raises(IsaError, match="diverged"):
+        tune(network, samples, tmp_path / "state", Spoiling())
+    assert not (tmp_path / "state").exists()
+
+
+def test_a_backbone_that_overflows_float16_is_trained_in_float32(tmp_path, monkeypatch):
+    for module in (loop, precision):
+        monkeypatch.setattr(module, "half_precision", lambda _: torch.half)
+    samples = two_samples(64)
+    network = pupil("detr", tmp_path, samples)
+    first = next(layer for layer in network.backbone.modules() if type(layer) is torch.nn.Conv2d)
+    first.register_forward_hook(lambda _layer, _inputs, output: output * 1e5 / 1e5)
+    before = network.digest()
+    assert tune(network, samples, tmp_path / "state").isfinite().all()
+    assert network.digest() != before
+
+
+@pytest.mark.parametrize("train", ["head", "full"])
+def test_one_seed_gives_one_model_whatever_else_the_program_draws(train, tmp_path):
+    truth = stills.make_stills(tmp_path / "stills", 1)
+    model = tiny.save_tiny("rt_detr_v2", tmp_path / "model")  # its loss draws noise
+    settings = {"model": model, "train": train, "training": {"steps": 10, "batch": 1}}
+    names = set()
+    for seed in (1, 2):
+        session = Session.create(
+            tmp_path / f"{seed}", tmp_path / "stills", stills.CLASSES, **settings
+        )
+        session.import_labels(truth, reviewed=True)
+        with seeded(seed):
+            session.auto()
+        names |= {path.name for path in (session.path / "models").iterdir()}
+    assert len(names) == 1  # it ends in a digest of the weights
 
 
 @pytest.mark.parametrize("kind", ["detr", "ssdlite"])

@@ -3,6 +3,7 @@
 import torch
 import transformers as hf
 
+from isa_core.devices import seeded
 from isa_core.networks.faster_rcnn import Shape
 from isa_core.networks.vision_models import FasterRcnn, LeDetector, SsdLite
 
@@ -96,9 +97,9 @@ _VISION = {
 HUB, VISION = list(_HUB), list(_VISION)
 
 
+@seeded(0)
 def save_tiny(kind, folder, pictures=None):
     """With `pictures`, its batch norms have seen them, as a pretrained network's have."""
-    torch.manual_seed(0)
     if kind in _VISION:
         network = _VISION[kind]()
         if pictures is not None:
@@ -132,8 +133,8 @@ def warm(module, run):
         hook.remove()
 
 
+@seeded(0)
 def save_tiny_sam(folder):
-    torch.manual_seed(0)
     hiera = hf.Sam2HieraDetConfig(
         hidden_size=8,
         image_size=[64, 64],

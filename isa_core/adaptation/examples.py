@@ -16,6 +16,8 @@ _CROP = 28
 """The longest side of a training crop, in cells of the finest map."""
 _SPREAD = 1 / 6
 """Standard deviation of an object's heat, as a share of its size."""
+_REACH = 16
+"""Standard deviations, past which that heat is 0 in float32."""
 
 
 class Grids(NamedTuple):
@@ -58,18 +60,25 @@ def make_example(scan: Scan, boxes: Boxes, classes: int) -> Example:
     hottest = np.full(shape, 0.2, np.float32)
     for row, (cx, cy, width, height) in enumerate(to_cxcywh(objects.xyxy)):
         across, down = max(_SPREAD * width, 0.6), max(_SPREAD * height, 0.6)
-        bump = np.exp(-0.5 * (((x - cx) / across) ** 2 + ((y - cy) / down) ** 2))
+        window = _around(cy, down, shape[0]), _around(cx, across, shape[1])
+        xs, ys = x[window], y[window]
+        bump = np.exp(-0.5 * (((xs - cx) / across) ** 2 + ((ys - cy) / down) ** 2))
         bump /= bump.max()
-        plane = heat[..., objects.label[row]]
+        plane = heat[window][..., objects.label[row]]
         np.maximum(plane, bump, out=plane)
-        heat_weight[bump > 0.1] = 1
-        own = bump >= hottest
-        hottest[own] = bump[own]
-        offsets[own] = objects.xyxy[row] - np.stack([x[own], y[own]] * 2, axis=-1)
-        box_weight[own, 0] = objects.score[row] * bump[own] / bump[own].sum()
+        heat_weight[window][bump > 0.1] = 1
+        own = bump >= hottest[window]
+        hottest[window][own] = bump[own]
+        offsets[window][own] = objects.xyxy[row] - np.stack([xs[own], ys[own]] * 2, axis=-1)
+        box_weight[window][own, 0] = objects.score[row] * bump[own] / bump[own].sum()
     fine, middle, coarse = scan.maps
     grids = Grids(fine, middle, coarse, heat, heat_weight, offsets, box_weight)
     return Example(grids, objects, scan.xyxy * scale, scan.units)
+
+
+def _around(centre: float, spread: float, cells: int) -> slice:
+    centre = min(max(centre, 0), cells)
+    return slice(max(0, int(centre - _REACH * spread)), int(centre + _REACH * spread) + 1)
 
 
 class Sampler:

@@ -6,7 +6,7 @@ import numpy as np
 
 from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.evaluation.counts import tally, truth_for
-from isa_core.geometry import iou, suppress
+from isa_core.geometry import iou, largest_iou, suppress
 from isa_core.matching import assign, others
 
 _SAME_OBJECT = 0.4
@@ -35,9 +35,12 @@ def fuse(detected: Boxes, learnt: Boxes, trust: Array) -> Boxes:
 
 def join(fused: Boxes, suggested: Boxes, sure: float) -> Boxes:
     """Imported proposals, as sure boxes that take the place of the engine's own for an object."""
-    suggested = suggested.objects.but(score=(1 + sure) / 2, track=NO_TRACK)
-    apart = iou(fused.xyxy, suggested.xyxy).max(axis=1, initial=0) < _TOLERANCE
-    return Boxes.concat([suggested, fused[apart]])
+    return supplemented(suggested.objects.but(score=(1 + sure) / 2, track=NO_TRACK), fused)
+
+
+def supplemented(boxes: Boxes, more: Boxes) -> Boxes:
+    """All the `boxes`, and those of `more` that are of other objects."""
+    return Boxes.concat([boxes, more[largest_iou(more.xyxy, boxes.xyxy) < _TOLERANCE]])
 
 
 def agreement(

@@ -10,14 +10,17 @@ from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
+from isa_core.detection.crowds import MOST_CANDIDATES, surest
+from isa_core.detection.detector import NotFinite
 from isa_core.devices import quick_precision, upload
-from isa_core.geometry import iou, suppress
+from isa_core.geometry import iou, neighbourhoods, suppress
 
 _WIDTH = 64
 _BACKGROUND = -4.0
 _MIN_HEAT = 0.04
-_MAX_CELLS = 3000
-_MAX_BOXES = 300
+_USUAL_CELLS, _USUAL_BOXES = 3000, 300
+"""So many are kept however faint. Any more must have `_CROWD_HEAT`."""
+_CROWD_HEAT = 0.12
 _BOLDNESS = 2.5
 """Maps about half of the typical heat to 0.85, where the detector's own sure boxes begin."""
 
@@ -101,18 +104,26 @@ class Head(nn.Module):
     def peaks(self, scan: Scan, least: float) -> Boxes:
         """A box for each object, whose score is its heat."""
         heat, corners = self.heat(scan.maps, scan.units)
+        if not (np.isfinite(heat).all() and np.isfinite(corners).all()):
+            remedy = "Run this again. If it stays so, delete the session's models/."
+            raise NotFinite("The trained model's output", remedy)
         row, column, label = np.nonzero((heat > least) & self.knows)
         cells = Boxes.of(
             corners[row, column] / scan.cells_per_pixel(heat),
             label=label,
             score=heat[row, column, label],
         )
-        return _vote(cells[np.argsort(-cells.score, kind="stable")[:_MAX_CELLS]])
+        return _vote(cells[surest(cells.score, _USUAL_CELLS, _CROWD_HEAT)])
 
 
 def _vote(cells: Boxes) -> Boxes:
     """One box for each object: the mean of the boxes of the cells that agree with its hottest."""
-    peaks = cells[suppress(cells, 0.5)[:_MAX_BOXES]]
-    agrees = (iou(peaks.xyxy, cells.xyxy) > 0.65) & (peaks.label[:, None] == cells.label)
-    weights = agrees * cells.score**2
-    return peaks.but(xyxy=weights @ cells.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12))
+    peaks = cells[suppress(cells, 0.5)]
+    peaks = peaks[surest(peaks.score, _USUAL_BOXES, _CROWD_HEAT)[:MOST_CANDIDATES]]
+    xyxy = np.zeros_like(peaks.xyxy)
+    for rows, near in neighbourhoods(peaks.xyxy, cells.xyxy):
+        own, voters = peaks[rows], cells[near]
+        agrees = (iou(own.xyxy, voters.xyxy) > 0.65) & (own.label[:, None] == voters.label)
+        weights = agrees * voters.score**2
+        xyxy[rows] = weights @ voters.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12)
+    return peaks.but(xyxy=xyxy)

@@ -7,8 +7,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
@@ -23,8 +22,6 @@ from isa_core.detection.cache import PROJECTION, Scan
 from isa_core.detection.detector import EVEN_BET
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
-
-DAMAGE = (OSError, SafetensorError, LookupError, RuntimeError, ValueError)
 
 _FILE = "heads.safetensors"
 _DROPOUT = {"clips": 0.1, "pictures": 0.6}
@@ -133,12 +130,9 @@ def are_in(folder: Path) -> bool:
 
 
 def read_heads(folder: Path, columns: Sequence[int | None]) -> tuple[dict[int, Head], Array]:
-    """With their gists. `columns` has each class's place among the saved ones.
-
-    Raises one of `DAMAGE`.
-    """
+    """With their gists. `columns` has each class's place among the saved ones."""
     states: dict[int, dict[str, torch.Tensor]] = {}
-    saved = load_file(folder / _FILE)
+    saved = load((folder / _FILE).read_bytes())
     gists = saved.pop(_GISTS).numpy()
     for key, value in saved.items():
         level, _, name = key.partition(".")

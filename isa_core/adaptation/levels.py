@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
-from isa_core.geometry import iou, suppress
+from isa_core.geometry import iou, largest_iou, neighbourhoods, suppress
 
 LEVELS = (8, 16, 32, 64, 128)
 """Strides, in pixels of the working size."""
@@ -70,10 +70,14 @@ def merge(scan: Scan, found: Mapping[int, Boxes]) -> Boxes:
     say = _shares(sides(scan, boxes), levels)[np.arange(len(boxes)), head]
     boxes = boxes.but(score=boxes.score * say)
     best = boxes[suppress(boxes, _SAME_OBJECT)]
-    overlap = iou(best.xyxy, boxes.xyxy) * (best.label[:, None] == boxes.label)
-    votes = boxes.score * (overlap == overlap.max(axis=0)) * (overlap > _SAME_OBJECT)
-    score = sum((votes * (head == number)).max(axis=1) for number in range(len(levels)))
-    corners = votes**2 @ boxes.xyxy / (votes**2).sum(axis=1, keepdims=True)
+    closest = largest_iou(boxes.xyxy, best.xyxy, (boxes.label, best.label))
+    score, corners = np.zeros(len(best)), np.zeros((len(best), 4))
+    for rows, near in neighbourhoods(best.xyxy, boxes.xyxy):
+        overlap = iou(best.xyxy[rows], boxes.xyxy[near])
+        overlap *= best.label[rows, None] == boxes.label[near]
+        votes = boxes.score[near] * (overlap == closest[near]) * (overlap > _SAME_OBJECT)
+        score[rows] = sum((votes * (head[near] == n)).max(axis=1) for n in range(len(levels)))
+        corners[rows] = votes**2 @ boxes.xyxy[near] / (votes**2).sum(axis=1, keepdims=True)
     return best.but(xyxy=corners, score=np.minimum(score, 1))
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
 from isa_core.adaptation.fusion import fuse
-from isa_core.geometry import iou, share_inside
+from isa_core.geometry import iou, neighbourhoods, share_inside
 from isa_core.media.clip import FrameKey
 
 _TOLERANCE = 0.5
@@ -77,11 +77,16 @@ def leaning(odds: Odds, keys: Sequence[FrameKey], clip: int, length: int) -> Arr
 def _mark(boxes: Boxes, truth: Boxes) -> tuple[Boxes, Array]:
     """The boxes that count, and 1 for each that is right when the surer ones choose first."""
     objects = truth.objects
-    overlap = iou(boxes.xyxy, objects.xyxy) * (boxes.label[:, None] == objects.label)
-    right = np.zeros(len(boxes))
-    for row in np.argsort(-boxes.score, kind="stable"):
-        if overlap[row].max(initial=0) >= _TOLERANCE:
-            right[row], overlap[:, overlap[row].argmax()] = 1, 0
+    choices: dict[int, tuple[Array, Array]] = {}
+    for rows, near in neighbourhoods(boxes.xyxy, objects.xyxy):
+        overlaps = iou(boxes.xyxy[rows], objects.xyxy[near])
+        overlaps *= boxes.label[rows, None] == objects.label[near]
+        choices |= {row: (near, own) for row, own in zip(rows.tolist(), overlaps, strict=True)}
+    right, unclaimed = np.zeros(len(boxes)), np.ones(len(objects))
+    for row in np.argsort(-boxes.score, kind="stable").tolist():
+        near, overlap = choices[row]
+        if (overlap := overlap * unclaimed[near]).max(initial=0) >= _TOLERANCE:
+            right[row], unclaimed[near[overlap.argmax()]] = 1, 0
     free = share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0) > 0.5
     counts = (right > 0) | ~free
     return boxes[counts], right[counts]

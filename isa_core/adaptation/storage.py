@@ -12,14 +12,27 @@ from exchange.errors import IsaError
 
 def seal(folder: Path) -> str:
     summary = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
+    for path in sorted(_files(folder)):
         with path.open("rb") as file:
             summary.update(hashlib.file_digest(file, "sha256").digest())
     return summary.hexdigest()[:10]
 
 
 def is_whole(folder: Path) -> bool:
-    return folder.name.endswith(seal(folder))
+    """False only if its files are gone or have changed. One that cannot be read is an error."""
+    try:
+        return folder.name.endswith(seal(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """`rglob` would take a folder that may not be listed for an empty one."""
+    for path in folder.iterdir():
+        if path.is_dir():
+            yield from _files(path)
+        elif path.is_file() and not path.name.startswith("."):
+            yield path
 
 
 @contextmanager

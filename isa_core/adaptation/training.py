@@ -11,7 +11,7 @@ from exchange.boxes import Array
 from isa_core.adaptation.examples import Example, Grids, Sampler
 from isa_core.adaptation.head import Head
 from isa_core.adaptation.optimiser import OneCycleAdamW
-from isa_core.devices import upload
+from isa_core.devices import seeded, upload
 from isa_core.geometry import to_cxcywh
 from isa_core.progress import Progress
 
@@ -54,8 +54,7 @@ def train_head(
 
 
 def _new_head(grids: Grids, rng: np.random.Generator) -> Head:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(rng.integers(2**32)))
+    with seeded(int(rng.integers(2**32))):
         return Head([grid.shape[-1] for grid in grids[:3]], grids.heat.shape[-1])
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, save_file
 
 from exchange.boxes import Boxes
 from isa_core.media.clip import FrameKey
@@ -31,7 +31,7 @@ def save_trials(trials: Trials, folder: Path) -> None:
 
 
 def load_trials(folder: Path) -> Trials:
-    arrays = load_file(folder / FILE)
+    arrays = load((folder / FILE).read_bytes())
     keys, kept = arrays.pop("keys").tolist(), set(arrays.pop("kept").tolist())
     guesses = Boxes.of(**arrays).by_frame(len(keys))
     return {FrameKey(*key): guesses[n] if n in kept else None for n, key in enumerate(keys)}

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from exchange.boxes import Array, Boxes
 from exchange.files import write_whole
@@ -107,7 +107,7 @@ def read_projection(folder: Path) -> Projection | None:
 
 
 class FeatureCache:
-    """A file that is damaged reads as one that is missing."""
+    """A file that is damaged reads as one that is missing. One that cannot be read is an error."""
 
     def __init__(self, root: Path, settings: Settings) -> None:
         view = f"{settings.model} {settings.max_side} {settings.tiles}"
@@ -139,7 +139,8 @@ class FeatureCache:
         _write(self._path(clip, scan.key.position), arrays | {"change": np.array([scan.change])})
 
     def get(self, clip: Clip, index: int) -> Scan | None:
-        if not (arrays := _read(self._path(clip, index))):
+        arrays = _read(self._path(clip, index))
+        if not (arrays and all(np.isfinite(arrays[n]).all() for n in ("xyxy", "probabilities"))):
             return None
         return Scan(
             maps=[arrays[f"map{stride}"] for stride in STRIDES],
@@ -171,9 +172,8 @@ def _write(path: Path, arrays: dict[str, Array]) -> None:
 
 
 def _read(path: Path) -> dict[str, Array]:
-    try:
-        with safe_open(path, "numpy") as file:
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+    try:  # safetensors itself reports any file that it cannot open as missing
+        arrays = load(path.read_bytes())
     except (FileNotFoundError, SafetensorError):
         return {}
     return arrays if np.array_equal(arrays.pop(_CHECKSUM, []), [_checksum(arrays)]) else {}

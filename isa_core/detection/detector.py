@@ -1,8 +1,12 @@
 """What the engine needs from a detector."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+import numpy as np
+
 from exchange.boxes import Array
+from exchange.errors import IsaError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,6 +38,30 @@ class Look(NamedTuple):
     """(pictures, channels, height / stride, width / stride) for each of `STRIDES`."""
 
 
+class NotFinite(IsaError):
+    """NaN or infinity. Any threshold would drop it, and leave what looks like an empty frame."""
+
+    def __init__(
+        self,
+        output: str = "The detector's output",
+        remedy: str = 'Check it with isa doctor, or set `device = "cpu"` in isa.toml.',
+    ) -> None:
+        super().__init__(output, remedy)  # so that it can come back from a worker
+
+    def __str__(self) -> str:
+        return "{} is not a number. No correction is lost. {}".format(*self.args)
+
+
+def check_finite(outputs: "Iterable[Array | Tensor]") -> None:
+    for output in outputs:
+        if isinstance(output, np.ndarray):
+            finite = bool(np.isfinite(output).all())
+        else:  # the ends are NaN if anything is, and take no mask as large as a feature map
+            finite = not output.numel() or bool(output.amin().isfinite() & output.amax().isfinite())
+        if not finite:
+            raise NotFinite
+
+
 class Detector(Protocol):
     labels: list[str]
     fixed_size: Size | None
@@ -43,4 +71,7 @@ class Detector(Protocol):
         """Of its weights."""
 
     def look(self, pictures: Array) -> Look:
-        """(pictures, height, width, 3) 8-bit RGB, with sides in multiples of the largest stride."""
+        """(pictures, height, width, 3) 8-bit RGB, with sides in multiples of the largest stride.
+
+        It may raise `NotFinite`.
+        """

@@ -11,6 +11,7 @@ import torch
 from isa_core.detection.detector import Detector
 from isa_core.detection.resolution import Resolution
 from isa_core.detection.room import amount, find_room
+from isa_core.faults import device_faults
 from isa_core.media.clip import Clip
 from isa_core.settings import Settings
 
@@ -19,6 +20,7 @@ _OTHER_WORK = 1.15
 _GPU_BATCH = 4
 
 
+@device_faults()
 def forecast(
     root: Path, clips: Sequence[Clip], detector: Detector, device: torch.device, settings: Settings
 ) -> str:

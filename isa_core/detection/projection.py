@@ -45,6 +45,7 @@ class Projector:
 
     def __call__(self, maps: list[Tensor]) -> list[Tensor]:
         """To (pictures, rows, columns, kept channels) for each stride."""
+        maps = [grid.float() if grid.dtype is torch.half else grid for grid in maps]  # overflows
         parts = zip(maps, self._bases, self._origins, strict=True)
         return [(grid.permute(0, 2, 3, 1) @ b.to(grid.dtype)).float() - o for grid, b, o in parts]
 

@@ -12,8 +12,8 @@ from isa_core.detection.cache import COLOUR_STRIDE
 from isa_core.detection.detector import CHANNELS, STRIDES, Size
 from isa_core.media.clip import Clip
 
-MOST_BOXES = 300
-"""That are kept of one frame, for each tile."""
+USUAL_BOXES = 300
+"""That are kept of one frame, for each tile, however unlikely. Only a crowd has more."""
 
 _CELL = STRIDES[-1]
 _LEAST_SIDE = 512
@@ -68,7 +68,8 @@ class Resolution:
         return math.prod(self.whole(frame)) + (len(tiles) > 1) * pieces
 
     def file_bytes(self, clip: Clip, labels: int) -> Array:
-        """(frames,) the most that each takes in the cache, for a detector of so many `labels`."""
+        """(frames,) the most that each takes in the cache, for a detector of so many `labels`.
+        A crowd's boxes take more."""
         frames = clip.frames[:1] if clip.tracked else clip.frames
         return np.resize([_file_bytes(self, frame[:2], labels) for frame in frames], len(clip))
 
@@ -83,7 +84,7 @@ class Resolution:
 
 @lru_cache(maxsize=4096)
 def _file_bytes(resolution: Resolution, frame: Size, labels: int) -> int:
-    boxes = MOST_BOXES * math.prod(map(len, resolution.windows(frame))) * (4 * 4 + 2 * labels)
+    boxes = USUAL_BOXES * math.prod(map(len, resolution.windows(frame))) * (4 * 4 + 2 * labels)
     return round(math.prod(resolution.working(frame)) * _BYTES_PER_PIXEL) + boxes + _FILE_BYTES
 
 

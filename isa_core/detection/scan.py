@@ -1,6 +1,7 @@
 """The scan: from footage to `Scan`s, with decoding and optical flow beside the detector."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, groupby, islice, pairwise, product
 from typing import NamedTuple
@@ -10,12 +11,21 @@ import numpy as np
 import torch
 
 from exchange.boxes import Array
-from exchange.errors import IsaError
 from isa_core.detection.cache import COLOUR_STRIDE, Projection, Scan
-from isa_core.detection.detector import STRIDES, Detector, Found, Size
+from isa_core.detection.crowds import likeliest
+from isa_core.detection.detector import (
+    STRIDES,
+    Detector,
+    Found,
+    Look,
+    NotFinite,
+    Size,
+    check_finite,
+)
 from isa_core.detection.projection import Projector, fit_projection, quantise
-from isa_core.detection.resolution import MOST_BOXES, Resolution
+from isa_core.detection.resolution import USUAL_BOXES, Resolution
 from isa_core.detection.tiling import join_boxes, join_maps
+from isa_core.faults import is_out_of_memory
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.media.motion import measure_motion, picture_shift
 from isa_core.progress import Progress
@@ -23,7 +33,6 @@ from isa_core.selection.shares import centred
 from isa_core.threads import ahead, prefetched
 
 _PROJECTION_FRAMES = 8
-_MIN_SCORE = 0.05
 _PIXELS_AT_ONCE = 8_000_000
 """On a GPU. A CPU gains nothing from a batch."""
 
@@ -73,8 +82,13 @@ class Scanner:
             keep(scan := _with_motion(scan, colours.pop(scan.key.position - 1, None)))
             return scan
 
-        seen = chain.from_iterable(self._look(clip, batch) for batch in self._batches(due()))
-        return ahead(finish, seen)
+        def seen() -> Iterator[Scan]:
+            for batch in self._batches(due()):
+                with _naming(clip, batch[0].position):
+                    scans = self._look(clip, batch)
+                yield from scans
+
+        return ahead(finish, seen())
 
     def _prepare(self, clip: Clip, position: int, source: Array) -> _Frame:
         size, shrink = clip.frames[position][:2], 1 / COLOUR_STRIDE
@@ -105,14 +119,10 @@ class Scanner:
                 for grids, stride in zip(maps, STRIDES, strict=True)
             ]
         grids, units = zip(*map(quantise, maps), strict=True)
-        if not all(np.isfinite(unit).all() for unit in units):
-            raise IsaError(
-                f"{clip.path}: the detector's output near frame {batch[0].position} is not a "
-                'number. Check it with isa doctor, or set `device = "cpu"` in isa.toml.'
-            )
+        check_finite(units)
         scans = []
         for n, frame in enumerate(batch):
-            xyxy, probabilities = _likeliest(found[n], MOST_BOXES * len(tiles))
+            xyxy, probabilities = likeliest(found[n], USUAL_BOXES * len(tiles))
             scans.append(
                 Scan(
                     (xyxy * np.tile(size, 2)).astype(np.float32),
@@ -135,11 +145,11 @@ class Scanner:
         while rest := pictures[len(found) :]:
             batch = rest[: max(1, self._pixels_at_once // rest[0][..., 0].size)]
             try:
-                look = self._detector.look(np.stack(batch))
+                look = _checked(self._detector.look(np.stack(batch)))
                 parts.append(self._project(look.features))
-                found += (_likeliest(own, MOST_BOXES) for own in look.found)
-            except torch.OutOfMemoryError:
-                if len(batch) == 1:
+                found += (likeliest(own, USUAL_BOXES) for own in look.found)
+            except (RuntimeError, MemoryError) as error:
+                if len(batch) == 1 or not is_out_of_memory(error):
                     raise
                 self._pixels_at_once = len(batch) // 2 * rest[0][..., 0].size
         return found, [torch.cat(grids) for grids in zip(*parts, strict=True)]
@@ -151,19 +161,21 @@ def learn_projection(
     """From a few frames, spread over the footage."""
     picks = sorted(set(centred(_PROJECTION_FRAMES, sum(map(len, clips)))))
 
-    def pictures() -> Iterator[Array]:
+    def samples() -> Iterator[list[torch.Tensor]]:
         start = 0
         for clip in clips:
             for at, source in clip.read([p - start for p in picks if 0 <= p - start < len(clip)]):
                 picture = resized(source, resolution.working(size := clip.frames[at][:2]))
                 tiles = list(product(*resolution.windows(size)))
                 x, y = tiles[picks.index(start + at) % len(tiles)]
-                yield np.ascontiguousarray(picture[y, x])
+                with _naming(clip, at):
+                    look = _checked(detector.look(np.ascontiguousarray(picture[None, y, x])))
+                    check_finite(look.features)
+                yield [grid[0] for grid in look.features]
             start += len(clip)
 
-    looks = (detector.look(p[None]) for p in progress.track(pictures(), "Sampling", len(picks)))
-    samples = ([grid[0] for grid in look.features] for look in looks)
-    return Projection.of(fit_projection(samples), detector)
+    bases = fit_projection(progress.track(samples(), "Sampling", len(picks)))
+    return Projection.of(bases, detector)
 
 
 def resized(picture: Array, size: Size) -> Array:
@@ -171,11 +183,17 @@ def resized(picture: Array, size: Size) -> Array:
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
-def _likeliest(found: Found, most: int) -> Found:
-    scores = found.probabilities.max(axis=1, initial=0)
-    rows = np.sort(np.argsort(-scores, kind="stable")[:most])
-    rows = rows[scores[rows] >= _MIN_SCORE]
-    return Found(found.xyxy[rows], found.probabilities[rows])
+def _checked(look: Look) -> Look:
+    check_finite(chain.from_iterable(look.found))
+    return look
+
+
+@contextmanager
+def _naming(clip: Clip, position: int) -> Iterator[None]:
+    try:
+        yield
+    except NotFinite as error:
+        raise NotFinite(f"{clip.path}: the detector's output near frame {position}") from error
 
 
 def _with_motion(scan: Scan, before: Array | None) -> Scan:

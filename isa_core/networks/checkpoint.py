@@ -39,6 +39,19 @@ def locate(model: str, progress: Progress) -> Path:
 
 def fetch(model: str, files: Sequence[str], progress: Progress, remedy: str = REMEDY) -> Path:
     """The folder with these files. A model that was downloaded once needs no network."""
+    folder = _folder_of(model, files, progress, remedy)
+    for name in files:
+        check_readable(folder / name)
+    return folder
+
+
+def check_readable(path: Path) -> None:
+    """safetensors reports any file that it cannot open as missing."""
+    with path.open("rb") as file:
+        file.read(1)
+
+
+def _folder_of(model: str, files: Sequence[str], progress: Progress, remedy: str) -> Path:
     if Path(model).is_dir():
         if missing := [name for name in files if not (Path(model) / name).is_file()]:
             raise IsaError(f"{model}: this folder has no {missing[0]}. {remedy}")

@@ -19,6 +19,7 @@ from transformers.models.auto.modeling_auto import (
 )
 
 from exchange.boxes import Boxes
+from isa_core.detection.detector import check_finite
 from isa_core.geometry import to_cxcywh
 from isa_core.networks.network import Detections, Network, with_rows
 from isa_core.networks.taps import Taps
@@ -72,6 +73,13 @@ class HubDetector(Network):
         """DETR's transformer holds no corners, as those of its successors do."""
         return self.module.model if self.module.config.model_type == "detr" else self.backbone
 
+    @property
+    def capacity(self) -> int:
+        config = self.module.config
+        if getattr(config, "two_stage", False):
+            return config.two_stage_num_proposals
+        return getattr(config, "num_detection_tokens", None) or config.num_queries
+
     def loss(self, pixels: Tensor, objects: Sequence[Boxes]) -> Tensor:
         size = np.tile([pixels.shape[3], pixels.shape[2]], 2)
         targets = [
@@ -96,6 +104,7 @@ class HubDetector(Network):
         output = self._run(pixels)
         if getattr(output, "pred_boxes", None) is None:
             raise ValueError("it puts out no boxes")
+        check_finite([output.logits])  # a sigmoid would make an infinite one 0 or 1
         scores = output.logits.softmax(-1) if self._softmax else output.logits.sigmoid()
         corners = box_convert(output.pred_boxes, "cxcywh", "xyxy")
         return corners.cpu(), scores[..., : len(self.labels)].cpu()

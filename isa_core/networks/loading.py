@@ -1,6 +1,7 @@
 """From what `--model` names to a detector that is known to run."""
 
 import json
+from contextlib import AbstractContextManager
 from pathlib import Path
 from urllib.error import URLError
 
@@ -8,7 +9,8 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-from exchange.errors import IsaError, first_line
+from exchange.errors import IsaError
+from isa_core.faults import file_faults
 from isa_core.networks import checkpoint
 from isa_core.networks.names import FASTER_RCNN, LE_DETECTOR, SSD_LITE, detector_of
 from isa_core.networks.network import Network
@@ -21,12 +23,14 @@ _USUAL_EPSILON = 1e-5
 
 
 def load_network(model: str, device: torch.device, progress: Progress) -> Network:
-    try:
+    with detector_faults(model):
         return _load(detector_of(model), device, progress)
-    except IsaError:
-        raise
-    except Exception as error:  # a foreign checkpoint can fail in any way at all
-        raise unusable(model, error) from error
+
+
+def detector_faults(model: str) -> AbstractContextManager[None]:
+    return file_faults(
+        lambda cause: f"{model}: cannot be used as a detector ({cause}). {checkpoint.REMEDY}"
+    )
 
 
 def _load(model: str, device: torch.device, progress: Progress) -> Network:
@@ -50,6 +54,7 @@ def _load(model: str, device: torch.device, progress: Progress) -> Network:
 def _from_file(path: Path, device: torch.device) -> Network:
     from isa_core.networks.vision_models import VisionDetector
 
+    checkpoint.check_readable(path)
     labels = None
     if path.suffix.lower() == ".safetensors":
         with safe_open(path, "pt") as file:
@@ -84,8 +89,3 @@ def _published(model: str, progress: Progress) -> Path:
                 f"{address} here and give the file to --model."
             ) from error
     return path
-
-
-def unusable(model: str, error: Exception) -> IsaError:
-    cause = first_line(error)
-    return IsaError(f"{model}: cannot be used as a detector ({cause}). {checkpoint.REMEDY}")

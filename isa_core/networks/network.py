@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.detector import EVEN_BET, Found, Look
+from isa_core.detection.detector import EVEN_BET, Found, Look, check_finite
 from isa_core.devices import upload
 from isa_core.networks.recipes import ADAMW, Recipe
 from isa_core.networks.taps import Taps
@@ -47,6 +48,7 @@ class Network(ABC):
         self._taps = self._taps or self._find_taps()
         with self._taps.recording(*pictures.shape[1:3]) as features:
             found = self.detect(pictures)
+        check_finite(features)
         return Look(found, features)
 
     @torch.inference_mode()
@@ -54,10 +56,12 @@ class Network(ABC):
         """The boxes and probabilities of `look`."""
         corners, scores = self._detect(self.pixels(pictures))
         scale = [0, self.even_bet, 1], [0, EVEN_BET, 1]
-        return [
+        found = [
             Found(xyxy.cpu().numpy(), np.interp(own.cpu().numpy(), *scale))
             for xyxy, own in zip(corners, scores, strict=True)
         ]
+        check_finite(chain.from_iterable(found))
+        return found
 
     def pixels(self, pictures: Array) -> Tensor:
         """(batch, 3, height, width) from 0 to 255, on its device."""
@@ -91,6 +95,11 @@ class Network(ABC):
     def heavy_part(self) -> nn.Module:
         """Most of its work, which half precision does not harm."""
         return self.backbone
+
+    @property
+    @abstractmethod
+    def capacity(self) -> int:
+        """The most boxes that it puts out for one image."""
 
     @abstractmethod
     def loss(self, pixels: Tensor, objects: Sequence[Boxes]) -> Tensor:

@@ -26,7 +26,13 @@ def run_in_half(part: nn.Module, device: torch.device) -> None:
         with torch.autocast(device.type, half):
             return _as_float(forward(*inputs, **options))
 
-    part.forward = forward if half is torch.float32 else quick
+    if half is not torch.float32:
+        part.forward = quick
+
+
+def run_in_full(part: nn.Module) -> bool:
+    """Undoes `run_in_half`. False if there was nothing to undo."""
+    return vars(part).pop("forward", None) is not None
 
 
 @contextmanager
@@ -35,7 +41,7 @@ def mixed_precision(backbone: nn.Module, device: torch.device) -> Iterator[None]
     try:
         yield
     finally:
-        del backbone.forward
+        run_in_full(backbone)
 
 
 def _as_float(output: Any) -> Any:

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from exchange.boxes import Array
-from isa_core.detection.detector import Look
+from isa_core.detection.crowds import completed
+from isa_core.detection.detector import Look, NotFinite
+from isa_core.faults import device_faults
 from isa_core.networks.network import Network
-from isa_core.networks.precision import half_precision, run_in_half
+from isa_core.networks.precision import half_precision, run_in_full, run_in_half
 
 _PROBE_SIDE = 224
 _ROUNDING = 1e-3
@@ -21,6 +23,7 @@ _ROUNDING = 1e-3
 class QuickDetector:
     """A `Detector`. The network is changed in place, and is of no other use afterwards."""
 
+    @device_faults()
     def __init__(self, network: Network) -> None:
         self.labels, self.fixed_size = network.labels, network.fixed_size
         self._network, self._digest = network, network.digest()
@@ -34,14 +37,27 @@ class QuickDetector:
         return self._digest
 
     def look(self, pictures: Array) -> Look:
-        return self._network.look(pictures)
+        """It goes back to float32 for good once half precision overflows, as float16 can."""
+        try:
+            found, features = self._network.look(pictures)
+            detect, capacity = self._network.detect, self._network.capacity
+            every = zip(found, pictures, strict=True)
+            return Look([completed(*own, detect, capacity) for own in every], features)
+        except NotFinite:
+            if not run_in_full(self._network.heavy_part):
+                raise
+        self._network.heavy_part.float()
+        return self.look(pictures)
 
 
 def _halve(network: Network, probe: Array, half: torch.dtype) -> None:
-    """Unless it overflows, as float16 can."""
+    """Unless it overflows at once, as it does if its weights do not fit."""
     run_in_half(network.heavy_part, network.device)
-    if half is torch.half and not all(f.isfinite().all() for f in network.look(probe).features):
-        del network.heavy_part.forward
+    try:
+        if half is torch.half:
+            network.look(probe)
+    except NotFinite:
+        run_in_full(network.heavy_part)
         return
     for layer in network.heavy_part.modules():
         if type(layer) in (nn.Conv2d, nn.Linear):

@@ -81,13 +81,16 @@ class Taps:
         features += [_resampled(seen[s], (height // s, width // s)) for s in STRIDES]
 
 
-def _maps(output: Any) -> Iterator[Tensor]:
+def tensors_in(output: Any) -> Iterator[Tensor]:
     if isinstance(output, Tensor):
-        if output.ndim == 4 and output.is_floating_point():
-            yield output
+        yield output
     elif isinstance(output, Mapping | tuple | list):
         for part in output.values() if isinstance(output, Mapping) else output:
-            yield from _maps(part)
+            yield from tensors_in(part)
+
+
+def _maps(output: Any) -> Iterator[Tensor]:
+    return (part for part in tensors_in(output) if part.ndim == 4 and part.is_floating_point())
 
 
 def _resampled(grid: Tensor, size: tuple[int, int]) -> Tensor:

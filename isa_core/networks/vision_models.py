@@ -1,20 +1,25 @@
 """Detectors built from torchvision: the poster's two networks, and the Le paper's."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models import detection
 
 from exchange.boxes import Boxes
+from isa_core.detection.detector import check_finite
+from isa_core.devices import seeded
 from isa_core.networks.faster_rcnn import Shape, as_group_norm, faster_rcnn, le_detector
 from isa_core.networks.network import Detections, Network, with_rows
 from isa_core.networks.recipes import LE_SGD
+from isa_core.networks.taps import tensors_in
 
 COCO_LABELS = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"][1:]
 _LEAST_SCORE = 0.02
@@ -64,8 +69,16 @@ class VisionDetector(Network):
         state = {name: part.cpu().contiguous() for name, part in self.module.state_dict().items()}
         save_file(state, folder / "weights.safetensors", {"labels": json.dumps(self.labels)})
 
+    @property
+    @abstractmethod
+    def _heads(self) -> list[nn.Module]:
+        """Those that put out scores and corners."""
+
     def _detect(self, pixels: Tensor) -> Detections:
-        every, outputs = self.module(list(pixels / 255)), len(self.labels) + 1
+        with ExitStack() as hooks:  # its own thresholds would drop a NaN
+            for head in self._heads:
+                hooks.enter_context(head.register_forward_hook(_check_output))
+            every, outputs = self.module(list(pixels / 255)), len(self.labels) + 1
         size = pixels.new_tensor([pixels.shape[3], pixels.shape[2]] * 2)
         scores = (F.one_hot(f["labels"], outputs)[:, 1:] * f["scores"][:, None] for f in every)
         return (found["boxes"] / size for found in every), scores
@@ -77,6 +90,14 @@ class FasterRcnn(VisionDetector):
     def __init__(self, shape: Shape, labels: Sequence[str], device: torch.device) -> None:
         super().__init__(self._build(len(labels) + 1, shape), labels, device)
         self._shape = shape
+
+    @property
+    def capacity(self) -> int:
+        return self.module.roi_heads.detections_per_img
+
+    @property
+    def _heads(self) -> list[nn.Module]:
+        return [self.module.rpn.head, self.module.roi_heads.box_predictor]
 
     def _blank(self, labels: Sequence[str]) -> Self:
         return type(self)(self._shape, labels, self.device)
@@ -93,8 +114,7 @@ class LeDetector(FasterRcnn):
     @classmethod
     def untrained(cls, resnet: Mapping[str, Tensor], device: torch.device) -> "LeDetector":
         """On a pretrained ResNet-50. The rest is random, the same each time, and has no classes."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded(0):
             network = cls(Shape(), [], device)
         network.module.backbone.body.load_state_dict(as_group_norm(resnet))
         return network
@@ -117,11 +137,23 @@ class SsdLite(VisionDetector):
         )
         super().__init__(module, labels, device)
 
+    @property
+    def capacity(self) -> int:
+        return self.module.detections_per_img
+
+    @property
+    def _heads(self) -> list[nn.Module]:
+        return [self.module.head]
+
     def _blank(self, labels: Sequence[str]) -> Self:
         return type(self)(labels, self.device)
 
     def _widen(self, name: str, weights: Tensor, added: int) -> Tensor:
         return _with_classes(weights.unflatten(0, (self.ANCHORS, -1)), added).flatten(0, 1)
+
+
+def _check_output(_head: nn.Module, _inputs: Any, output: Any) -> None:
+    check_finite(tensors_in(output))
 
 
 def _with_classes(weights: Tensor, added: int) -> Tensor:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import iou, to_cxcywh
+from isa_core.geometry import largest_iou, to_cxcywh
 from isa_core.matching import others
 from isa_core.propagation.goals import Goals
 from isa_core.propagation.pairing import pair
@@ -58,7 +58,7 @@ def explain(
 def unexplained(frames: Sequence[Sightings], known: Boxes) -> list[Sightings]:
     """The detections that no box of `known` accounts for."""
     return [
-        seen[iou(seen.boxes.xyxy, boxes.xyxy).max(axis=1, initial=0) <= _COVERED]
+        seen[largest_iou(seen.boxes.xyxy, boxes.xyxy) <= _COVERED]
         for seen, boxes in zip(frames, known.by_frame(len(frames)), strict=True)
     ]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array
-from isa_core.geometry import to_state, unit
+from isa_core.geometry import nearest, to_state, unit
 from isa_core.tracking.appearance import Sightings, unlikeness
 
 SKIPPED = -1
@@ -57,11 +57,11 @@ class Paths(NamedTuple):
 def pace(frames: Sequence[Sightings], sure: float) -> float:
     """How far things typically move between these frames, in box sizes."""
     states = [to_state(seen.boxes.xyxy[seen.boxes.score >= sure]) for seen in frames]
-    moves = [
-        np.linalg.norm((b[None, :, :2] - a[:, None, :2]) / unit(a)[:, None], axis=2).min(axis=1)
-        for a, b in pairwise(states)
-        if len(a) and len(b)
-    ]
+    moves = []
+    for a, b in pairwise(states):
+        if len(a) and len(b):
+            ways = b[nearest(a[:, :2], b[:, :2]), :2] - a[:, None, :2]
+            moves.append(np.linalg.norm(ways / unit(a)[:, None], axis=2).min(axis=1))
     return min(2.0, float(np.median(np.concatenate(moves)))) if moves else 0.1
 
 
@@ -87,15 +87,18 @@ def best_paths(starts: Sightings, stretch: Stretch, ends: Sightings | None = Non
         if goal is not None:
             velocity = (goal - seen_at) / (age + length - step)[..., None]
         found = to_state(seen.boxes.xyxy)
-        misfit = _misfit(seen_at, velocity, age, found[None, None], speed)
-        misfit += _against_flow(seen_at, age, found, direction * seen.flow, speed)
-        through = score[..., None] - misfit + _evidence(starts, ends, seen)[:, None]
+        near = nearest((seen_at + velocity * age[..., None])[:, 0, :2], found[:, :2])
+        boxes, flow = found[near][:, None], direction * seen.flow[near][:, None]
+        misfit = _misfit(seen_at, velocity, age, boxes, speed)
+        misfit += _against_flow(seen_at, age, boxes, flow, speed)
+        through = score[..., None] - misfit + _evidence(starts, ends, seen, near)[:, None]
         skipping = score - (_SKIP_COST if goal is None else 0)
         # The choices are: each hypothesis skips, or each detection extends its best hypothesis.
         scores = np.hstack([skipping, through.max(axis=1)])
         parents = np.hstack([np.tile(np.arange(_BEAM), (count, 1)), through.argmax(axis=1)])
         chosen = np.argsort(-scores, axis=1, kind="stable")[:, :_BEAM]
-        parent, row = parents[every, chosen], np.maximum(chosen - _BEAM, SKIPPED)
+        rows = np.hstack([np.full((len(near), _BEAM), SKIPPED), near])
+        parent, row = parents[every, chosen], rows[every % len(near), chosen]
         score, age = scores[every, chosen], age[every, parent]
         seen_at, velocity = seen_at[every, parent], velocity[every, parent]
         hit = row != SKIPPED
@@ -127,19 +130,19 @@ def _misfit(seen_at: Array, velocity: Array, age: Array, found: Array, speed: fl
 
 def _against_flow(seen_at: Array, age: Array, found: Array, flow: Array, speed: float) -> Array:
     """(paths, beam, detections) the cost of reaching a detection that moves another way."""
-    way = (found[:, :2] - seen_at[:, :, None, :2]) / age[..., None, None]
+    way = (found[..., :2] - seen_at[:, :, None, :2]) / age[..., None, None]
     error = (((way - flow) / unit(seen_at)[:, :, None]) ** 2).sum(axis=-1)
     return np.log1p(error / (0.05**2 + (0.2 / age[..., None]) ** 2 + (0.3 * speed) ** 2))
 
 
-def _evidence(starts: Sightings, ends: Sightings | None, seen: Sightings) -> Array:
-    """(paths, detections) what a detection is worth before its position counts."""
-    unlike = unlikeness(starts.looks, seen.looks)
+def _evidence(starts: Sightings, ends: Sightings | None, seen: Sightings, near: Array) -> Array:
+    """(paths, detections) what a `near` detection is worth before its position counts."""
+    unlike = unlikeness(starts.looks, seen.looks, near)
     if ends is not None:
-        unlike = (unlike + unlikeness(ends.looks, seen.looks)) / 2
-    worth = _DETECTION_GAIN + _SCORE_WEIGHT * np.log(seen.boxes.score)
+        unlike = (unlike + unlikeness(ends.looks, seen.looks, near)) / 2
+    worth = _DETECTION_GAIN + _SCORE_WEIGHT * np.log(seen.boxes.score)[near]
     worth = worth - _LOOKS_WEIGHT * unlike.clip(max=_MOST_UNLIKE)
-    return np.where(starts.boxes.label[:, None] == seen.boxes.label, worth, -np.inf)
+    return np.where(starts.boxes.label[:, None] == seen.boxes.label[near], worth, -np.inf)
 
 
 def _trace(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 
 from exchange.boxes import Array, Boxes
 from exchange.files import digest, write_whole
@@ -79,6 +79,6 @@ class Follower:
 
 def _read(path: Path) -> Array:
     try:
-        return load_file(path)["masks"]
-    except (OSError, SafetensorError):
+        return load(path.read_bytes())["masks"]
+    except (FileNotFoundError, SafetensorError):
         return np.zeros(0)

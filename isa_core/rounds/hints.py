@@ -4,7 +4,7 @@ Most editors drop or renumber ids. And an id that was merely left as proposed on
 engine's own guess, which would keep the engine from ever mending it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 
 import numpy as np
@@ -78,10 +78,10 @@ def _numbered(
     """An id that a frame has twice, as after copying a box, says nothing there."""
     found = {}
     for key, boxes in frames.items():
-        ids = boxes.track.tolist()
+        uses = Counter(ids := boxes.track.tolist())
         tracks = [
             numbers.setdefault((scope, own), len(numbers))
-            if own != NO_TRACK and own in meant and ids.count(own) == 1
+            if own != NO_TRACK and own in meant and uses[own] == 1
             else NO_TRACK
             for own in ids
         ]

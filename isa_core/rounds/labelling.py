@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
+from exchange.limits import MAX_BOXES_PER_FRAME
+from isa_core.adaptation.fusion import supplemented
 from isa_core.adaptation.scoring import Scorer, Scorers
 from isa_core.detection.cache import Scan
 from isa_core.detection.features import Features
@@ -126,9 +128,15 @@ def label_shot(
 
 
 def tidy(boxes: Boxes) -> Boxes:
-    """In frame order, with rounded corners, and with the tracks numbered from 1 as they appear."""
+    """In frame order, with rounded corners, and with the tracks numbered from 1 as they appear.
+
+    A frame keeps no more boxes than can come back in a file: the surest.
+    """
     boxes = boxes[np.argsort(boxes.frame, kind="stable")]
     boxes = boxes[(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(axis=1) >= _SMALLEST_SIDE]
+    by_score = np.lexsort((-boxes.score, boxes.frame))
+    rank = np.arange(len(boxes)) - np.searchsorted(boxes.frame, boxes.frame)
+    boxes = boxes[np.sort(by_score[rank < MAX_BOXES_PER_FRAME])]
     if (boxes.track != NO_TRACK).any():
         _, firsts, tracks = np.unique(boxes.track, return_index=True, return_inverse=True)
         boxes = boxes.but(track=1 + firsts.argsort().argsort()[tracks])
@@ -152,4 +160,5 @@ def _suited(scorer: Scorer, scans: Sequence[Scan], is_known: bool, samples: int)
 
 
 def _with_boxes(scan: Scan, followed: Boxes) -> Scan:
-    return replace(scan, suggested=followed.clipped(*scan.size) or scan.suggested)
+    imported = (scan.suggested or Boxes.of()).objects
+    return replace(scan, suggested=supplemented(imported, followed.clipped(*scan.size)))

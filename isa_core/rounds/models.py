@@ -6,6 +6,7 @@ whole detector. An exported model is such a folder with the detector always in i
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from exchange.errors import IsaError
 from exchange.files import digest
 from isa_core.adaptation import heads
 from isa_core.adaptation.card import Card, read_card
@@ -24,6 +24,7 @@ from isa_core.adaptation.trials import Trials, load_trials, save_trials
 from isa_core.detection.cache import PROJECTION, FeatureCache, read_projection
 from isa_core.detection.features import Features
 from isa_core.detection.vocabulary import find_labels
+from isa_core.faults import file_faults
 from isa_core.networks.loading import load_network
 from isa_core.networks.names import DETECTOR, is_adapted
 from isa_core.progress import Progress
@@ -62,17 +63,12 @@ class Shelf:
         """The last model if it `goes_on` and is whole, or else what `--model` names."""
         known = find_labels(self.spellings, self.features.projection.labels)
         sure = self.settings.assistant.score_threshold
-        if goes_on and self.last:
-            try:
-                if not is_whole(self.last):
-                    raise ValueError("its files have changed")
-                saved, trials = len(read_card(self.last).classes), load_trials(self.last)
-                columns = [label if label < saved else None for label in range(len(known))]
-                model = self._load(self.last, columns, known, revision)
+        if goes_on and (last := self.last):
+            if is_whole(last) and (self.settings.train == "full" or self._has_our_features(last)):
+                model, trials = self._resumed(last, known, revision)
                 return Start(model, Scorer.untested(known, None, sure), trials, True)
-            except (*heads.DAMAGE, IsaError):
-                if not quietly:
-                    self.progress.say(f"{self.last} is of no use any more, so it is trained anew.")
+            if not quietly:
+                self.progress.say(f"{last} is of no use any more, so it is trained anew.")
         if is_adapted(self.settings.model):
             return self._exported(Path(self.settings.model), known, revision)
         model = self._load(None, [], known, revision)
@@ -117,17 +113,26 @@ class Shelf:
             if path.name != but:
                 shutil.rmtree(path)
 
+    def _has_our_features(self, folder: Path) -> bool:
+        return bool((own := read_projection(folder)) and own.equals(self.features.projection))
+
+    def _resumed(self, folder: Path, known: list[list[int]], revision: int) -> tuple[Model, Trials]:
+        """Its files are as they were written, so no fault in loading them means damage."""
+        remedy = "It is kept. Run this again, or delete that folder to train a new one."
+        with file_faults(lambda cause: f"{folder}: cannot be loaded ({cause}). {remedy}"):
+            saved = len(read_card(folder).classes)
+            columns = [label if label < saved else None for label in range(len(known))]
+            return self._load(folder, columns, known, revision), load_trials(folder)
+
     def _exported(self, folder: Path, known: list[list[int]], revision: int) -> Start:
         card, sure = read_card(folder), self.settings.assistant.score_threshold
         columns = [own[0] if own else None for own in find_labels(self.spellings, card.classes)]
         has_heads = heads.are_in(folder)
         uses_heads = has_heads and self.settings.train == "head"
-        try:
+        with exported_faults(folder):
+            if uses_heads and not self._has_our_features(folder):
+                raise ValueError("its heads were trained on another detector's features")
             model = self._load(folder if uses_heads else None, columns, known, revision)
-        except heads.DAMAGE as error:
-            raise IsaError(
-                f"{folder}: this model is damaged ({error}). Export it again."
-            ) from error
         scorer = Scorer.untested(known, model, sure)
         if uses_heads or not has_heads:
             trust, thresholds, merit = (
@@ -154,8 +159,6 @@ class Shelf:
             self.progress,
         )
         if saved:
-            if not ((own := read_projection(saved)) and own.equals(self.features.projection)):
-                raise ValueError("its heads were trained on another detector's features")
             found, model.gists = heads.read_heads(saved, columns)
             model.by_level = {level: head.to(self.device) for level, head in found.items()}
         return model
@@ -179,6 +182,10 @@ class Shelf:
             self.delegate,
             self.progress,
         )
+
+
+def exported_faults(folder: Path) -> AbstractContextManager[None]:
+    return file_faults(lambda cause: f"{folder}: this model is damaged ({cause}). Export it again.")
 
 
 def _rounded(threshold: float) -> float:

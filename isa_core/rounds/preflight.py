@@ -5,17 +5,18 @@ from pathlib import Path
 import numpy as np
 
 from exchange.boxes import Boxes
-from exchange.errors import IsaError
 from isa_core.adaptation import heads
 from isa_core.adaptation.card import read_card
 from isa_core.cluster.connection import check_installed
 from isa_core.detection.cache import PROJECTION, read_projection
+from isa_core.detection.detector import NotFinite
 from isa_core.detection.resolution import Resolution
 from isa_core.devices import choose_device
-from isa_core.networks.loading import load_network, unusable
+from isa_core.networks.loading import detector_faults, load_network
 from isa_core.networks.names import is_adapted
 from isa_core.networks.network import Network
 from isa_core.progress import Progress
+from isa_core.rounds.models import exported_faults
 from isa_core.settings import Settings
 
 
@@ -24,10 +25,8 @@ def check_models(settings: Settings, progress: Progress) -> Network:
         check_installed()
     device = choose_device(settings.device)
     network = load_network(settings.model, device, progress)
-    try:
+    with detector_faults(settings.model):
         _try_out(network, trains=settings.train == "full")
-    except Exception as error:  # a foreign checkpoint can fail in any way at all
-        raise unusable(settings.model, error) from error
     if is_adapted(settings.model) and heads.are_in(folder := Path(settings.model)):
         _check_heads(folder, network)
         if settings.train == "full":
@@ -44,10 +43,10 @@ def check_models(settings: Settings, progress: Progress) -> Network:
 def _try_out(network: Network, trains: bool) -> None:
     width, height = Resolution(256, fixed_size=network.fixed_size).whole((640, 480))
     picture = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
-    ((xyxy, probabilities),), features = network.look(picture[None])
-    outputs = [xyxy, probabilities, *(grid.float().cpu().numpy() for grid in features)]
-    if not all(np.isfinite(output).all() for output in outputs):
-        raise ValueError("its output is not a number, so its weights are damaged")
+    try:
+        network.look(picture[None])
+    except NotFinite:
+        raise ValueError("its output is not a number, so its weights are damaged") from None
     if trains:
         pupil = network.with_labels([*network.labels, "new"])
         pupil.begin_training()
@@ -56,11 +55,9 @@ def _try_out(network: Network, trains: bool) -> None:
 
 
 def _check_heads(folder: Path, network: Network) -> None:
-    try:
+    with exported_faults(folder):
         heads.read_heads(folder, range(len(read_card(folder).classes)))
         if not (projection := read_projection(folder)):
-            raise ValueError(f"{PROJECTION} is missing or cannot be read")
+            raise ValueError(f"{PROJECTION} is missing or has changed")
         if not projection.suits(network):
             raise ValueError("its heads were trained on another detector")
-    except heads.DAMAGE as error:
-        raise IsaError(f"{folder}: this model is damaged ({error}). Export it again.") from error

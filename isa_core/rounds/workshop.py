@@ -8,11 +8,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from exchange.boxes import Boxes
+from exchange.limits import MAX_BOXES_PER_FRAME
+from exchange.words import counted
 from isa_core.adaptation.model import Lessons
 from isa_core.adaptation.scoring import Scorers
 from isa_core.detection.detector import Detector
 from isa_core.devices import describe, memory_of
 from isa_core.export.labels import model_labels
+from isa_core.faults import device_faults
 from isa_core.media.clip import FrameKey, by_clip
 from isa_core.progress import Progress
 from isa_core.rounds import stretches
@@ -37,6 +40,7 @@ _STORE_SECONDS = 20.0
 
 
 class Workshop:
+    @device_faults()
     def __init__(
         self,
         workspace: Workspace,
@@ -57,6 +61,7 @@ class Workshop:
         progress.computes_on(describe(device), partial(memory_of, device))
         self.equipment.open_cache(self._judge and self._judge.model)
 
+    @device_faults()
     def train(self) -> Judge:
         """On the reviews. Until there are any, on imported proposals or by itself. It does nothing
         if the model has learnt everything, and is still of use."""
@@ -86,17 +91,20 @@ class Workshop:
         shelf.clear(but=name)
         return self._judge
 
+    @device_faults()
     def label(self, tasks: Sequence[Task]) -> None:
         """What is done is stored, also if this is cut short."""
         judge, done, stored = self.train(), list[tuple[Task, Labelled]](), time.monotonic()
         if not tasks:
             return
         self._scan(wanted=_frames_of(tasks))
-        orders, boxes = [self._order(task.stretch, task.context) for task in tasks], 0
+        orders, boxes, full = [self._order(task.stretch, task.context) for task in tasks], 0, 0
         try:
             for place, labelled in self._crew.label(orders, judge):
                 done.append((tasks[place], labelled))
-                boxes += int((labelled.boxes.frame < tasks[place].stretch.frames.stop).sum())
+                frames = labelled.boxes.frame
+                counts = np.bincount(frames[frames < tasks[place].stretch.frames.stop])
+                boxes, full = boxes + counts.sum(), full + (counts >= MAX_BOXES_PER_FRAME).sum()
                 if time.monotonic() - stored > _STORE_SECONDS:
                     self._store(done)
                     stored = time.monotonic()
@@ -106,6 +114,9 @@ class Workshop:
             f"Labelled {stretches.frames_in(tasks)} frames with {boxes} boxes, "
             f"from {len(self._ledger.reviews)} reviewed frame(s)."
         )
+        if full:
+            limit = counted(MAX_BOXES_PER_FRAME, "box")
+            message += f" {counted(full, 'frame')} reached the limit of {limit}."
         with self._workspace.writing() as tables:
             tables.log(message)
         self._progress.say(message)
@@ -118,6 +129,7 @@ class Workshop:
         missing = sum(not cache.has(self._clips[clip], at) for clip, at in _frames_of(tasks))
         return frames + cost * missing <= stretches.QUICK
 
+    @device_faults()
     def sketch(self, keys: Sequence[FrameKey]) -> dict[FrameKey, Boxes]:
         """Proposals for these frames, from them alone."""
         if not (scorers := self._scorers()):

@@ -49,9 +49,15 @@ def flow_at(scan: Scan, xyxy: Array) -> Array:
     return np.median(sample(scan, scan.flow, core, 5, 3).reshape(-1, 15, 2), axis=1) + scan.drift
 
 
-def unlikeness(a: Array, b: Array) -> Array:
-    """(n, m) squared distances between descriptors: near 0 for one object, near 1 for two."""
+def unlikeness(a: Array, b: Array, near: Array | None = None) -> Array:
+    """(n, m) squared distances between descriptors: near 0 for one object, near 1 for two.
+
+    With `near`, as `geometry.nearest` gives it, only to those rows of `b`.
+    """
     a, b = a.astype(np.float32), b.astype(np.float32)
+    if near is not None and near.shape[1] < len(b):
+        products = (b[near] @ a[..., None])[..., 0]
+        return ((a**2).sum(1)[:, None] + (b**2).sum(1)[near] - 2 * products).clip(0)
     return ((a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T).clip(0)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
-from isa_core.geometry import iou, suppress
+from isa_core.geometry import largest_iou, suppress
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Sightings
 from isa_core.tracking.extension import extend
@@ -42,7 +42,7 @@ def _fill_gaps(tubelets: Boxes, frames: int, scan_of: Callable[[int], Scan]) -> 
     for sure, guess in zip(
         whole[seen].by_frame(frames), whole[~seen].by_frame(frames), strict=True
     ):
-        kept += [sure, guess[iou(guess.xyxy, sure.xyxy).max(axis=1, initial=0) < _ONE_OBJECT]]
+        kept += [sure, guess[largest_iou(guess.xyxy, sure.xyxy) < _ONE_OBJECT]]
     return Boxes.concat(kept)
 
 

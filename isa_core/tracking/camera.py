@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import to_cxcywh
+from isa_core.geometry import nearest, to_cxcywh
 
 _MIN_CALMING = 0.9
 
@@ -28,6 +28,7 @@ def steadying(shifts: Sequence[Array], sure: Sequence[Boxes]) -> Array:
 
 def _restlessness(before: Boxes, after: Boxes, shift: Array) -> float:
     """The summed distance from each box to the nearest in the next frame, up to a box size each."""
-    a, b = to_cxcywh(before.xyxy)[:, None], to_cxcywh(after.xyxy)[None]
+    a, b = to_cxcywh(before.xyxy)[:, None], to_cxcywh(after.xyxy)
+    b = b[nearest(a[:, 0, :2] + shift, b[:, :2])]
     distances = np.linalg.norm((b[..., :2] - shift - a[..., :2]) / a[..., 2:], axis=2)
     return float(distances.min(axis=1, initial=1).sum()) if len(after) else 0.0

@@ -1,6 +1,8 @@
 """SAM 2.1, which follows boxed objects through a run of frames by their masks."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -8,7 +10,8 @@ import torch
 from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
 from exchange.boxes import Array
-from exchange.errors import IsaError, first_line
+from isa_core.detection.detector import NotFinite, check_finite
+from isa_core.faults import file_faults
 from isa_core.networks.checkpoint import fetch
 from isa_core.networks.hub_models import load_pretrained
 from isa_core.networks.precision import half_precision
@@ -27,19 +30,28 @@ _SPECK = 0.1
 class Sam2:
     def __init__(self, model: str, device: torch.device, progress: Progress) -> None:
         folder = fetch(model, ["config.json", "model.safetensors"], progress, _REMEDY)
-        try:
+        with file_faults(
+            lambda cause: f"{model}: cannot be used as a tracker ({cause}). {_REMEDY}"
+        ):
             self._model = load_pretrained(Sam2VideoModel, folder).eval().to(device)
-        except Exception as error:  # a foreign checkpoint can fail in any way at all
-            cause = first_line(error)
-            raise IsaError(f"{model}: cannot be used as a tracker ({cause}). {_REMEDY}") from error
+        self._name = model
         self._device, self._side = device, self._model.config.image_size
 
     def follow(self, pictures: Iterable[Array], xyxy: Array) -> Iterator[Array]:
         """For each picture, (n, 4) around the masks of the objects that `xyxy` boxes in the first.
         All are shares of the picture's sides. An object that is not seen is NaN."""
-        half = half_precision(self._device)
+        pictures, done = list(pictures), 0
+        for precision in dict.fromkeys([half_precision(self._device), torch.float32]):
+            with suppress(NotFinite):  # half precision may overflow
+                for masks in islice(self._masks(pictures, xyxy, precision), done, None):
+                    done += 1
+                    yield np.array([box_around(mask, self._side) for mask in masks])
+                return
+        raise NotFinite(f"{self._name}: the tracker's output", _REMEDY)
+
+    def _masks(self, pictures: list[Array], xyxy: Array, precision: torch.dtype) -> Iterator[Array]:
         session = Sam2VideoInferenceSession(
-            None, self._side, self._side, self._device, self._device, self._device, half
+            None, self._side, self._side, self._device, self._device, self._device, precision
         )
         for number, box in enumerate(xyxy):
             corners = torch.from_numpy(box * self._side).float().view(1, 1, 2, 2)
@@ -49,10 +61,13 @@ class Sam2:
         for picture in pictures:
             square = cv2.resize(picture, (self._side, self._side), interpolation=cv2.INTER_AREA)
             frame = torch.from_numpy((square - _MEAN) / _SPREAD).permute(2, 0, 1)
-            quick = torch.autocast(self._device.type, half, enabled=half is not torch.float32)
+            quick = torch.autocast(
+                self._device.type, precision, enabled=precision is not torch.float32
+            )
             with torch.inference_mode(), quick:
-                masks = self._model(session, frame=frame).pred_masks[:, 0].float().cpu().numpy()
-            yield np.array([box_around(mask, self._side) for mask in masks])
+                output = self._model(session, frame=frame)
+            check_finite([output.pred_masks, output.object_score_logits])
+            yield output.pred_masks[:, 0].float().cpu().numpy()
 
 
 def box_around(logits: Array, side: int) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import Scan
-from isa_core.geometry import crowding, iou, to_state, unit
+from isa_core.geometry import crowding, iou, neighbourhoods, to_state, unit
 from isa_core.tracking.appearance import COLOURS, sight
 from isa_core.tracking.smoothing import split_tracks, straight
 
@@ -68,9 +68,12 @@ def _meetings(frames: list[Boxes]) -> Iterator[tuple[int, int, int, int, int]]:
     """The frame of the largest overlap, the first and the last frame, and the two tracks."""
     overlaps: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
     for frame, boxes in enumerate(frames):
-        overlap = np.triu(iou(boxes.xyxy, boxes.xyxy) * (boxes.label[:, None] == boxes.label), 1)
-        for a, b in zip(*np.nonzero(overlap > _MEETING), strict=True):
-            overlaps[int(boxes.track[a]), int(boxes.track[b])][frame] = overlap[a, b]
+        for rows, near in neighbourhoods(boxes.xyxy, boxes.xyxy):
+            own, others = boxes[rows], boxes[near]
+            rivals = (own.label[:, None] == others.label) & (rows[:, None] < near)
+            overlap = iou(own.xyxy, others.xyxy) * rivals
+            for a, b in zip(*np.nonzero(overlap > _MEETING), strict=True):
+                overlaps[int(own.track[a]), int(others.track[b])][frame] = overlap[a, b]
     for pair, by_frame in overlaps.items():
         met = np.array(list(by_frame))
         for run in np.split(met, np.flatnonzero(np.diff(met) > _PAUSE) + 1):

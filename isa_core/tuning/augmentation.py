@@ -1,13 +1,16 @@
 """Training batches: pictures that are scaled, moved, mirrored and recoloured at random."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from exchange.boxes import Array, Boxes
+from isa_core.detection.crowds import quarters
 from isa_core.geometry import share_inside
+from isa_core.selection.shares import centred
 
 _GREY = (124, 116, 104)
 _ZOOM = 1.3
@@ -31,6 +34,31 @@ def make_sample(picture: Array, boxes: Boxes) -> Sample:
     return Sample(np.where(hidden[..., None], np.array(_GREY, np.uint8), picture), boxes.objects)
 
 
+def make_samples(picture: Array, boxes: Boxes, capacity: int) -> list[Sample]:
+    """For a detector that puts out `capacity` boxes, and whose loss would leave out any more.
+
+    A crowd is also cut up as it will be for detecting. In the whole image, the objects that do
+    not fit are painted over.
+    """
+    whole = make_sample(picture, boxes)
+    if len(crops := _crops(whole, capacity)) == 1:
+        return [whole]
+    surplus = np.ones(len(whole.objects), bool)
+    surplus[centred(min(capacity, len(surplus)), len(surplus))] = False
+    return [make_sample(whole.picture, whole.objects.but(ignore=surplus)), *crops]
+
+
+def _crops(sample: Sample, capacity: int) -> list[Sample]:
+    objects = _visible(sample.objects, np.array(sample.picture.shape[1::-1]))
+    if not (windows := quarters(sample.picture, len(objects), capacity)):
+        return [Sample(sample.picture, objects)]
+    parts = (
+        Sample(sample.picture[y, x], sample.objects.moved(-np.tile([x.start, y.start], 2)))
+        for x, y in product(*windows)
+    )
+    return [crop for part in parts for crop in _crops(part, capacity)]
+
+
 def augmented(samples: Sequence[Sample], rng: np.random.Generator) -> list[Sample]:
     """All at the size of the first, so that they make one batch."""
     canvas = np.array(samples[0].picture.shape[1::-1])
@@ -50,7 +78,10 @@ def _augment(sample: Sample, canvas: Array, rng: np.random.Generator) -> Sample:
     tones = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness)
     corners = np.sort(sample.objects.xyxy.reshape(-1, 2, 2) * scale + shift, axis=1)
     objects = sample.objects.but(xyxy=corners.reshape(-1, 4))
-    inside = share_inside(objects.xyxy, np.array([[0, 0, *canvas]]))[:, 0]
-    objects = objects[inside >= _LEAST_VISIBLE].clipped(*canvas)
-    large = (objects.xyxy[:, 2:] - objects.xyxy[:, :2]).min(axis=1) >= _LEAST_SIDE
-    return Sample(cv2.LUT(picture, tones.clip(0, 255).astype(np.uint8)), objects[large])
+    return Sample(cv2.LUT(picture, tones.clip(0, 255).astype(np.uint8)), _visible(objects, canvas))
+
+
+def _visible(objects: Boxes, size: Array) -> Boxes:
+    inside = share_inside(objects.xyxy, np.array([[0, 0, *size]]))[:, 0]
+    objects = objects[inside >= _LEAST_VISIBLE].clipped(*size)
+    return objects[(objects.xyxy[:, 2:] - objects.xyxy[:, :2]).min(axis=1) >= _LEAST_SIDE]

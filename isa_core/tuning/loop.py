@@ -10,8 +10,11 @@ import numpy as np
 import torch
 
 from exchange.errors import IsaError
+from isa_core.detection.detector import NotFinite
+from isa_core.devices import seeded
+from isa_core.faults import is_out_of_memory
 from isa_core.networks.network import Network
-from isa_core.networks.precision import half_precision, mixed_precision
+from isa_core.networks.precision import half_precision, mixed_precision, run_in_full
 from isa_core.progress import Progress
 from isa_core.settings import TrainingSettings
 from isa_core.tuning.augmentation import Sample, augmented
@@ -73,19 +76,24 @@ class Tuner:
             return
         if done:
             self.progress.say(f"Fine-tuning goes on from step {done} of {steps}.")
-        with mixed_precision(network.backbone, network.device), torch.random.fork_rng(devices=[]):
+        with mixed_precision(network.backbone, network.device):
             for step in self.progress.track(range(done, steps), "Fine-tuning", steps - done):
                 rng = np.random.default_rng([seed, step])
-                torch.manual_seed(int(rng.integers(2**32)))
+                torch_seed = int(rng.integers(2**32))
                 for group, rate in zip(optimiser.param_groups, rates, strict=True):
                     group["lr"] = rate * recipe.schedule((step + 0.5) / steps)
                 chosen = np.resize(rng.permutation(len(samples)), batch).tolist()
-                self._step(augmented([samples[number] for number in chosen], rng), optimiser)
+                with seeded(torch_seed):
+                    self._step(augmented([samples[number] for number in chosen], rng), optimiser)
                 if saves and time.monotonic() - saved >= SAVE_SECONDS:
                     save_state(state, step + 1, network.module, optimiser)
                     saved = time.monotonic()
         optimiser.zero_grad()
         network.module.eval()
+        try:  # no loss has seen the last step's weights
+            network.detect(samples[0].picture[None])
+        except NotFinite as error:
+            raise self._diverged() from error
         if saves:
             save_state(state, steps, network.module, None)  # calibrating takes long too
 
@@ -115,12 +123,17 @@ class Tuner:
             if is_sound := bool(torch.nn.utils.clip_grad_norm_(weights, longest).isfinite()):
                 self._scaler.step(optimiser)
             self._scaler.update()
+        elif self._scaler.is_enabled():  # float16 may have overflowed, which no rate would mend
+            run_in_full(self.network.backbone)
         self._unsound = 0 if is_sound else self._unsound + 1
         if self._unsound == min(_PATIENCE, self.settings.steps):
-            raise IsaError(
-                "Fine-tuning diverged: its loss is not a number. No correction is lost. Set "
-                f"`learning_rate` in isa.toml below {self._rate:g}, and run this again."
-            )
+            raise self._diverged()
+
+    def _diverged(self) -> IsaError:
+        return IsaError(
+            "Fine-tuning diverged: its output is not a number. No correction is lost. Set "
+            f"`learning_rate` in isa.toml below {self._rate:g}, and run this again."
+        )
 
     def _gradients(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> float | None:
         """Summed over parts of the batch. Returns the loss, or None if memory ran out."""
@@ -133,8 +146,8 @@ class Tuner:
                 loss = self.network.loss(pixels, objects) * len(pictures) / self.settings.batch
                 self._scaler.scale(loss).backward()
                 total += loss.item()
-        except RuntimeError as error:  # only CUDA has a type of error for it
-            if "out of memory" not in str(error) and "can't allocate memory" not in str(error):
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
                 raise
             return None
         except ValueError as error:  # the matchers of transformers meet a NaN before the loss does
@@ -157,8 +170,9 @@ class Tuner:
     def _take_fewer(self, batch: int) -> None:
         if (tried := min(self._at_once, batch)) == 1:
             raise IsaError(
-                f"{self.network.device} has too little memory to fine-tune on one picture. In "
-                'isa.toml, lower `max_side` or set `train = "head"`. No correction is lost.'
+                f"{self.network.device} has too little memory to fine-tune on one image. Nothing "
+                "is lost. Run this again when other programs have freed some. Or, for a new model, "
+                'lower `max_side` or set `train = "head"` in isa.toml.'
             )
         self._at_once = tried // 2
         torch.cuda.empty_cache()

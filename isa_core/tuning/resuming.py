@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from torch import nn
 
 from exchange.files import replacing
@@ -29,10 +29,10 @@ def load_state(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) 
     """Returns the steps that were done: 0 if the file is missing or of no use."""
     parts: dict[str, dict[str, torch.Tensor]] = {}
     try:
-        for key, value in load_file(path).items():
+        for key, value in load(path.read_bytes()).items():
             owner, _, name = key.partition("/")
             parts.setdefault(owner, {})[name] = value
-    except (OSError, SafetensorError):
+    except (FileNotFoundError, SafetensorError):
         return 0
     step, weights = int(parts.pop("step")[""]), parts.pop("module")
     shapes = ({k: v.shape for k, v in state.items()} for state in (weights, module.state_dict()))

@@ -10,6 +10,8 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.adaptation.model import Lessons
 from isa_core.detection.cache import Scan
+from isa_core.detection.crowds import completed
+from isa_core.detection.detector import NotFinite
 from isa_core.detection.resolution import Resolution
 from isa_core.detection.scan import resized
 from isa_core.detection.vocabulary import find_labels, to_classes
@@ -18,7 +20,7 @@ from isa_core.networks.names import DETECTOR
 from isa_core.networks.network import Network
 from isa_core.progress import Progress
 from isa_core.settings import Settings
-from isa_core.tuning.augmentation import Sample, make_sample
+from isa_core.tuning.augmentation import Sample, make_samples
 from isa_core.tuning.loop import Tuner, Tuning
 
 
@@ -61,7 +63,7 @@ class Tuned:
             boxes, size = lessons[key], self.clips[key.clip].frames[key.position][:2]
             scale = np.tile(np.divide(picture.shape[1::-1], size), 2)
             boxes = boxes.but(xyxy=boxes.xyxy * scale, label=outputs[boxes.label * ~boxes.ignore])
-            samples.append(make_sample(picture, boxes))
+            samples += make_samples(picture, boxes, network.capacity)
         tuning = Tuning(network, self.settings.training, samples, seed, share, self.state_for(seed))
         self.delegate(tuning)
         Tuner(tuning, self.progress).run()
@@ -74,7 +76,15 @@ class Tuned:
             self._reading = clip.read(range(position, len(clip) if clip.tracked else position + 1))
         picture = self._working(clip, *next(self._reading))
         self._next = FrameKey(clip.number, position + 1) if clip.tracked else None
-        ((xyxy, probabilities),) = self.network.detect(picture[None])
+        detect, capacity = self.network.detect, self.network.capacity
+        try:
+            xyxy, probabilities = completed(detect(picture[None])[0], picture, detect, capacity)
+        except NotFinite as error:
+            raise NotFinite(
+                f"{clip.path}: the fine-tuned detector's output at frame {position}",
+                "Run this again. If it stays so, delete the session's models/ and lower "
+                "`learning_rate` in isa.toml.",
+            ) from error
         return to_classes(xyxy * np.tile(scan.size, 2), probabilities, self._columns())
 
     def is_at_home(self, scan: Scan) -> bool:
