@@ -29,7 +29,7 @@ def disk_with(monkeypatch, free):
 def test_a_limit_is_kept_and_changes_no_label(later, footage, tmp_path, limit, most):
     assert sum(path.stat().st_size for path in cached(later)) > 1.5e6
     answer_truthfully(later, footage)
-    tight = Session(shutil.copytree(later.path, tmp_path / "tight"))
+    tight = Session(shutil.copytree(later.path, tmp_path / "tight" / "s"))
     set_setting(tight, "cache_limit", limit)
     later.step()
     tight.step()
@@ -42,7 +42,7 @@ def test_a_limit_is_kept_and_changes_no_label(later, footage, tmp_path, limit, m
 @pytest.mark.parametrize("which", [slice(1, None, 7), slice(0, 1)], ids=["frames", "projection"])
 def test_damaged_files_are_made_again(later, footage, tmp_path, which):
     answer_truthfully(later, footage)
-    harmed = Session(shutil.copytree(later.path, tmp_path / "harmed"))
+    harmed = Session(shutil.copytree(later.path, tmp_path / "harmed" / "s"))
     for path in cached(harmed)[which]:
         path.write_bytes(path.read_bytes()[:500])
     later.step()

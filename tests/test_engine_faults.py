@@ -78,7 +78,7 @@ def test_after_too_little_memory_the_heads_go_on_as_if_nothing_had_happened(
     later, footage, tmp_path, monkeypatch, where
 ):
     answer_truthfully(later, footage)
-    spared = Session(shutil.copytree(later.path, tmp_path / "spared"))
+    spared = Session(shutil.copytree(later.path, tmp_path / "spared" / "s"))
     with monkeypatch.context() as patch, pytest.raises(IsaError, match=r"Out of memory \(CUDA"):
         patch.setattr(where, raising(NO_MEMORY))
         later.step()

@@ -125,7 +125,7 @@ def flip(path):
 @pytest.mark.parametrize("damage", [flip, lambda path: path.write_bytes(b"")])
 def test_a_damaged_file_is_as_good_as_a_deleted_one(later, footage, tmp_path, pattern, damage):
     answer_truthfully(later, footage)
-    bare = Session(shutil.copytree(later.path, tmp_path / "bare"))
+    bare = Session(shutil.copytree(later.path, tmp_path / "bare" / "s"))
     shutil.rmtree(bare.path / pattern.partition("/")[0])
     paths = list(later.path.glob(pattern))
     for path in paths:
