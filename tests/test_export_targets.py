@@ -177,6 +177,18 @@ def test_a_session_knows_its_output_after_both_have_moved(own):
     assert not Path("moved/set/Annotations").exists()
 
 
+def test_a_session_knows_its_output_on_another_machine(own):
+    own.export("labels.json")
+    shutil.rmtree(os.environ["XDG_STATE_HOME"])
+    assert own.export("labels.json").pictures
+
+
+def test_a_restored_backup_knows_what_the_session_wrote_since(own):
+    backup = Session(shutil.copytree(own.path, "backup"))
+    own.export("labels.json")
+    assert backup.export("labels.json").pictures
+
+
 def test_a_session_that_cannot_note_its_output_still_knows_it(own):
     (own.path / "outputs.txt").mkdir()
     before = snapshot(own.path)

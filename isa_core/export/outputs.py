@@ -23,7 +23,8 @@ def is_plain_file(path: Path) -> bool:
 
 class Outputs:
     def __init__(self, owner: str, session: Path | None = None) -> None:
-        """Without a `session` that can be written to, they are kept in the user's state folder."""
+        """They are kept in the `session`, to move with it. They are also kept in the user's state
+        folder, for `predict`, for a read-only session, and for a copy such as a backup."""
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
         self._records = [session / RECORD] if session else []
         self._records.append(Path(state, "isa", "outputs", f"{owner}.txt"))
@@ -40,12 +41,9 @@ class Outputs:
 
     def add(self, draft: Path) -> None:
         """If it can be noted nowhere, the export is still good, and is replaced only by force."""
-        if draft in self:
-            return
         line = f"\n{checksum(draft)}"  # a line that was cut off does not spoil the next
         for record in self._records:
             with suppress(OSError):
                 record.parent.mkdir(parents=True, exist_ok=True)
                 with record.open("a", encoding="ascii") as out:
                     out.write(line)
-                return
