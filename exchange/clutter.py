@@ -121,7 +121,7 @@ def is_label_folder(name: str) -> bool:
 
 
 def has_names_key(yaml_text: str) -> bool:
-    return bool(re.search(r"""(?m)(^|[{,])[ \t]*["']?names["']?[ \t]*:""", yaml_text))
+    return bool(re.search(r"""(^|[\r\n{,])[ \t]*["']?names["']?[ \t]*:""", yaml_text))
 
 
 def _is_metadata(text: str) -> bool:

@@ -25,7 +25,11 @@ def is_class_list(path: PurePath, content: bytes) -> bool:
         return False
     text = content.decode(json.detect_encoding(content), "replace")
     is_yaml = path.name.lower().endswith(clutter.YAML_SUFFIXES)
-    return clutter.has_names_key(text) if is_yaml else bool(text.strip())
+    return clutter.has_names_key(text) if is_yaml else _lists_no_images(text.strip())
+
+
+def _lists_no_images(text: str) -> bool:
+    return bool(text) and not text.splitlines()[0].strip().lower().endswith(clutter.IMAGE_SUFFIXES)
 
 
 def upwards(folder: P, is_round: Callable[[P], bool]) -> Iterator[P]:

@@ -45,7 +45,7 @@ class Place(NamedTuple):
         is_own_name = picture.file_name == str(member.path)
         sidecar = is_own_name or picture.name_field is not None
         stated = "" if is_own_name else posixpath.dirname(picture.file_name.replace("\\", "/"))
-        source = picture.source or ""
+        source = picture.source if picture.source and picture.frame_index is not None else ""
         subset = "" if sidecar else member.path.stem.removeprefix("instances_")
         home = posixpath.dirname(f"{member.home or ''}/{member.path}")
         is_video = source.lower().endswith(VIDEO_SUFFIXES)

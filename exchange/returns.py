@@ -76,9 +76,11 @@ def survey(parcel: Parcel, largest: int) -> Survey:
 
 
 def _read(file: LabelFile, alone: bool) -> Document | None:
-    """None for something else in an archive, unless it speaks of a frame, as corrections do."""
+    """None for something else in an archive, unless it names a frame or lies among labels."""
     text = file.content.replace(b"\0", b"").decode("latin-1")  # whichever UTF it is in
     expected = alone or names_a_frame(file.path.name) or names_a_frame(text)
+    is_text = file.path.suffix.lower() == ".txt"
+    expected = expected or (is_text and any(map(clutter.is_label_folder, file.path.parts[-3:-1])))
     if not expected and file.path.suffix.lower() not in _TEXT:
         return None
     reader = next((format for format in FORMATS if format.recognises(file)), None)
@@ -94,6 +96,8 @@ def _why_unknown(file: LabelFile) -> str:
         return "the file is empty. Save or copy it again."
     if file.xml is not None and "schemas.openxmlformats.org" in file.xml.tag:
         return "it is part of an Office document. Save the table of boxes as CSV in its place."
+    if file.first_line.startswith(("```", "//", "/*", "#")):
+        return f"it starts with {file.first_line[:20]!r}, which is no label. Remove that line."
     if "shape_attributes" in file.text or "_via_" in file.text:
         return "it is in VIA's own format. In VIA, choose Annotation > Export Annotations (COCO)."
     if '"annotation_id"' in file.text:

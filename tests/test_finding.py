@@ -228,6 +228,23 @@ def test_each_task_of_a_cvat_project_goes_to_its_video():
     ) == {("a.mp4", 3): [A]}
 
 
+def test_cvats_images_of_a_video_go_by_its_source():
+    footage("a.mp4", "b.mp4")
+    (text,) = dialects.cvat({"frame_000002": [A]}, SIZE).values()
+    files = {"x.xml": text.replace("<image ", f"<meta>{cvat_task(6, 'b.mp4')}</meta><image ")}
+    with pytest.raises(IsaError, match="not in the footage"):
+        bring(start("a.mp4", name="other"), files)
+    assert bring(start("a.mp4", "b.mp4"), files) == {("b.mp4", 2): [A]}
+
+
+def test_numbers_go_onto_unrelated_images_only_when_told():
+    footage("p/a.png", "p/b.png")
+    session, files = start("p"), {"gt.txt": mot(1), "labels.txt": "fish"}
+    with pytest.raises(IsaError, match="--folders frames"):
+        bring(session, files)
+    assert bring(session, files, source="p") == {"a.png": [A]}
+
+
 def test_a_last_cvat_track_that_never_ends_is_not_guessed():
     footage("a.mp4")
     session, files = start("a.mp4"), cvat_video(cvat_task(6), cvat_track({0: 12}))

@@ -82,6 +82,23 @@ def test_yolo_rows_that_could_be_misread_are_refused(text, cause):
         read({"a.txt": text})
 
 
+def test_descriptions_with_old_line_ends_and_quotes():
+    assert rows({"a.txt": f"1 {BOX}\r", "x.yaml": "nc: 2\rnames: [a, b]\r"})[0][1] == "b"
+    info = '[Sequence]\rseqLength="3"\rimWidth = 96\r'
+    (document,) = read({"gt.txt": "1,1,1,1,2,2", "seqinfo.ini": info})
+    assert [picture.width for picture in document.pictures] == [96] * 3
+
+
+def test_a_file_among_the_labels_is_not_passed_over():
+    with pytest.raises(BadFile, match=r"b\.txt: it starts with '```'"):
+        read({"labels/a.txt": f"0 {BOX}\n", "labels/b.txt": f"```\n0 {BOX}\n```"})
+
+
+def test_a_spreadsheets_row_of_totals_is_no_box():
+    with pytest.raises(BadFile, match="line 2 has no image_name"):
+        read({"a.csv": "car,1,1,9,9,a.jpg,64,64\nTotal,1,1,9,9,,64,64"})
+
+
 def test_dota_rows():
     text = "imagesource:x\ngsd:1\n2 1 4 2 3 5 1 4 small vehicle 0\n1 1 4 1 4 5 1 5 ship 1\n"
     assert [(row[1], row[2], row[5]) for row in rows({"a.txt": text})] == [
@@ -97,6 +114,7 @@ def test_dota_rows():
         ("1,5,10,10,20,20,1,0,1", "2,6,10,10,20,20,1,1,1"),
         ("0,5,10,10,20,20,1,1,-1,-1", "1,6,10,10,20,20,1,2,-1,-1"),
         ("1 5 10 10 20 20 1 1 1 ", "2\t6\t10\t10\t20\t20\t1\t2\t1"),
+        ('sep=;\nTracks\n"1";"5";"10,0";"10";"20";"20";"1";"1"', "2;6;10;10;20;20;1;2"),
         ("frame,id,x,y,w,h,conf,cls\n1.0e+00,5.0e+00,10,10,20,20,1,1", "2,6,10,10,20,20,1,2"),
     ],
 )

@@ -57,11 +57,15 @@ def _parse(_: Surroundings, path: PurePosixPath, content: bytes) -> ClassList:
         points = tuple(int(side) for side in data.get("kpt_shape", ()))
         task = data.get("task", "").strip()
         return ClassList(str(path), {str(n): name.strip() for n, name in pairs}, points, task)
-    except (
-        *(BadFile, yaml.YAMLError, RecursionError),
-        *(ValueError, LookupError, TypeError, AttributeError),
-    ):
-        raise BadFile(f"{path.name} is not a list of class names in UTF-8. {MEND}") from None
+    except BadFile as error:
+        raise BadFile(f"its class list {path.name} cannot be read: {error}") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise BadFile(
+            f"{path.name} is not valid YAML (line {line}: {error.problem}). {MEND}"
+        ) from error
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadFile(f"`names` in {path.name} is not a list of class names. {MEND}") from None
 
 
 def _numbered(lines: list[str]) -> dict[str, str]:

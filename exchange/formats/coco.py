@@ -148,6 +148,8 @@ def read(file: LabelFile) -> Document:
                     f"annotations[{number}] has {key} {getattr(box, key)[:40]}, "
                     f"which the file does not list. {MEND}"
                 )
+        if not categories[box.category_id].name.strip():
+            raise BadFile(f"the class of annotations[{number}] has no name. {MEND}")
         if corners := box.corners():
             found[box.image_id].append((box, corners))
         elif box.keypoints:

@@ -4,6 +4,7 @@ import re
 from xml.etree.ElementTree import Element
 
 from exchange.boxes import NO_TRACK
+from exchange.clutter import VIDEO_SUFFIXES
 from exchange.document import Document, Picture
 from exchange.errors import BadFile
 from exchange.formats import cvat_tracks
@@ -31,7 +32,8 @@ def recognises(file: LabelFile) -> bool:
 def read(file: LabelFile) -> Document:
     root, collector = file.xml, Collector()
     assert root is not None
-    pictures = [_image(image, collector) for image in root.iterfind("image")]
+    videos = cvat_tracks.videos(root)
+    pictures = [_image(image, videos, collector) for image in root.iterfind("image")]
     if pictures and root.find("track") is not None:
         raise BadFile("it has both images and tracks. Export it as CVAT for images.")
     tasks = [] if pictures else cvat_tracks.timelines(root, collector, _shape)
@@ -40,12 +42,19 @@ def read(file: LabelFile) -> Document:
     )
 
 
-def _image(image: Element, collector: Collector) -> Picture:
+def _image(
+    image: Element, videos: dict[str | None, tuple[str, int]], collector: Collector
+) -> Picture:
     name = image.get("name", "")
     check_count(len(image), name)
     drawn = (_shape(entry, entry.get("label", ""), name, collector) for entry in image)
     width, height = (size(image.get(s), f"the {s} of {name}") for s in ("width", "height"))
     boxes = collector.boxes([shape for shape in drawn if shape], name)
+    source, first = videos.get(image.get("task_id")) or videos.get(None) or ("", 0)
+    frame = re.fullmatch(r"frame_(\d{6,9})(\.\w+)?", name)
+    if frame and source.lower().endswith(VIDEO_SUFFIXES):
+        index = int(frame[1]) - (first if int(frame[1]) >= first else 0)
+        return Picture(name, boxes, width, height, source, index)
     return Picture(name, boxes, width, height, folder=image.get("subset", ""))
 
 

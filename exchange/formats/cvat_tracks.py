@@ -1,13 +1,14 @@
 """The tracks in CVAT's XML for video: of a job, a task, or each task of a project."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from exchange.boxes import Array
 from exchange.document import Picture, Timeline
 from exchange.errors import BadFile
 from exchange.formats.shapes import Collector, Shape, check_frames
@@ -36,17 +37,32 @@ def timelines(root: Element, collector: Collector, read_shape: ReadShape) -> lis
         meta = next(iter([*tasks, *root.iterfind("meta/*[size]")]), Element("task"))
         whole = tasks[0] if tasks else next(root.iterfind("meta"), meta)
         return [_timeline(meta, whole, tracks[None], collector, is_cvats)]
-    found, offsets = [], defaultdict[str | None, int](int)
-    for meta in tasks:
-        # A project numbers frames on from one task of a subset to the next.
-        own, subset = tracks.pop(meta.findtext("id"), []), meta.findtext("subset")
-        offset = offsets[subset] if all(steps[0][0] >= offsets[subset] for steps in own) else 0
-        offsets[subset] += _listed_frames(meta).stop
+    found = []
+    for meta, offset in zip(tasks, _offsets(tasks), strict=True):
+        own = tracks.pop(meta.findtext("id"), [])
+        offset = offset if all(steps[0][0] >= offset for steps in own) else 0
         own = [[(frame - offset, shape) for frame, shape in steps] for steps in own]
         found.append(_timeline(meta, meta, own, collector, is_cvats))
     if tracks:
         raise BadFile(f"it has a track that belongs to none of the project's tasks. {MEND}")
     return found
+
+
+def videos(root: Element) -> dict[str | None, tuple[str, int]]:
+    """By the id of each task of a project, or else by None: its source and its first number."""
+    tasks = root.findall("meta/project/tasks/task")
+    if not tasks:
+        return {None: (root.findtext("meta/source") or root.findtext("meta/*/source") or "", 0)}
+    pairs = zip(tasks, _offsets(tasks), strict=True)
+    return {task.findtext("id"): (task.findtext("source") or "", first) for task, first in pairs}
+
+
+def _offsets(tasks: list[Element]) -> Iterator[int]:
+    """A project numbers frames on from one task of a subset to the next."""
+    used = Counter[str | None]()
+    for task in tasks:
+        yield used[task.findtext("subset")]
+        used[task.findtext("subset")] += _listed_frames(task).stop
 
 
 def _timeline(
@@ -93,7 +109,7 @@ def _timeline(
     )
 
 
-def _deleted_frames(tracks: list[_Steps], given: np.ndarray, listed: range) -> list[range]:
+def _deleted_frames(tracks: list[_Steps], given: Array, listed: range) -> list[range]:
     """CVAT writes a track's box on every frame that it has, so one that all tracks skip is gone."""
     gaps = set()
     for steps in tracks:

@@ -29,6 +29,8 @@ def read(file: LabelFile) -> Document:
     """A row with a picture's name and no box says that the picture is empty."""
     found: dict[tuple[str, int | None, int | None], list[Shape]] = defaultdict(list)
     for where, row in _rows(file):
+        if not row["image_name"]:
+            raise BadFile(f"{where} has no image_name. Give it one, or delete the line.")
         width, height = (size(row.get(key), f"{key} on {where}") for key in _SIZE)
         shapes = found[row["image_name"], width, height]
         if any(row[key] for key in ("label_name", *_PLACE)):

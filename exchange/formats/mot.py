@@ -17,6 +17,7 @@ from exchange.formats.values import MEND, count, number, track
 UNNAMED = "MOT class "
 
 _USUAL_NAMES = ("gt.txt", "det.txt")
+_HEADER_LINES = 4
 _FRAME, _ID, _SCORE, _CLASS = 0, 1, 6, 7
 _NO_SCORES = {-1, 0, 1}
 """In ground truth, that column is 0 for an ignore region and 1 for an object."""
@@ -49,9 +50,8 @@ def read(file: LabelFile) -> Document:
     check_frames(used := max(frames, default=-1) + 1)
     boxes = collector.numbered(_shapes(file, rows, first_class), frames, file.path.name)
     info, named = file.companion("seqinfo.ini"), file.companion("frames.txt")
-    stated = (
-        dict(re.findall(r"(?m)^\s*(\w+)\s*=[ \t]*(.*?)\s*$", info.text.lower())) if info else {}
-    )
+    pairs = (line.lower().partition("=") for line in (info.lines if info else ()))
+    stated = {key.strip(): value.strip(" \t\"'") for key, _, value in pairs}
     length, width, height = (
         int(value) if re.fullmatch(r"\d{1,9}", value := stated.get(key, "")) else None
         for key in ("seqlength", "imwidth", "imheight")
@@ -74,12 +74,15 @@ def read(file: LabelFile) -> Document:
 
 
 def _first_row(file: LabelFile) -> str:
-    return next(filter(_is_row, file.text.lstrip()[:4096].splitlines()[:3]), "").strip()
+    if file.first_line.startswith(("{", "[", "<")):
+        return ""
+    lines = file.text.lstrip()[:4096].replace('"', "").splitlines()[:_HEADER_LINES]
+    return next(filter(_starts_as_row, lines), "").strip()
 
 
-def _is_row(line: str) -> bool:
-    """Not blank, a comment, or the header that some trackers write."""
-    return bool(line.strip(",; \t")) and not re.match(r"(?i)\s*(#|frame\w*[\s,;]+\w*id)", line)
+def _starts_as_row(line: str) -> bool:
+    """A comment, a header or a spreadsheet's title may come before the first."""
+    return bool(re.match(r'\s*"?\d', line))
 
 
 def _rows(file: LabelFile) -> list[list[float]]:
@@ -87,11 +90,11 @@ def _rows(file: LabelFile) -> list[list[float]]:
     separator = next((mark for mark in ";," if first.count(mark) >= 5), None)
     rows, columns = [], 0
     for at, line in enumerate(file.lines, 1):
-        if _is_row(line):
-            cells, what = line.rstrip(",;").split(separator), f"a value on line {at}"
+        if _starts_as_row(line) or (rows and line.strip(",;") and not line.startswith("#")):
+            cells = line.replace('"', "").rstrip(",;").split(separator)
+            what = f"a value on line {at}"
             columns = columns or len(cells)
-            is_cut = at == len(file.lines) and len(cells) < columns
-            if is_cut or not 6 <= len(cells) <= 10:
+            if len(cells) != columns or not 6 <= columns <= 10:
                 raise BadFile(
                     f"line {at} has {len(cells)} values, so it is cut off or no MOT row. {MEND}"
                 )

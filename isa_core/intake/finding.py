@@ -24,7 +24,6 @@ NUMBERED = (
     "its frames are numbered, as in a video, and not named as the images were. Export it as COCO "
     "or as CVAT for images. Labels of a whole video go in by `isa import`."
 )
-_ROUND_DEPTH = 5
 
 
 class Finder:
@@ -61,9 +60,10 @@ class Finder:
         series = [_series(t.picture, m) for m in members for t in m.document.timelines]
         from_zero = []
         for picture, place in pictures:
-            if not self._names.candidates(picture.file_name) and (found := _numbered(picture)):
-                series.append(Series.of(found[0], place))
-                from_zero += series[-1:] if found[1] == 0 else []
+            with suppress(Elsewhere):  # which `locate` raises again
+                if not self._names.candidates(picture.file_name) and (found := _numbered(picture)):
+                    series.append(Series.of(found[0], place))
+                    from_zero += series[-1:] if found[1] == 0 else []
         self._numbering.weigh(series)
         clips = map(self._numbering.clip_of, from_zero)
         self._from_zero = {clip.number for clip in clips if isinstance(clip, Clip)}
@@ -94,11 +94,15 @@ class Finder:
         return None
 
     def _in_return(self, picture: Picture, member: Member, asked: Collection[FrameKey]) -> FrameKey:
-        session = member.document.session
-        if member.home and not session:
-            session = self._session_at((member.home / member.path).parent)
-        if session not in (None, self._workspace.id):
+        session, ours = member.document.session, (None, self._workspace.id)
+        if session not in ours:
             raise BadFile("it was made for another session. Submit it to that one.")
+        folder = member.home and (member.home / member.path).parent
+        if folder and not session and self._session_at(folder) not in ours:
+            raise BadFile(
+                "it lies in a round's folder whose request.json is of another session. Submit it "
+                "to that one, or move it out of that folder if it is of this one."
+            )
         key = None
         with suppress(Elsewhere):
             key = self._by_names(picture, member)
@@ -109,11 +113,11 @@ class Finder:
                 f"it lists {_shown(picture)}, which no round of this session asked for. Keep the "
                 "images' names as they were, and export only those images."
             )
-        ours = self._clips[key.clip].source
-        if _has_source(picture) and picture.source != ours:
+        source = self._clips[key.clip].source
+        if _has_source(picture) and picture.source != source:
             raise BadFile(
                 f"it was made for another session: its {_shown(picture)} is of {picture.source}, "
-                f"and this session's is of {ours}. Submit it to that one."
+                f"and this session's is of {source}. Submit it to that one."
             )
         return key
 
@@ -178,7 +182,7 @@ class Finder:
         name, number = _numbered(picture) or ("", None)
         clip = self._numbering.clip_of(Series.of(name, place))
         has_folders = any(clip.kind != "video" for clip in self._clips)
-        if isinstance(clip, str) and number is not None and (self._chosen or not has_folders):
+        if isinstance(clip, str) and number is not None and not has_folders:
             raise Elsewhere(f"it lists {_shown(picture)}, {clip}")
         if isinstance(clip, str) or number is None or not self._is_numbered(clip, picture):
             raise Elsewhere(
@@ -285,9 +289,9 @@ def _has_vague_slug(clip: Clip) -> bool:
 
 def _session_at(folder: Path) -> str | None:
     """The session whose round's folder this is, or is in."""
-    for above in [folder, *folder.parents][:_ROUND_DEPTH]:
+    for above in (folder, *folder.parents):
         with suppress(OSError, ValueError, LookupError, TypeError):
-            if (request := above / REQUEST).is_file():
+            if above.name.startswith("round-") and (request := above / REQUEST).is_file():
                 with request.open("rb") as file:  # `info` is all of the first line
                     line = file.readline(1024).rstrip().removesuffix(b",")
                 return str(json.loads(line + b"}")["info"]["isa_session"])

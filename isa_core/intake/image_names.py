@@ -70,9 +70,10 @@ class ImageNames:
     def find(self, name: str, picture: Picture, place: Place) -> FrameKey | None:
         """None if no image has that name. Raises `Elsewhere` if it is a namesake that is meant."""
         found, own = self.candidates(name), self._sources.get(picture.source or "")
-        if own is not None:
+        if own is not None and picture.frame_index is not None:
             keys = found.get(own, [])
         else:
+            own = None
             keys = self._nearest(found, place) or [key for some in found.values() for key in some]
         if not keys:
             return None

@@ -172,7 +172,7 @@ def _why_nothing(boxes: Counter[str], images: Counter[str]) -> str:
 def _unlabelled(survey: returns.Survey) -> list[returns.Member]:
     """An empty label file for each image of a YOLO data set that has none."""
     folders: dict[tuple[str, ...], returns.Member] = {}
-    names = set()
+    names = {(telling(path.parent.parts), name_key(path.stem)) for path in survey.unread}
     for member in survey.contents.members:
         if member.document.unlisted_are_empty:
             folders.setdefault(folder := telling(member.path.parent.parts), member)

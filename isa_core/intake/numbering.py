@@ -12,14 +12,14 @@ from exchange.clutter import VIDEO_SUFFIXES
 from exchange.document import Picture, Timeline
 from exchange.errors import BadFile
 from exchange.names import base_name, letters, name_key, stem, without_prefixes, without_roboflow
-from exchange.places import Folders, Place, folder_key, shared_tail, telling
+from exchange.places import Folders, Place, folder_key, is_split, shared_tail, telling
 from exchange.words import counted, listed
 from isa_core.intake import originals
 from isa_core.intake.image_names import Elsewhere
 from isa_core.media.clip import Clip
 from isa_core.media.finding import natural_order
 
-_FOLDERS_UP = 3
+_PART = re.compile(r"(job|task|part)[\s_-]*\d+")
 _SAME_RATE = 0.01
 _NUMBERED = re.compile(r"(.*?)(?:[\s_.#-]+f|^f|[\s_.#-]*frame)?[\s_.#-]*(?<!\d)(\d{1,9})")
 _ROBOFLOW_SAMPLE = re.compile(rf"_({'|'.join(s[1:] for s in VIDEO_SUFFIXES)})-t?\d+$")
@@ -43,10 +43,11 @@ def split_number(file_name: str) -> tuple[str, int] | None:
     bare = name_key(stem(file_name))[-255:]
     plain = without_prefixes(without_roboflow(bare))[-1]
     if without_roboflow(bare) != bare and _ROBOFLOW_SAMPLE.search(plain):
-        raise BadFile(
+        raise Elsewhere(
             f"{base_name(file_name)} is Roboflow's name for a sample of a video. Its number counts "
             "samples and not frames, and the file does not say how often they were taken. Export "
-            "the data set with its images, and make the session from those."
+            "the data set with its images, and make the session from those.",
+            "Roboflow's samples of a video",
         )
     found = _NUMBERED.fullmatch(plain)
     return (found[1], int(found[2])) if found else None
@@ -90,6 +91,11 @@ class Numbering:
                 "which is not in the footage. If the labels are of one video, name it "
                 "with --source."
             )
+        if not clip.tracked:
+            return (
+                f"by number, and the session has {clip.source} as unrelated images. If they are "
+                "its frames, name it with --source, or make the session with --folders frames."
+            )
         return clip
 
     def _clips_named(self, series: Series) -> list[Clip]:
@@ -106,9 +112,9 @@ class Numbering:
         folders, is_video = telling(series.location), clip.kind == "video"
         home = telling(clip.path.parent.parts)
         ours = (*home, clip.path.name) if is_video else telling(clip.path.parts)
-        paths = [folders[: len(folders) - up] for up in range(min(_FOLDERS_UP, len(folders)))]
-        if not is_video:  # its own folder may be one, such as img1, that tells nothing
-            paths = paths[: 1 if ours == home else None]
+        paths = [folders]
+        while paths[-1] and (is_split(last := paths[-1][-1]) or _PART.fullmatch(folder_key(last))):
+            paths.append(paths[-1][:-1])
         paths = [path for path in paths if not (is_video and path == home)]
         paths.append((*folders, *telling(series.hint)) if telling(series.hint) else ())
         fit = max(shared_tail(path, ours) for path in paths)
