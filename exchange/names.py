@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 _FRAME_NUMBER = re.compile(r"_f(\d{6,})", re.IGNORECASE)
 _LONGEST_SLUG = 60
-# Label Studio's hash or UUID, and the digest of a copy in returns/. A date or a word is no hash.
+# Label Studio's hash or UUID, and the digest of a copy in returns/. A date, a word or a
+# camera's reel, such as a001, is no hash.
 _HASH = (
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?!(19|20)\d\d[01]\d[0-3]\d+[-_])[0-9a-f]{8,}"
-    r"|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{4}"
+    r"|(?=(\d*[a-f]){2})(?=([a-f]*\d){2})[0-9a-f]{4}"
 )
 _PREFIX = re.compile(rf"({_HASH})(-|__)|confirmed[-_ ]*|copy of |round-\d+[-_]+", re.IGNORECASE)
 _ROBOFLOW = re.compile(r"(_[a-z]{3,4})?\.rf\.[0-9a-z]+$", re.IGNORECASE)
@@ -34,6 +35,10 @@ def clip_slug(name: str, taken: Collection[str]) -> str:
         copy += 1
         slug = f"{base}-{copy}"
     return slug
+
+
+def has_digest(slug: str) -> bool:
+    return bool(re.search(r"-[0-9a-f]{6}(-\d+)?$", slug))
 
 
 def is_latin(name: str) -> bool:

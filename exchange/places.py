@@ -96,6 +96,6 @@ def is_split(part: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def folder_key(part: str) -> str:
-    """An archive or a video stands for the folder of its name."""
-    key = re.sub(r"^obj_(.+)_data$", r"\1", _ENDING.sub("", name_key(part)))
+    """An archive or a video stands for the folder of its name. Our exports write `_images`."""
+    key = re.sub(r"^obj_(.+)_data$", r"\1", _ENDING.sub("", name_key(part).lstrip("_")))
     return "val" if key in ("valid", "validation") else key

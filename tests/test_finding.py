@@ -257,7 +257,7 @@ def test_images_that_cvat_may_have_ordered_otherwise():
     footage("p/1.png", "p/2.png", "p/10.png")
     meta = cvat_task(3).replace("interpolation", "annotation")
     with pytest.raises(IsaError, match="order"):
-        bring(start("p"), cvat_video(meta, cvat_track({1: 12, 2: None})), empty="skip")
+        bring(start("p"), cvat_video(meta, cvat_track({1: 12, 2: None})), source="p")
 
 
 def test_label_studios_video_must_have_the_videos_frames():
@@ -304,6 +304,17 @@ def test_an_export_of_namesakes_is_imported_again(format):
     assert bring(first, dialects.coco(listed, SIZE)) == listed
     first.export("out", format)
     assert bring(start("d"), {}, "out") == listed
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo", "voc", "cvat"])
+def test_an_export_of_some_frames_and_of_pages_is_imported_again(format):
+    footage("cam.mp4", "1.png", "2.png")
+    Image.open("1.png").save("stack.tif", save_all=True, append_images=[Image.open("2.png")])
+    first = start("cam.mp4", "stack.tif", name="first")
+    expected = bring(first, dialects.coco({"cam_f000003.jpg": [A], "stack_f000001.jpg": [B]}, SIZE))
+    first.export("out", format)
+    assert bring(start("stack.tif", "cam.mp4"), {}, "out") == expected
+    assert expected == {("cam.mp4", 3): [A], ("stack.tif", 1): [B]}
 
 
 def test_an_older_sessions_slug_is_no_evidence():

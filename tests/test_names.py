@@ -26,7 +26,9 @@ def test_a_token_is_not_found_inside_another_name():
     assert find_token("cam_f0000012.jpg", {"cam_f000001"}) is None
 
 
-@pytest.mark.parametrize("prefix", ["north_", "north-", "north ", "cafe-", "20240131-", "2-"])
+@pytest.mark.parametrize(
+    "prefix", ["north_", "north-", "north ", "cafe-", "a001-", "20240131-", "2-"]
+)
 def test_another_clips_name_is_no_prefix(prefix):
     assert find_token(f"{prefix}gate_f000000.jpg", {"gate_f000000"}) is None
     assert find_token("gate_f000000_f000001.jpg", {"gate_f000000"}) is None

@@ -55,7 +55,9 @@ def _image(
     if frame and source.lower().endswith(VIDEO_SUFFIXES):
         index = int(frame[1]) - (first if int(frame[1]) >= first else 0)
         return Picture(name, boxes, width, height, source, index)
-    return Picture(name, boxes, width, height, folder=image.get("subset", ""))
+    # An id counts from 0, so a name that agrees with it does too.
+    position = int(frame[1]) if frame and str(int(frame[1])) == image.get("id") else None
+    return Picture(name, boxes, width, height, None, position, folder=image.get("subset", ""))
 
 
 def _shape(entry: Element, label: str, where: str, collector: Collector) -> Shape | None:

@@ -88,7 +88,7 @@ def _starts_as_row(line: str) -> bool:
 def _rows(file: LabelFile) -> list[list[float]]:
     first = _first_row(file)
     separator = next((mark for mark in ";," if first.count(mark) >= 5), None)
-    rows, columns = [], 0
+    rows, columns = list[list[float]](), 0
     for at, line in enumerate(file.lines, 1):
         if _starts_as_row(line) or (rows and line.strip(",;") and not line.startswith("#")):
             cells = line.replace('"', "").rstrip(",;").split(separator)

@@ -12,7 +12,7 @@ from exchange import timelines
 from exchange.companions import REQUEST
 from exchange.document import Picture
 from exchange.errors import BadFile, IsaError
-from exchange.names import base_name, clip_slug, is_latin, name_key, stem, token_parts
+from exchange.names import base_name, clip_slug, has_digest, is_latin, name_key, stem, token_parts
 from exchange.places import Place, shared_tail, telling
 from exchange.returns import Member
 from isa_core.intake.image_names import Elsewhere, ImageNames
@@ -181,7 +181,7 @@ class Finder:
         self._names.check_absent(picture.file_name, place)
         name, number = _numbered(picture) or ("", None)
         clip = self._numbering.clip_of(Series.of(name, place))
-        has_folders = any(clip.kind != "video" for clip in self._clips)
+        has_folders = any(clip.is_folder for clip in self._clips)
         if isinstance(clip, str) and number is not None and not has_folders:
             raise Elsewhere(f"it lists {_shown(picture)}, {clip}")
         if isinstance(clip, str) or number is None or not self._is_numbered(clip, picture):
@@ -203,7 +203,7 @@ class Finder:
 
     def _is_numbered(self, clip: Clip, picture: Picture) -> bool:
         """Images that have names are not found by number while the file uses those names."""
-        if clip.kind == "video":
+        if not clip.is_folder:
             return True
         is_meant = self._chosen is not None or picture.source == clip.source
         return clip.tracked and is_meant and clip.number not in self._names.matched
@@ -239,7 +239,9 @@ class Finder:
     @cached_property
     def _slugs(self) -> dict[str, Clip]:
         """A newer session of the same footage may give a clip another slug than it has here."""
-        newer = {_slug_today(c): c for c in self._clips if self._asked is None and _is_older(c)}
+        older = [clip for clip in self._clips if self._asked is None and _is_older(clip)]
+        uses = Counter(map(_slug_today, older))
+        newer = {_slug_today(clip): clip for clip in older if uses[_slug_today(clip)] == 1}
         return newer | {clip.slug: clip for clip in self._clips}
 
 
@@ -275,11 +277,11 @@ def _series(video: Picture, member: Member) -> Series:
 
 
 def _slug_today(clip: Clip) -> str:
-    return clip_slug(stem(clip.source) if clip.kind == "video" else base_name(clip.source), ())
+    return clip_slug(base_name(clip.source) if clip.is_folder else stem(clip.source), ())
 
 
 def _is_older(clip: Clip) -> bool:
-    return not clip.slug.startswith(_slug_today(clip))
+    return not base_name(clip.source).isascii() and not has_digest(clip.slug)
 
 
 def _has_vague_slug(clip: Clip) -> bool:

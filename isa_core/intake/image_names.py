@@ -31,7 +31,7 @@ class ImageNames:
     def __init__(self, clips: Sequence[Clip], chosen: Clip | None) -> None:
         """`chosen` is the clip that the user says the labels are of."""
         self._clips, self._chosen = clips, chosen
-        self._folders = [clip for clip in clips if clip.kind != "video"]
+        self._folders = [clip for clip in clips if clip.is_folder]
         self._fit = cache(self._fit_of)
         self._ranked = cache(self._rank)
         self._sources = {clip.source: clip.number for clip in self._folders}

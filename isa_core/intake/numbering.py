@@ -91,7 +91,7 @@ class Numbering:
                 "which is not in the footage. If the labels are of one video, name it "
                 "with --source."
             )
-        if not clip.tracked:
+        if clip.is_folder and not clip.tracked:
             return (
                 f"by number, and the session has {clip.source} as unrelated images. If they are "
                 "its frames, name it with --source, or make the session with --folders frames."
@@ -109,7 +109,7 @@ class Numbering:
 
     def _fit(self, series: Series, clip: Clip) -> int:
         """A folder that holds several videos names none of them, even if one has its name."""
-        folders, is_video = telling(series.location), clip.kind == "video"
+        folders, is_video = telling(series.location), not clip.is_folder
         home = telling(clip.path.parent.parts)
         ours = (*home, clip.path.name) if is_video else telling(clip.path.parts)
         paths = [folders]
@@ -137,7 +137,7 @@ def _called(name: str, clips: Sequence[Clip]) -> list[Clip]:
 
 def _names_of(clip: Clip) -> set[str]:
     names = {base_name(clip.source), clip.path.name}
-    return names | set(map(stem, names)) if clip.kind == "video" else names
+    return names | set(map(stem, names)) if not clip.is_folder else names
 
 
 def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:
@@ -147,11 +147,9 @@ def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:
     for name in (name for name in names if ours and folder_key(name) != folder_key(ours[0])):
         other = Path(*(name if part == ours[0] else part for part in clip.path.parts))
         with suppress(OSError, ValueError):
-            if clip.kind == "video" and other.with_name(name + clip.path.suffix).is_file():
+            if not clip.is_folder and other.with_name(name + clip.path.suffix).is_file():
                 return True
-            if clip.kind != "video" and originals.differs(
-                other / str(clip.frames[0].file), clip, 0
-            ):
+            if clip.is_folder and originals.differs(other / str(clip.frames[0].file), clip, 0):
                 return True
     return False
 
@@ -211,11 +209,9 @@ def _at_true_rate(timeline: Timeline, clip: Clip, roughly: bool) -> Timeline:
 
 def _slots(timeline: Timeline, clip: Clip) -> Sequence[int | None]:
     """The position of each of the timeline's frames. A folder may lack images that it counts."""
-    if clip.kind == "video" or (timeline.picture.source == clip.source and not timeline.of_images):
+    if not clip.is_folder or (timeline.picture.source == clip.source and not timeline.of_images):
         return range(len(clip))
     positions = {str(frame.file): at for at, frame in enumerate(clip.frames)}
-    if len(positions) < len(clip):  # pages of one file
-        return range(len(clip))
     aside = [path.name for path in originals.not_in_session(clip) if originals.fault_of(path)]
     names = sorted([*positions, *aside], key=lambda name: natural_order(Path(name)))
     if timeline.of_images and names != sorted(names):
