@@ -26,6 +26,7 @@ def files_settle_quickly(monkeypatch):
 @pytest.fixture(autouse=True)
 def own_preferences(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from exchange.boxes import Boxes
 from isa_core import IsaError
 from isa_core.export.mp4 import write_mp4
 from isa_core.store.workspace import Workspace
+from tests.helpers import drop, exported
 from tests.staging import FISH, reviewed, set_labels, stage
 
 BOX = [40, 60, 60, 30]
@@ -203,3 +204,13 @@ def test_an_imported_track_is_not_split_by_older_labels(staged, bring):
     set_labels(Workspace(session.path), Boxes.of(older, track=[1, 2, 1], frame=[0, 1, 1]))
     bring(session, {0: [at(0, 5)], 1: [at(99, 5), at(110)], 2: [at(200, 5)]})
     assert tracks_of(session) == [[0, 99, 200], [110]]
+
+
+@pytest.mark.parametrize("labels_all", [False, True])
+def test_frames_that_were_labelled_without_knowing_a_class_are_no_negatives(session, labels_all):
+    if labels_all:
+        session.auto()
+    session.submit(drop(session, {0: [BOX]}))
+    assert [image["frame_index"] for image in exported(session)["images"]] == [0]
+    session.auto()
+    assert len(exported(session)["images"]) == 60

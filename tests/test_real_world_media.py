@@ -109,8 +109,8 @@ def everything(tmp_path_factory, quick):
         media.with_name("сессия 1"), media, ["bar"], folders="frames", **settings
     )
     session.step()
-    session.export(media.with_name("set"), images=True)
     session.auto()
+    session.export(media.with_name("set"), images=True)
     return session
 
 

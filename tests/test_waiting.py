@@ -58,8 +58,8 @@ def test_the_first_request_takes_only_its_own_frames(tmp_path, footage, quick, i
     session.step()
     assert snapshot(session.path) == before
     told = isa("export", session.path, "-o", tmp_path / "early.json").stderr
-    assert f"{60 - asked} frame(s) are not labelled yet" in told
-    assert [image["origin"] for image in exported(session)["images"]].count("none") == 60 - asked
+    assert f"Left out {60 - asked} frames" in told
+    assert len(exported(session)["images"]) == asked
     assert session.auto().unlabelled_frames == 0
 
 

@@ -1,6 +1,6 @@
 """The best labels so far: people's where a frame was reviewed, the model's everywhere else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -56,7 +56,7 @@ def best_labels(workspace: Workspace) -> Document:
         ledger, classes = Ledger.read(tables), tables.classes().names
         labels = clip_labels(clips := workspace.clips, tables, ledger)
     folders = sum(clip.is_folder for clip in clips)
-    pictures = []
+    pictures, early = [], []
     for clip, own in zip(clips, labels, strict=True):
         for position, boxes in enumerate(own.by_frame(len(clip))):
             name = clip.frames[position].file
@@ -68,10 +68,20 @@ def best_labels(workspace: Workspace) -> Document:
             if review := ledger.reviews.get(key):
                 pictures.append(replace(picture, origin="human", annotator=review.answer.annotator))
             else:
+                early += [len(pictures)] * ledger.predates_answers(key)
                 pictures.append(
                     replace(picture, origin="model" if ledger.has_boxes(key) else "none")
                 )
+    # A detector that never found a class that people draw has not labelled these frames for it.
+    drawn = _classes(review.boxes for review in ledger.reviews.values()) if early else set()
+    if drawn - _classes(pictures[place].boxes for place in early):
+        for place in early:
+            pictures[place] = replace(pictures[place], origin="none")
     return Document(classes, pictures)
+
+
+def _classes(frames: Iterable[Boxes]) -> set[int]:
+    return set(Boxes.concat(frames).objects.label.tolist())
 
 
 def _imported_from(ledger: Ledger) -> dict[FrameKey, str]:

@@ -59,8 +59,19 @@ class Ledger:
         return key in self.proposals or self.is_labelled(key)
 
     def is_labelled(self, key: FrameKey) -> bool:
+        return self._stamp(key) is not None
+
+    def predates_answers(self, key: FrameKey) -> bool:
+        """Whether the frame's boxes were made before the model had learnt from anyone."""
+        if stamp := self._stamp(key):
+            return not stamp.taught
+        return bool(self.rounds) and key in self.rounds[0].frames
+
+    def _stamp(self, key: FrameKey) -> Stamp | None:
         after = bisect_right(self._starts, key)
-        return after > 0 and self._stretches[after - 1].has(key)
+        if after > 0 and self._stretches[after - 1].has(key):
+            return self.stamps[self._stretches[after - 1]]
+        return None
 
     @cached_property
     def _stretches(self) -> list[Stretch]:

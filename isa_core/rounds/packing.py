@@ -1,6 +1,8 @@
 """`pack`: the open round as a zip."""
 
+import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from exchange.errors import IsaError
@@ -36,6 +38,11 @@ def pack_round(
         publish(workspace, ledger, progress)
     with place.file() as draft:
         write_pack(draft, folder.share(annotator).path, workspace.exchange)
+        with draft.open("rb") as pack:
+            digest = hashlib.file_digest(pack, "sha256").hexdigest()
+    # If it comes back as it is, its drafts are not submitted. Anyone who may read may pack.
+    with suppress(IsaError), workspace.writing() as tables:
+        tables.add_sent([digest])
     return target
 
 

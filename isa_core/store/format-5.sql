@@ -1,4 +1,4 @@
--- What format 5 adds to schema.sql: how frames are read. Footage from format 4 has no rows here.
+-- What format 5 adds to schema.sql. Footage and answers from format 4 have no rows here.
 
 CREATE TABLE streams (  -- which of a file's video streams a clip is, unless it is the first
     clip INTEGER NOT NULL UNIQUE REFERENCES clips,
