@@ -128,6 +128,12 @@ def test_an_image_of_another_shape_is_another_image():
     footage("p/a.png")
     with pytest.raises(IsaError, match="another image of that name"):
         bring(start("p"), dialects.coco({"a.png": [A]}, (128, 64)))
+    footage("cam.mp4")
+    files = {"gt.txt": mot(1), "labels.txt": "fish", "seqinfo.ini": "imWidth=192\nimHeight=64"}
+    session = start("cam.mp4", name="video")
+    with pytest.raises(IsaError, match="as 192x64"):
+        bring(session, files)
+    assert bring(session, files, source="cam.mp4") == {("cam.mp4", 0): [("fish", 6, 16, 18, 48)]}
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,28 @@
 """Which frame of the footage a label is for, in a return or in an import."""
 
 import json
+import shlex
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from exchange import timelines
 from exchange.companions import REQUEST
 from exchange.document import Picture
 from exchange.errors import BadFile, IsaError
-from exchange.names import base_name, clip_slug, has_digest, is_latin, name_key, stem, token_parts
+from exchange.names import (
+    base_name,
+    name_key,
+    stem,
+    token_parts,
+    without_roboflow,
+)
 from exchange.places import Place, shared_tail, telling
 from exchange.returns import Member
+from isa_core.intake import slugs
 from isa_core.intake.image_names import Elsewhere, ImageNames
 from isa_core.intake.numbering import Numbering, Series, split_number, unroll
 from isa_core.media.clip import Clip, FrameKey
@@ -24,6 +32,7 @@ NUMBERED = (
     "its frames are numbered, as in a video, and not named as the images were. Export it as COCO "
     "or as CVAT for images. Labels of a whole video go in by `isa import`."
 )
+_SAME_SHAPE = 0.02
 
 
 class Finder:
@@ -44,6 +53,7 @@ class Finder:
         self._chosen = None if source is None else _choose(self._clips, source)
         self._names = ImageNames(self._clips, self._chosen)
         self._numbering = Numbering(self._clips, self._chosen)
+        self._slugs = slugs.by_slug(self._clips)
         self._session_at = cache(_session_at)
         self._from_zero: set[int] = set()
         self._unrolled: dict[int, FrameKey] = {}
@@ -70,17 +80,21 @@ class Finder:
         return [self._unroll(m, roughly) if m.document.timelines else m for m in members]
 
     def locate(self, picture: Picture, member: Member) -> FrameKey | None:
-        if id(picture) in self._unrolled:
-            return self._unrolled[id(picture)]
         if self._asked is not None:
             return self._in_return(picture, member, self._asked)
         try:
-            key = self._by_names(picture, member) or self._by_number(picture, member)
+            key = (
+                self._unrolled.get(id(picture))
+                or self._by_names(picture, member)
+                or self._by_number(picture, member)
+            )
             if not 0 <= key.position < len(clip := self._clips[key.clip]):
                 raise Elsewhere(
                     f"it lists {_shown(picture)}, but {clip.source} has only {len(clip)} frames.",
                     "past the end of the footage",
                 )
+            if self._chosen is None:
+                _check_shape(picture, clip, key.position)
         except Elsewhere as fault:
             self._pass_over(fault, 1)
             return None
@@ -161,7 +175,7 @@ class Finder:
             if (clip := self._slugs.get(slug)) is None:
                 continue
             is_ours = self._asked is not None or member.document.session == self._workspace.id
-            if slug == clip.slug and not is_ours and _has_vague_slug(clip):
+            if slug == clip.slug and not is_ours and slugs.is_vague(clip):
                 if self._chosen is None:
                     raise BadFile(
                         f"it lists {base_name(name)!r}, and in an older session {slug!r} may "
@@ -236,14 +250,6 @@ class Finder:
             raise BadFile(f"{fault} To leave out such images, add --skip-unknown.") from fault
         self.skipped[fault.kind] += images
 
-    @cached_property
-    def _slugs(self) -> dict[str, Clip]:
-        """A newer session of the same footage may give a clip another slug than it has here."""
-        older = [clip for clip in self._clips if self._asked is None and _is_older(clip)]
-        uses = Counter(map(_slug_today, older))
-        newer = {_slug_today(clip): clip for clip in older if uses[_slug_today(clip)] == 1}
-        return newer | {clip.slug: clip for clip in self._clips}
-
 
 def _choose(clips: list[Clip], source: str) -> Clip:
     given = name_key(source.rstrip("/"))
@@ -260,6 +266,22 @@ def _choose(clips: list[Clip], source: str) -> Clip:
     raise IsaError(f"{source!r} is not one source of this session. Name one of: {sources}.")
 
 
+def _check_shape(picture: Picture, clip: Clip, position: int) -> None:
+    """Data sets are resized evenly, or made square. A turned image has a message of its own."""
+    width, height = clip.frames[position][:2]
+    wide, high, bare = picture.width, picture.height, stem(picture.file_name)
+    if not wide or not high or wide == high or (high, wide) == (width, height):
+        return
+    is_stretched = abs(wide * height / (high * width) - 1) > _SAME_SHAPE + 1 / min(wide, high)
+    if is_stretched and without_roboflow(bare) == bare:
+        raise Elsewhere(
+            f"it gives {_shown(picture)} as {wide}x{high}, and in {clip.source} it is "
+            f"{width}x{height}, so it is another image of that name, or a cropped one. If it was "
+            f"only stretched, add --source {shlex.quote(clip.source)}.",
+            "of another size",
+        )
+
+
 def _has_source(picture: Picture) -> bool:
     """Other tools have their own uses for `source` alone."""
     return bool(picture.source) and picture.frame_index is not None
@@ -274,19 +296,6 @@ def _numbered(picture: Picture) -> tuple[str, int] | None:
 def _series(video: Picture, member: Member) -> Series:
     place = Place.of(replace(video, file_name="", source=None), member)
     return Series.of(video.source or "", place)
-
-
-def _slug_today(clip: Clip) -> str:
-    return clip_slug(base_name(clip.source) if clip.is_folder else stem(clip.source), ())
-
-
-def _is_older(clip: Clip) -> bool:
-    return not base_name(clip.source).isascii() and not has_digest(clip.slug)
-
-
-def _has_vague_slug(clip: Clip) -> bool:
-    """Slugs once dropped all but Latin letters, so that 東口 and 西口 were both `clip`."""
-    return not is_latin(base_name(clip.source)) and _is_older(clip)
 
 
 def _session_at(folder: Path) -> str | None:

@@ -1,5 +1,6 @@
 """Finding an image of a folder source by its own name, among namesakes in other folders."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
@@ -12,8 +13,6 @@ from exchange.places import Folders, Place, folder_key, is_split, shared_tail, t
 from exchange.words import listed
 from isa_core.intake import originals
 from isa_core.media.clip import Clip, FrameKey
-
-_SAME_SHAPE = 0.02
 
 _Namesakes = dict[int, list[FrameKey]]
 """By clip."""
@@ -81,13 +80,13 @@ class ImageNames:
             raise Elsewhere(f"it lists {name!r}, which is not of {self._chosen.source}.")
         key = self._narrow(keys, name, picture, place)
         if own is None and (other := self._other_folder(key, place)):
+            source = shlex.quote(self._clips[key.clip].source)
             raise Elsewhere(
                 f"it lists {base_name(name)!r} of the folder {other}, and the session's "
                 f"{self._describe(key)} is of another folder. If they are one image, import that "
-                f"folder's labels alone with --source {self._clips[key.clip].source}.",
+                f"folder's labels alone with --source {source}.",
                 "of another folder",
             )
-        self._check_shape(key, name, picture)
         return key
 
     def check_absent(self, name: str, place: Place) -> None:
@@ -95,7 +94,7 @@ class ImageNames:
         plain = without_prefixes(without_roboflow(name_key(stem(name))))
         found = [pair for key in (*plain, name_key(base_name(name))) for pair in self._absent[key]]
         for clip, image in sorted(found, key=lambda pair: self._fit(place, pair[0]))[-1:]:
-            add = f"Add it with isa add SESSION {self._clips[clip].path}."
+            add = f"Add it with isa add SESSION {shlex.quote(str(self._clips[clip].path))}."
             if fault := originals.fault_of(image):
                 raise Elsewhere(
                     f"it lists {image.name!r}, which was set aside: {fault}",
@@ -160,21 +159,6 @@ class ImageNames:
             return None
         is_source = folder_key(theirs) in self._source_names - set(map(folder_key, ours))
         return theirs if outdone or is_source or (is_stated and place.firm and not fit) else None
-
-    def _check_shape(self, key: FrameKey, name: str, picture: Picture) -> None:
-        """Data sets are resized evenly, or made square. A turned image has a message of its own."""
-        width, height = self._clips[key.clip].frames[key.position][:2]
-        wide, high = picture.width, picture.height
-        if self._chosen or not wide or not high or wide == high or (high, wide) == (width, height):
-            return
-        is_stretched = abs(wide * height / (high * width) - 1) > _SAME_SHAPE + 1 / min(wide, high)
-        if is_stretched and without_roboflow(stem(name)) == stem(name):
-            raise Elsewhere(
-                f"it gives {name!r} as {wide}x{high}, and {self._describe(key)} is "
-                f"{width}x{height}, so it is another image of that name, or a cropped one. If it "
-                f"was only stretched, add --source {self._clips[key.clip].source}.",
-                "of another size",
-            )
 
     def _fit_of(self, place: Place, number: int) -> tuple[int, int]:
         """An export of ours has a folder for each clip, named by its slug."""

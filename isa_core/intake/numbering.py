@@ -1,9 +1,11 @@
 """Labels that give frames by number: which clip they are of, and which frame a number is."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ from isa_core.media.clip import Clip
 from isa_core.media.finding import natural_order
 
 _PART = re.compile(r"(job|task|part)[\s_-]*\d+")
+_SPELLINGS: tuple[Callable[[str], str], ...] = (name_key, letters)
 _SAME_RATE = 0.01
 _NUMBERED = re.compile(r"(.*?)(?:[\s_.#-]+f|^f|[\s_.#-]*frame)?[\s_.#-]*(?<!\d)(\d{1,9})")
 _ROBOFLOW_SAMPLE = re.compile(rf"_({'|'.join(s[1:] for s in VIDEO_SUFFIXES)})-t?\d+$")
@@ -102,7 +105,7 @@ class Numbering:
         """By the series' name if it has one, and then by its folders."""
         if exact := [clip for clip in self._clips if clip.source == series.name]:
             return exact
-        clips = _called(series.name, self._clips) if series.name else self._clips
+        clips = self._called(series.name) if series.name else self._clips
         fits = [self._fit(series, clip) for clip in clips]
         least = max([*fits, 0 if series.name else 1])
         return [clip for clip, fit in zip(clips, fits, strict=True) if fit == least]
@@ -122,22 +125,30 @@ class Numbering:
             fit = max(fit, shared_tail(folders, home) + bool(fit))
         return max(fit, folders[-1:] == (clip.slug,) and clip.slug not in ("clip", *home[-1:]))
 
+    def _called(self, name: str) -> list[Clip]:
+        """Those that a video's name or path, or the start of a frame's name, may mean."""
+        path = PureWindowsPath(name)
+        folders = () if path.anchor else telling(path.parts[:-1])[-1:]
+        for spelling, plain in product(_SPELLINGS, without_prefixes(path.name)):
+            clips = self._by_name.get((spelling, spelling(plain)), [])
+            if folders:
+                clips = [c for c in clips if shared_tail(folders, telling(c.path.parts[:-1]))]
+            if clips:
+                return clips
+        return []
 
-def _called(name: str, clips: Sequence[Clip]) -> list[Clip]:
-    """Those that a video's name or path, or the start of a frame's name, may mean."""
-    path = PureWindowsPath(name)
-    folders = () if path.anchor else telling(path.parts[:-1])[-1:]
-    clips = [c for c in clips if not folders or shared_tail(folders, telling(c.path.parts[:-1]))]
-    for spelling in (name_key, letters):
-        for plain in filter(None, map(spelling, without_prefixes(path.name))):
-            if found := [clip for clip in clips if plain in map(spelling, _names_of(clip))]:
-                return found
-    return []
+    @cached_property
+    def _by_name(self) -> dict[tuple[Callable[[str], str], str], list[Clip]]:
+        found = defaultdict(list)
+        for spelling, clip in product(_SPELLINGS, self._clips):
+            for name in set(map(spelling, _names_of(clip))) - {""}:
+                found[spelling, name].append(clip)
+        return found
 
 
 def _names_of(clip: Clip) -> set[str]:
     names = {base_name(clip.source), clip.path.name}
-    return names | set(map(stem, names)) if not clip.is_folder else names
+    return names if clip.is_folder else names | set(map(stem, names))
 
 
 def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:

@@ -159,8 +159,8 @@ def _place(picture: Picture, clip: Clip, position: int) -> tuple[Boxes, dict[str
     boxes = scaled.clipped(frame.width, frame.height)
     if len(drawn) and not len(boxes):
         raise BadFile(
-            f"every box on {picture.file_name} lies outside the picture. Delete them, or export "
-            "the boxes of the picture as it was sent."
+            f"every box on {picture.file_name} lies outside the image, which is "
+            f"{frame.width}x{frame.height}. Delete them, or draw them on the image at that size."
         )
     flat, outside = len(picture.boxes) - len(drawn), len(drawn) - len(boxes)
     return boxes, {"zero size": flat, "outside the image": outside}
