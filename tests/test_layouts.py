@@ -48,7 +48,7 @@ def rows(files):
         (f"12 {BOX} 0.9", "", 0.9, 12),
         (f"{POLYGON} 0.9", "", 0.9, -1),
         (f"{POLYGON} 3", "", 1, 3),
-        (f"{POLYGON} 0.9 1", "", 0.9, 1),
+        (f"{POLYGON} 0.9 2", "", 0.9, 2),
         (f"{BOX} 0.2 0.4 2 0 0 0", "", 1, -1),
         (f"{BOX}{' 0.2 0.4 1' * 17}", "", 1, -1),
         (f"{BOX} 0.2 0.4 0.3 0.6", "kpt_shape: [2, 2]", 1, -1),
@@ -70,6 +70,7 @@ def test_a_triangle_on_the_edge_is_told_from_a_tracked_box_by_its_neighbours():
     ("text", "cause"),
     [
         ("0 0.25 0.5 0.2 0.1 0.2 0.5 0.3 0.5\n", "kpt_shape"),
+        (f"0 {POLYGON} 0.9 1\n", "on the image's edge"),
         (f"0 0.99 {BOX}\n", "second column"),
         (f"0 {BOX} 1.57\n", "neither a score"),
         (f"0 {POLYGON}\n0 {POLYGON[:-5]}\n", "cut off"),

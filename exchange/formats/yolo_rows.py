@@ -21,6 +21,8 @@ from exchange.formats.values import MEND, count, number, track
 _FAR_OUTSIDE = 2.0
 """A box may pass the image's edge, but a value beyond this is in pixels."""
 _SLACK = 0.02
+_ENOUGH_ROWS = 3
+"""So many polygons do not all end on the image's edge by chance."""
 _FILES_SAMPLED, _ROWS_SAMPLED = 200, 5
 
 
@@ -77,7 +79,7 @@ def _layout(
     if not is_outlines and (flagged := _flagged_points(longer, others)):
         return partial(_posed, flagged)
     even = [row for row in longer if len(row.values) % 2 == 0]
-    if even and _end_in_ids(even, others):
+    if even and _end_in_ids(even, others, is_outlines):
         return _tracked
     for row in longer if even else ():
         _check(len(row.values) % 2 == 0, row)
@@ -135,7 +137,7 @@ def _flagged_points(rows: list[_Row], others: _Others) -> int:
     return length - 4 if found <= {0, 1, 2} and (2 in found or length > 12) else 0
 
 
-def _end_in_ids(rows: list[_Row], others: _Others) -> bool:
+def _end_in_ids(rows: list[_Row], others: _Others, is_outlines: bool) -> bool:
     """Or else in a polygon's last point, which is a whole number only on the image's edge."""
 
     def is_certain(row: _Row) -> bool:
@@ -148,13 +150,23 @@ def _end_in_ids(rows: list[_Row], others: _Others) -> bool:
         return True
     if not all(map(may, rows)):
         return False
-    rows = rows + [row for row in others() if len(row.values) > 4 and len(row.values) % 2 == 0]
-    return any(map(is_certain, rows)) or all(
+    sample = [row for row in others() if len(row.values) > 4 and len(row.values) % 2 == 0]
+    is_few, rows = max(len(rows), len(sample)) < _ENOUGH_ROWS, rows + sample
+    if any(map(is_certain, rows)):
+        return True
+    if (is_few and is_outlines) or not all(
         may(row)
         and row.values[-1] not in row.values[1:-2:2]
         and (_fits(row.values[:4]) if len(row.values) == 6 else row.values[-1] == 1)
         for row in rows
-    )
+    ):
+        return False
+    if is_few and len(rows[0].values) > 6:
+        raise BadFile(
+            f"{rows[0].where} ends in a polygon's point on the image's edge, or in a score and a "
+            "track id. Write a point's 1 as 1.0, or remove the id."
+        )
+    return True
 
 
 def _look_posed(rows: list[_Row]) -> bool:
