@@ -85,13 +85,12 @@ class Session:
 
     def is_of(self, sources: AnyPaths, classes: Sequence[str] | None) -> bool:
         """Whether it has this footage, and knows these classes."""
-        from isa_core.media.finding import by_source, find_footage
+        from isa_core.media.finding import are_among
 
-        given = {path.resolve() for path in by_source(find_footage(as_paths(sources)))}
+        has_footage = are_among(as_paths(sources), self._workspace.clips)
         known = self._workspace.classes().labels()
-        own = {clip.path.resolve() for clip in self._workspace.clips}
         names = [] if classes is None else check_names(classes)
-        return given <= own and all(class_key(name) in known for name in names)
+        return has_footage and all(class_key(name) in known for name in names)
 
     def status(self) -> Status:
         return self._status(self._workspace.engine_is_running())

@@ -58,7 +58,7 @@ class Status:
     frames: int
     reviewed_frames: int
     unlabelled_frames: int = field(compare=False)
-    """Those that the engine has not come to yet. An export lists them without boxes."""
+    """Those that the engine has not come to yet. An export leaves them out."""
     draft_frames: int
     """Edited in the open or the last round's folder, and not taken in."""
     budget_frames: int

@@ -5,8 +5,9 @@ import shutil
 import pytest
 from PIL import Image
 
-from isa_core import IsaError, Session
+from isa_core import IsaError, Progress, Session
 from isa_core.demo.aquarium import make_aquarium
+from isa_core.media.sources import index_clips
 from isa_core.media.video import read_video
 from tests import stills
 from tests.helpers import BOX, answer_truthfully, drop, exported, human_boxes, set_setting, snapshot
@@ -82,3 +83,13 @@ def test_bad_footage_adds_nothing(tmp_path):
     with pytest.raises(IsaError, match="cannot be read"):
         session.add(tmp_path / "broken.mp4")
     assert session.status().frames == 3
+
+
+def test_namesake_videos_have_the_same_tokens_in_any_order(tmp_path, footage):
+    videos = [tmp_path / side / "cam.mp4" for side in "ab"]
+    for video in videos:
+        video.parent.mkdir()
+        shutil.copy(footage / "tank.mp4", video)
+    for order in (videos, videos[::-1]):
+        slugs = {clip.source: clip.slug for clip in index_clips(order, None, Progress())}
+        assert slugs == {"a/cam.mp4": "a-cam", "b/cam.mp4": "b-cam"}

@@ -16,7 +16,7 @@ from isa_core.media.omissions import Omissions
 from isa_core.media.pictures import is_plain, read_picture
 from isa_core.media.sources import describe_clip, index_clips
 from tests.heifs import save_heif
-from tests.helpers import folder_of, request_of
+from tests.helpers import BOX, drop, folder_of, request_of
 from tests.numbered import (
     encode,
     encode_streams,
@@ -24,10 +24,11 @@ from tests.numbered import (
     number_on,
     numbered,
     save_pages,
+    thermal,
     with_cover,
     with_sizes,
 )
-from tests.staging import stage
+from tests.staging import scan, stage
 
 
 class Notes(Progress):
@@ -242,7 +243,7 @@ def test_each_camera_of_a_file_is_a_clip_and_its_previews_are_none(tmp_path):
 
 
 def test_each_frame_of_a_video_keeps_its_own_size(tmp_path, quick):
-    sizes = [(128, 64), (64, 128), (256, 128)]
+    sizes = [(128, 64), (64, 128), (128, 256)]
     path = with_sizes(tmp_path / "a.h264", sizes, 4)
     session = Session.create(tmp_path / "s", path, ["bar"], **quick | {"budget": 6})
     (clip,) = session._workspace.clips
@@ -255,3 +256,29 @@ def test_each_frame_of_a_video_keeps_its_own_size(tmp_path, quick):
         assert number_on(image) == entry["frame_index"] and is_upright(image)
     session.auto()
     assert all(image.origin == "model" for image in session.labels().pictures)
+    with session._workspace.reading() as tables:
+        assert {4, 8} <= set(tables.labels.cuts()[0])
+
+
+@pytest.mark.parametrize("format", ["coco", "cvat"])
+def test_an_export_of_a_heic_or_of_unrelated_pages_can_be_imported(tmp_path, format):
+    heic = save_heif(tmp_path / "a.heic", numbered(0))
+    pages = save_pages(tmp_path / "b.tif", [numbered(1), photo(64, 90)])
+    for path in (heic, pages):
+        first, second = (stage(tmp_path / f"{path.stem}{n}", path, {0: []}) for n in (1, 2))
+        drop(first, {0: [BOX]})
+        scan(first)
+        first.export(
+            target := tmp_path / f"{path.stem}-set", format, images=True, reviewed_only=True
+        )
+        assert second.import_labels(target, reviewed=True).reviewed_frames == 1
+
+
+def test_the_app_shows_the_frames_that_the_engine_reads(tmp_path):
+    with_cover(tmp_path / "a.mp4", 3)
+    save_pages(tmp_path / "b.tif", map(numbered, range(3)))
+    encode_streams(tmp_path / "c.mkv", [[thermal(7900, 8150)] * 3], "ffv1", *["gray16le"] * 2)
+    session = stage(tmp_path / "s", sorted(tmp_path.iterdir()), None)
+    for clip in session._workspace.clips:
+        assert np.array_equal(session.view.pictures().full(clip, 2, bool), next(clip.read([2]))[1])
+    assert session.is_of(tmp_path / "b.tif", None)

@@ -63,13 +63,12 @@ def _header(document: Document, mode: str, frames: int) -> str:
         for name in document.classes
     )
     picture_size = source = ""
+    first = document.pictures[0]
     if mode == "interpolation":
-        first = document.pictures[0]
         sides = f"<width>{first.width}</width><height>{first.height}</height>"
         picture_size = f"      <original_size>{sides}</original_size>\n"
-        source = (
-            f"    <source>{escape(''.join(filter(str.isprintable, first.source or '')))}</source>\n"
-        )
+    if first.source:
+        source = f"    <source>{escape(''.join(filter(str.isprintable, first.source)))}</source>\n"
     return (
         '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
         f"  <meta>\n    <task>\n      <size>{frames}</size>\n      <mode>{mode}</mode>\n"

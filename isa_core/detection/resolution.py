@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
@@ -70,8 +70,9 @@ class Resolution:
     def file_bytes(self, clip: Clip, labels: int) -> Array:
         """(frames,) the most that each takes in the cache, for a detector of so many `labels`.
         A crowd's boxes take more."""
-        frames = clip.frames[:1] if clip.tracked else clip.frames
-        return np.resize([_file_bytes(self, frame[:2], labels) for frame in frames], len(clip))
+        runs = [(frame[:2], len(list(alike))) for frame, alike in groupby(clip.frames)]
+        sizes = [_file_bytes(self, size, labels) for size, _ in runs]
+        return np.repeat(sizes, [count for _, count in runs])
 
     @property
     def _tile(self) -> Size:

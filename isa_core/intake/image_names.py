@@ -13,6 +13,7 @@ from exchange.places import Folders, Place, folder_key, is_split, shared_tail, t
 from exchange.words import listed
 from isa_core.intake import originals
 from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.endings import PICTURE_SUFFIXES
 
 _Namesakes = dict[int, list[FrameKey]]
 """By clip."""
@@ -60,6 +61,8 @@ class ImageNames:
         whole, bare = name_key(base_name(file_name)), name_key(stem(file_name))
         if found := self._stems.get(whole) or self._stems.get(bare):
             return found
+        if bare.endswith(tuple(PICTURE_SUFFIXES)) and (found := self._stems.get(stem(bare))):
+            return found  # an export gives a.heic as a.heic.png
         plain = without_prefixes(without_roboflow(bare))
         for name in plain:
             if name in self._stems:

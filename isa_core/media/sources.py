@@ -71,7 +71,9 @@ def _named(clips: Sequence[Clip], known: Sequence[Clip]) -> list[Clip]:
             copy = 1
             while source in sources:
                 source = f"{first}#{(copy := copy + 1)}"
-            slug = clip_slug(clip.path.name if clip.is_folder else clip.path.stem, slugs)
+            # Namesakes get their folders, which unlike their order are the same in any session.
+            name = clip.path.name if clip.is_folder else clip.path.stem
+            slug = clip_slug((Path(first).parent / name).as_posix(), slugs)
             clip = replace(clip, number=len(slugs), source=source, slug=slug)
             sources.add(source)
             slugs.add(slug)

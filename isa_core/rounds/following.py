@@ -34,7 +34,7 @@ class Follower:
         """As `join_windows`. Frames count from the start of the shot."""
         windows = plan_windows(sorted(reviewed), len(shot))
         objects = {w: boxes for w in windows if len(boxes := reviewed[w[0]].objects)}
-        size = np.tile(clip.frames[0][:2], 2)
+        size = np.tile(clip.frames[shot[0]][:2], 2)
 
         def path(window: range) -> Path:
             what = f"{self.model} {clip.slug} {shot[window[0]]} {window.step}".encode()

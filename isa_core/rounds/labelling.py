@@ -57,7 +57,9 @@ class Labeller:
             due = (scan for scan in paced(scans) if scan.key.position not in order.reviewed)
             boxes = Boxes.concat(_label_picture(scan, scorer, order) for scan in due)
             return Labelled(tidy(boxes), [], np.array([scan.gist() for scan in scans]))
-        start, cuts = order.context.start, find_cuts(np.array([scan.change for scan in scans]))
+        start, changes = order.context.start, np.array([scan.change for scan in scans])
+        resized = (at for at in range(1, len(scans)) if scans[at].size != scans[at - 1].size)
+        cuts = sorted({*find_cuts(changes), *resized})
         parts, tracks = [], 0
         for shot in shots(len(scans), cuts):  # so that nothing is carried across a cut
             own = scans[shot.start : shot.stop]

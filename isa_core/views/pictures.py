@@ -31,10 +31,11 @@ class Pictures:
         """A video is decoded from the key frame before it. None if `abandoned`."""
         from isa_core.media.video import Reel  # PyAV is slow to import
 
-        if clip.kind != "video":
+        if not clip.frames[0].is_video:
             return next(clip.read([position]))[1]
         with self._lock:
             if not self._reel or self._reel[0] != clip.number:
                 check_unchanged(clip.path, clip.fingerprint)
-                self._reel = clip.number, Reel(clip.path, clip.landmarks, _FRAMES_KEPT)
+                reel = Reel(clip.path, clip.landmarks, _FRAMES_KEPT, clip.stream, clip.frames)
+                self._reel = clip.number, reel
             return self._reel[1].picture(position, abandoned)
