@@ -2,6 +2,7 @@
 
 import ipaddress
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -21,9 +22,11 @@ from tests.helpers import answer_truthfully, exported, request_of
 
 @pytest.fixture(scope="module")
 def address():
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with connection.connected("local", Progress()):
         import ray
 
+        assert signal.getsignal(signal.SIGTERM) is on_sigterm
         yield ray.get_runtime_context().gcs_address
 
 
@@ -62,7 +65,9 @@ def test_workers_give_the_same_labels_as_one_process_though_some_are_killed(
     monkeypatch.setattr(stretches, "LONGEST", 20)
     answer_truthfully(session, footage)
     killer = Killer("_scan", "_label")
-    spread = Session(shutil.copytree(session.path, tmp_path / "spread"), killer, cluster="local")
+    spread = Session(
+        shutil.copytree(session.path, tmp_path / "spread" / "s"), killer, cluster="local"
+    )
     session.step()
     spread.step()
     assert not killer.left

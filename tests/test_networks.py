@@ -118,6 +118,13 @@ def test_torchvisions_files_give_torchvisions_boxes(name, zipped, tmp_path, monk
     assert xyxy[0] * np.tile(size, 2) == pytest.approx(found["boxes"][0].numpy(), abs=0.5)
 
 
+def test_a_session_runs_on_a_file_of_weights(tmp_path):
+    stills.make_stills(tmp_path / "stills", 1)
+    file = tiny.save_tiny("faster_rcnn", tmp_path / "model") / "weights.safetensors"
+    session = Session.create(tmp_path / "s", tmp_path / "stills", ["car"], model=file, max_side=64)
+    assert session.step().round == 1
+
+
 def test_a_download_that_is_not_the_published_file_is_refused(tmp_path, monkeypatch):
     (served := tmp_path / "ssdlite-a79551df.pth").write_bytes(b"something else")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))

@@ -74,5 +74,5 @@ def _join(address: str, stack: ExitStack) -> None:
                 'on this machine, or set `cluster` to "none".'
             ) from error
     stack.callback(ray.shutdown)
-    if on_sigterm and threading.current_thread() is threading.main_thread():
+    if on_sigterm is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would not let the engine end cleanly

@@ -174,7 +174,7 @@ def _write(path: Path, arrays: dict[str, Array]) -> None:
 def _read(path: Path) -> dict[str, Array]:
     try:  # safetensors itself reports any file that it cannot open as missing
         arrays = load(path.read_bytes())
-    except (FileNotFoundError, SafetensorError):
+    except (FileNotFoundError, NotADirectoryError, SafetensorError):
         return {}
     return arrays if np.array_equal(arrays.pop(_CHECKSUM, []), [_checksum(arrays)]) else {}
 
