@@ -63,7 +63,7 @@ def test_self_training_labels_real_people_and_does_no_harm_in_another_scene(shar
     assert evaluate(labels, truth).counts.f1 > 0.85
     session.export(tmp_path / "model", "model")
     frames, truth = excerpt(shared / "data" / "pets09", 0, 6, tmp_path)
-    predict(tmp_path / "model", frames, labels)
+    predict(tmp_path / "model", frames, labels := tmp_path / "predicted.json")
     assert evaluate(labels, truth).counts.f1 > 0.85
 
 
