@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import signal
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from isa_tui.cli import main
 from tests.helpers import answer_truthfully, set_setting
 from tests.staging import stage
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # trained weights depend on the number of threads
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -27,6 +30,15 @@ def files_settle_quickly(monkeypatch):
 def own_preferences(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(autouse=True)
+def own_process_settings():
+    """The command changes them for the whole process."""
+    threshold, handler = gc.get_threshold(), signal.getsignal(signal.SIGTERM)
+    yield
+    gc.set_threshold(*threshold)
+    signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

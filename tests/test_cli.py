@@ -32,11 +32,11 @@ def test_the_main_job_from_the_command_line(isa, tmp_path, footage, tiny_model):
     assert "'fish': new to the detector" in made.stderr
     assert made.stderr.splitlines()[-1].startswith(f"Next: Run isa step '{session}'")
     (session / "isa.toml").write_text(
-        f"model = '{tiny_model}'\nbudget = 3\nmax_side = 128\n[training]\nsteps = 10"
+        f"model = '{tiny_model}'\nbudget = 3\ntarget = 0\nmax_side = 128\n[training]\nsteps = 10"
     )
     assert json.loads(isa("status", session, "--json").stdout)["state"] == "new"
-    for command in ("auto", "step", "submit", "step"):
-        result = isa(command, session)
+    for command in ("auto", "step", "submit --yes", "step"):
+        result = isa(*command.split(), session)
         assert result.stdout == "" and result.stderr.splitlines()[-1].startswith("Next: ")
     status = json.loads(isa("status", session, "--json").stdout)
     assert status["request"] == str(session / "exchange" / "round-002" / "request.json")

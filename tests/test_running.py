@@ -66,12 +66,12 @@ def test_an_engine_that_was_killed_is_told_from_one_that_failed(session):
 def test_an_unforeseen_fault_is_reported_too(session, footage):
     class Faulty(Progress):
         def loss(self, value):
-            raise MemoryError("CUDA out of memory")
+            raise KeyError("unheard of")
 
     answer_truthfully(session, footage)
-    with pytest.raises(MemoryError):
+    with pytest.raises(KeyError):
         Session(session.path, Faulty()).step()
-    assert session.engine.activity().error == "MemoryError: CUDA out of memory"
+    assert session.engine.activity().error == "KeyError: 'unheard of'"
 
 
 def test_a_round_completes_after_the_app_is_killed(session, footage):

@@ -55,6 +55,8 @@ def tune(network, samples, state, progress=None, **settings):
 def test_each_architecture_learns_new_classes(kind, side, steps, rate, tmp_path, monkeypatch):
     # From random weights, only learning by heart is quick enough for a test.
     monkeypatch.setattr(loop, "augmented", lambda samples, _: samples)
+    # So few steps from such weights must not depend on whether this CPU has bfloat16.
+    monkeypatch.setattr(precision, "quick_precision", lambda _: torch.float32)
     samples = two_samples(side)
     if kind in ("rt_detr_v2", "d_fine"):  # they take twice as long to tell the two apart
         samples = [Sample(picture, boxes.but(label=2)) for picture, boxes in samples]
