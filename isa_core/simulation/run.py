@@ -80,7 +80,8 @@ def _refuse_peoples_work(workspace: Workspace) -> None:
         decision.summary.rstrip(".") for decision in ledger.decisions if decision.kind != "ask"
     ]
     for key in ledger.reviews.keys() & ledger.proposals.keys():
-        found += [answer.file.sent_as for answer in ledger.reviews[key].history]
+        files = (answer.file for answer in ledger.reviews[key].history)
+        found += [file.sent_as for file in files if file.role != "unseen"]
     if round_ := ledger.open_round:
         found += map(str, workspace.folder(round_.number).inventory().returns)
         found += [
