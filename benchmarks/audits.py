@@ -10,11 +10,11 @@ import click
 from benchmarks.runs import Bench, Run, benchmark, print_table
 from exchange.boxes import Boxes
 from isa_core import Session
-from isa_core.evaluation.counts import Counts, judge
+from isa_core.estimates import estimate
 from isa_core.media.clip import FrameKey
-from isa_core.quality.interval import estimate
-from isa_core.quality.marks import mark
-from isa_core.selection.situation import Situation
+from isa_core.metrics import Counts, match_to_truth
+from isa_core.selection.base import SelectionContext
+from isa_core.store.edit_counts import mark
 
 _SIZES = (5, 15, 40)
 _DRAWS = 20
@@ -54,17 +54,17 @@ def _check(bench: Bench, run: Run) -> list[tuple[str, float, float, float]]:
         for view in views:
             for at, boxes in enumerate(view.boxes.by_frame(len(view.clip))):
                 if not view.reviewed[at]:
-                    verdict = judge(boxes, truth[view.clip.source][at], run.tolerance)
+                    verdict = match_to_truth(boxes, truth[view.clip.source][at], run.tolerance)
                     answer = Boxes.concat([verdict.right, verdict.missed])
                     seen[FrameKey(view.clip.number, at)] = mark(boxes, answer)
                     true += verdict.counts
         clips = [view.clip for view in views]
         reviewed = {FrameKey(c.number, at) for c in clips for at in range(len(c))} - set(seen)
-        situation = Situation(clips, [], list, set(), reviewed, 0, False, None, 0)
+        context = SelectionContext(clips, [], list, set(), reviewed, 0, False, None, 0)
         said = [("as status said", session.status().rounds[number].estimate)]
         for size in _SIZES:
             for seed in range(_DRAWS):
-                drawn = replace(situation, seed=hash((run.seed, number, seed)) % 2**32).draw(size)
+                drawn = replace(context, seed=hash((run.seed, number, seed)) % 2**32).draw(size)
                 said.append((f"{size:2} frames", estimate([seen[key] for key in drawn])))
         checks += [(kind, e.f1.low, true.f1, e.f1.high) for kind, e in said if e]
     return checks

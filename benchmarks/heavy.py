@@ -14,7 +14,7 @@ from benchmarks.runs import print_table
 from benchmarks.sets import TruthSet
 from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
-from isa_core.media.finding import find_footage
+from isa_core.media.discovery import find_footage
 from isa_core.media.sources import index_clips
 
 _T = TypeVar("_T")
@@ -61,14 +61,14 @@ def tracking(folder: Path, first: int, frames: int) -> None:
         (media := Path(scratch, "stretch")).mkdir()
         for index, pixels in clip.read(range(first, first + frames)):
             Image.fromarray(pixels).save(media / f"{index - first}.png")
-        pictures = [
+        images = [
             replace(p, source=media.name, frame_index=at, file_name=f"{at}.png")
             for p in footage.truth.pictures
             if p.source == clip.source and 0 <= (at := (p.frame_index or 0) - first) < frames
         ]
-        pictures.sort(key=lambda picture: picture.frame_index or 0)
-        ends = [replace(p, boxes=p.boxes.but(track=-1)) for p in (pictures[0], pictures[-1])]
-        for name, own in (("ends", ends), ("between", pictures[1:-1])):
+        images.sort(key=lambda image: image.frame_index or 0)
+        ends = [replace(p, boxes=p.boxes.but(track=-1)) for p in (images[0], images[-1])]
+        for name, own in (("ends", ends), ("between", images[1:-1])):
             coco.write(Path(scratch, f"{name}.json"), replace(footage.truth, pictures=own))
         for tracker in ("features", "sam2"):
             clock, settings = _Clock(), {"tracker": tracker, "folders": "frames"}

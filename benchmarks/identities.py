@@ -20,11 +20,11 @@ from exchange.boxes import Boxes
 from exchange.document import Document
 from exchange.formats import mot_writer
 from isa_core import Session
-from isa_core.adaptation.scoring import Scorer
-from isa_core.detection.vocabulary import counterparts
-from isa_core.evaluation.counts import judge
-from isa_core.geometry import suppress
+from isa_core.detection.class_names import counterparts
+from isa_core.geometry import nms
+from isa_core.metrics import match_to_truth
 from isa_core.store.workspace import Workspace
+from isa_core.training.ensemble import Ensemble
 
 _BYTETRACK_THRESHOLDS = (0.7, 0.85, 0.95)
 """Its default, and two that suit DETR's high scores. The best of them is reported too."""
@@ -64,7 +64,7 @@ def _bytetrack(session: Path, threshold: float) -> Document:
     """On the boxes of the same scan."""
     workspace, labels = Workspace(session), Session(session).labels()
     features, clip = workshop_of(workspace).equipment.features, workspace.clips[0]
-    scorer = Scorer.untested(
+    ensemble = Ensemble.untested(
         counterparts(labels.classes, features.projection.labels), None, threshold
     )
     tracker = trackers.ByteTrackTracker(
@@ -72,8 +72,8 @@ def _bytetrack(session: Path, threshold: float) -> Document:
     )
     frames = []
     for scan in features.read(clip, range(len(clip))):
-        boxes = scorer.detected(scan)
-        boxes = boxes[suppress(boxes, 0.7)]
+        boxes = ensemble.detected(scan)
+        boxes = boxes[nms(boxes, 0.7)]
         found = tracker.update(supervision.Detections(boxes.xyxy, None, boxes.score, boxes.label))
         boxes = Boxes.of(found.xyxy, track=found.tracker_id + 1)
         frames.append(boxes[boxes.track > 0])
@@ -82,13 +82,13 @@ def _bytetrack(session: Path, threshold: float) -> Document:
 
 def _with_boxes(document: Document, frames: Iterable[Boxes]) -> Document:
     pairs = zip(document.pictures, frames, strict=True)
-    return replace(document, pictures=[replace(picture, boxes=boxes) for picture, boxes in pairs])
+    return replace(document, pictures=[replace(image, boxes=boxes) for image, boxes in pairs])
 
 
 def _idf1(labels: Document, truth: Document) -> float:
     """A box that matches nothing and lies in an ignore region is left out, as for effort."""
     pairs = list(zip(labels.pictures, truth.pictures, strict=True))
-    verdicts = (judge(ours.boxes, true.boxes, 0.5) for ours, true in pairs)
+    verdicts = (match_to_truth(ours.boxes, true.boxes, 0.5) for ours, true in pairs)
     labels = _with_boxes(labels, (Boxes.concat([v.right, v.false]) for v in verdicts))
     truth = _with_boxes(truth, (true.boxes.objects for _, true in pairs))
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):

@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.sets import TruthSet
 from exchange.boxes import Boxes
 from isa_core import Effort
-from isa_core.evaluation.counts import Counts, judge, tally
 from isa_core.matching import match
-from isa_core.selection.shares import end_to_end
+from isa_core.metrics import Counts, count_errors, match_to_truth
+from isa_core.sampling import end_to_end
 
 _PASSES = 3
 
@@ -20,7 +20,7 @@ def interpolation_effort(footage: TruthSet, share: float, tolerance: float) -> E
     for truth in footage.clips().values():
         labels, keys, made = interpolate_clip(truth, share, tolerance)
         frames, opened, edits = frames + len(truth), opened + keys, edits + made
-        left += tally(labels, truth, tolerance)
+        left += count_errors(labels, truth, tolerance)
     return Effort.of(_PASSES, frames, opened, edits, left)
 
 
@@ -36,7 +36,7 @@ def interpolate_clip(
         proposals = {f: _between(reviewed, f) for f in frames if f not in reviewed}
         for frame, proposed in proposals.items():
             objects = truth[frame].objects
-            verdict = judge(proposed, truth[frame], tolerance)
+            verdict = match_to_truth(proposed, truth[frame], tolerance)
             edits += verdict.counts.errors
             kept, found = match(proposed, objects, tolerance)
             accepted = proposed[kept].but(track=objects.track[found])

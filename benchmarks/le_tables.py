@@ -10,19 +10,19 @@ from typing import Any
 
 from benchmarks.runs import Bench, benchmark, forget, print_table, replaced, workshop_of
 from exchange.boxes import Boxes
-from exchange.document import Picture
+from exchange.document import ImageLabels
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
-from isa_core.evaluation.counts import judge
-from isa_core.rounds.labelling import Order
-from isa_core.rounds.learning import Learner
-from isa_core.rounds.stretches import lay_out
+from isa_core.engine.chunks import lay_out
+from isa_core.engine.labeller import LabelJob
+from isa_core.metrics import match_to_truth
 from isa_core.settings import make_settings, write_settings
-from isa_core.store.records import Stamp
+from isa_core.store.records import ChunkVersion
 from isa_core.store.workspace import Workspace
-from isa_core.tracking.appearance import Sightings
+from isa_core.tracking.appearance import Detections
 from isa_core.tracking.assistant import threshold
+from isa_core.training.recurrent import RecurrentTrainer
 
 _TOLERANCE = 0.5
 _LEAST_SCORE = 0.1
@@ -31,7 +31,7 @@ _WHOLE = "whole"
 Figures = dict[str, Sequence[float]]
 
 
-def _frame_by_frame(least: float | None, frames: Sequence[Sightings], _: Any, tau: Any) -> Boxes:
+def _frame_by_frame(least: float | None, frames: Sequence[Detections], _: Any, tau: Any) -> Boxes:
     kept = (seen.boxes[threshold(seen.boxes, least or tau.score_threshold)] for seen in frames)
     return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(kept))
 
@@ -89,19 +89,19 @@ def _self_train(bench: Bench, name: str, workspace: Workspace, method: str) -> F
     workshop, truth, settings = workshop_of(workspace), footage.clips(), workspace.settings()
     equipment = workshop.equipment
     model, first, *_ = equipment.shelf(None).start(0, goes_on=False)
-    learner = Learner(equipment.features, model, first, settings, Progress())
+    learner = RecurrentTrainer(equipment.features, model, first, settings, Progress())
     stretches = lay_out(workspace.clips, settings)
-    for number, scorers in enumerate(learner.iterations(workshop.label_excerpts, settled=2)):
+    for number, ensembles in enumerate(learner.iterations(workshop.label_excerpts, settled=2)):
         with workspace.writing() as tables:
             for part in stretches:
-                labelled = equipment.labeller.label(Order(part, part.frames, {}, {}), scorers)
-                tables.labels.put(part, Stamp(0, 0, ""), labelled)
-        pictures = Session(workspace.root).export(path := workspace.root / "labels.json").pictures
+                labelled = equipment.labeller.label(LabelJob(part, part.frames, {}, {}), ensembles)
+                tables.labels.put(part, ChunkVersion(0, 0, ""), labelled)
+        images = Session(workspace.root).export(path := workspace.root / "labels.json").pictures
         found = evaluate(path, footage.truth_file, _TOLERANCE)
         shares = found.mean.siu or 0, found.mean.region_iou or 0, found.counts.f1
         figures[f"{method} {number}"] = [100 * share for share in shares]
-        figures[f"{method} {number} work"] = _work(pictures, truth)
-    nothing = [replace(picture, boxes=Boxes.of()) for picture in pictures]
+        figures[f"{method} {number} work"] = _work(images, truth)
+    nothing = [replace(image, boxes=Boxes.of()) for image in images]
     return figures | {"manual": _work(nothing, truth)} if method == _WHOLE else figures
 
 
@@ -120,10 +120,10 @@ def _correct(
     return _work([p for request in requests for p in coco.load(request).pictures], footage.clips())
 
 
-def _work(proposed: Sequence[Picture], truth: dict[str, list[Boxes]]) -> Sequence[float]:
+def _work(proposed: Sequence[ImageLabels], truth: dict[str, list[Boxes]]) -> Sequence[float]:
     """The frames that need an edit, and the edits, in percent of the frames and the true boxes."""
     counts = [
-        judge(p.boxes, truth[str(p.source)][p.frame_index or 0], _TOLERANCE).counts
+        match_to_truth(p.boxes, truth[str(p.source)][p.frame_index or 0], _TOLERANCE).counts
         for p in proposed
     ]
     objects = sum(own.true_boxes for own in counts)

@@ -9,14 +9,14 @@ from typing import Any
 
 from benchmarks.runs import Bench, Run, benchmark, print_table, replaced, workshop_of
 from isa_core import Effort
-from isa_core.evaluation.counts import tally
+from isa_core.engine.executor import CheckpointRef
+from isa_core.engine.labeller import label_shot
 from isa_core.media.clip import shots
-from isa_core.rounds.crew import Judge
-from isa_core.rounds.hints import lessons_with_hints
-from isa_core.rounds.labelling import label_shot
-from isa_core.rounds.ledger import Ledger
+from isa_core.metrics import count_errors
+from isa_core.store.state import SessionState
+from isa_core.store.track_hints import reviewed_with_hints
 from isa_core.store.workspace import Workspace
-from isa_core.tracking.appearance import sight
+from isa_core.tracking.appearance import embed_boxes
 
 
 def _unchanged(first: Any, *_: Any) -> Any:
@@ -32,7 +32,7 @@ _WITHOUT: dict[str, dict[str, Any]] = {
         "tracking.smoothing._FLOW": 1e3,
         "propagation.paths._against_flow": lambda *_: 0,
     },
-    "whole boxes at the picture's edge": {"tracking.smoothing._uncut": _unchanged},
+    "whole boxes at the image's edge": {"tracking.smoothing._uncut": _unchanged},
     "untangling": {"propagation.clip.untangle": _unchanged},
     "ending halfway": {"propagation.clip.end_halfway": _unchanged},
     "no new object beside a key frame": {"propagation.clip.near_a_key": _unchanged},
@@ -89,14 +89,18 @@ def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
     workspace, truth = Workspace(stage), bench.footage(run.set).clips()
     equipment, clips = workshop_of(workspace).equipment, workspace.clips
     with workspace.reading() as tables:
-        ledger, cuts, saved = Ledger.read(tables), tables.labels.cuts(), tables.labels.scorers()
-    scorer = Judge(ledger.learnt and ledger.learnt.model, saved).need(equipment).for_clips
-    reviews, settings = lessons_with_hints(ledger), workspace.settings().assistant
+        state, cuts, saved = (
+            SessionState.read(tables),
+            tables.labels.cuts(),
+            tables.labels.ensembles(),
+        )
+    ensemble = CheckpointRef(state.trained and state.trained.model, saved).need(equipment).for_clips
+    reviews, settings = reviewed_with_hints(state), workspace.settings().assistant
     errors = dict.fromkeys(_WITHOUT, 0.0)
     percent = 100 / sum(len(boxes.objects) for frames in truth.values() for boxes in frames)
     for clip in clips:
         scans = list(equipment.features.read(clip, range(len(clip))))
-        seen = [sight(scan, scorer.candidates(scan)) for scan in scans]
+        seen = [embed_boxes(scan, ensemble.candidates(scan)) for scan in scans]
         for part, replacements in _WITHOUT.items():
             with replaced(replacements):
                 for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):
@@ -106,7 +110,8 @@ def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
                     boxes = label_shot(scans[own], seen[own], reviewed, settings)
                     true = truth[clip.source][shot.start : shot.stop]
                     errors[part] += (
-                        percent * tally(boxes.by_frame(len(shot)), true, run.tolerance).errors
+                        percent
+                        * count_errors(boxes.by_frame(len(shot)), true, run.tolerance).errors
                     )
     return errors
 

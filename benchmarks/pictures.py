@@ -1,4 +1,4 @@
-"""Workload reduction on unrelated pictures: `python -m benchmarks.pictures DATA`."""
+"""Workload reduction on unrelated images: `python -m benchmarks.pictures DATA`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +26,7 @@ _WITHOUT: dict[str, dict[str, Any]] = {
 @click.option("--poster", is_flag=True, help="Also the poster's orders, training modes and stages.")
 @click.option("--parts", is_flag=True, help="Also the default without each of its parts.")
 def main(bench: Bench, poster: bool, parts: bool) -> None:
-    """Every picture is opened, at tolerance 0.5. The reduction is 100% less the edits."""
+    """Every image is opened, at tolerance 0.5. The reduction is 100% less the edits."""
     methods: dict[str, Callable[..., Run]] = {"default": partial(Run, budget=100)}
     if poster:
         for mode in ("all", "newest"):

@@ -17,12 +17,12 @@ import click
 
 from benchmarks.sets import TruthSet
 from isa_core import Effort, Progress, Session, Slips, simulate
-from isa_core.rounds.asking import open_round
-from isa_core.rounds.crew import Alone
-from isa_core.rounds.ledger import Ledger
-from isa_core.rounds.workshop import Workshop
+from isa_core.engine.executor import LocalExecutor
+from isa_core.engine.workshop import Workshop
+from isa_core.review.requests import open_round
 from isa_core.settings import DEFAULT_MODEL, make_settings, write_settings
 from isa_core.store.database import transaction
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _T = TypeVar("_T")
@@ -146,7 +146,7 @@ class Bench:
 
 def workshop_of(workspace: Workspace) -> Workshop:
     with workspace.reading() as tables:
-        return Workshop(workspace, Ledger.read(tables), Progress(), {}, Alone)
+        return Workshop(workspace, SessionState.read(tables), Progress(), {}, LocalExecutor)
 
 
 def forget(workspace: Workspace) -> None:
@@ -163,8 +163,8 @@ def _ask_first(workspace: Workspace) -> None:
         forget(fresh)
         Session(fresh.root).step()
         with fresh.reading() as tables:
-            ledger = Ledger.read(tables)
-    open_round(workspace, ledger.rounds[0].reasons, ledger.proposals, 0)
+            state = SessionState.read(tables)
+    open_round(workspace, state.rounds[0].reasons, state.proposals, 0)
 
 
 def benchmark(main: Callable[..., None]) -> click.Command:

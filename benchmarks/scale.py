@@ -23,12 +23,12 @@ from exchange.boxes import Boxes
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session
-from isa_core.evaluation.counts import judge, tally
-from isa_core.intake.scanning import Intake
 from isa_core.media.clip import FrameKey
-from isa_core.rounds.asking import open_round, publish
-from isa_core.rounds.ledger import Ledger
+from isa_core.metrics import count_errors, match_to_truth
+from isa_core.review.inbox import Inbox
+from isa_core.review.requests import open_round, publish
 from isa_core.settings import ROUND_LIMIT
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _SIZE, _SHORT = (128, 96), 100
@@ -45,7 +45,7 @@ Figures = dict[str, str]
 @click.option("--jobs", default=2, show_default=True, help="Sessions at a time, on a thread each.")
 def main(work: Path, lengths: Sequence[int], jobs: int) -> None:
     """A tiny detector on drawn footage, as one clip and as clips of 100 frames."""
-    from tests.tiny import save_tiny
+    from tests.support.tiny import save_tiny
 
     shutil.rmtree(work := work.resolve() / "scale", ignore_errors=True)
     model = save_tiny("detr", work / "model")
@@ -57,7 +57,7 @@ def main(work: Path, lengths: Sequence[int], jobs: int) -> None:
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(partial(_Case.play, model=model), cases))
     for case in cases:  # on a quiet machine
-        case.look()
+        case.forward()
     header = ("", *(f"{len(c.clips)} x {c.clips[0].frames:,}" for c in cases))
     print_table(header, [(row, *(c.figures[row] for c in cases)) for row in cases[0].figures])
 
@@ -78,21 +78,21 @@ class _Case:
         self._time("First request", "step", self.session)
         self._round("Round 2", "which scans and labels everything")
         workspace = Workspace(self.session)
-        intake, rng = Intake(workspace, Progress()), np.random.default_rng(0)
+        inbox, rng = Inbox(workspace, Progress()), np.random.default_rng(0)
         keys = [FrameKey(c.number, at) for c in workspace.clips for at in range(len(c))]
-        unasked = sorted(set(keys) - _ledger(workspace).proposals.keys())
+        unasked = sorted(set(keys) - _state(workspace).proposals.keys())
         due = rng.permutation(len(unasked))[: round(_REVIEWED * len(keys))].tolist()
         for start in range(0, len(due), ROUND_LIMIT):
             self._answer()
-            intake.scan()
+            inbox.scan()
             own = enumerate(due[start : start + ROUND_LIMIT])
             open_round(
                 workspace, {unasked[n]: "spread" if k % 3 else "random" for k, n in own}, {}, 0
             )
-            publish(workspace, _ledger(workspace), Progress())
+            publish(workspace, _state(workspace), Progress())
         self._round("With 15% reviewed", "which labels everything")
 
-    def look(self) -> None:
+    def forward(self) -> None:
         status = statistics.median(self._run("status", self.session)[0] for _ in range(5))
         self.figures["`status`, s"] = f"{status:.2f}"
         seconds, peak = self._run("export", self.session, "-o", self.folder / "labels.json")
@@ -106,9 +106,9 @@ class _Case:
             shown.answer_time(b"3", b"Frame 0 of")
             key = statistics.median(app.step_times(shown))
         self.figures["The app: dashboard, s; next frame, ms"] = f"{start:.1f}; {1000 * key:.0f}"
-        pictures = Session(self.session).labels().pictures
+        images = Session(self.session).labels().pictures
         truth = [clip.boxes(at) for clip in self.clips for at in range(clip.frames)]
-        self.figures["F1"] = f"{tally([p.boxes for p in pictures], truth, 0.5).f1:.3f}"
+        self.figures["F1"] = f"{count_errors([p.boxes for p in images], truth, 0.5).f1:.3f}"
 
     def _round(self, name: str, work: str) -> None:
         number, started = self._answer(), time.time()
@@ -123,11 +123,11 @@ class _Case:
         """Returns the round's number."""
         folder = RoundFolder(max((self.session / "exchange").glob("round-*")))
         request, corrected = coco.load(folder.request), []
-        for picture in request.pictures:
-            true = self.clips[int(Path(str(picture.source)).stem)].boxes(picture.frame_index or 0)
-            verdict = judge(picture.boxes, true, 0.5)
+        for image in request.pictures:
+            true = self.clips[int(Path(str(image.source)).stem)].boxes(image.frame_index or 0)
+            verdict = match_to_truth(image.boxes, true, 0.5)
             boxes = Boxes.concat([verdict.right, verdict.missed]).but(track=-1, score=1)
-            corrected.append(replace(picture, boxes=boxes))
+            corrected.append(replace(image, boxes=boxes))
         coco.write(folder.done / "answer.json", replace(request, pictures=corrected))
         return int(folder.path.name.removeprefix("round-"))
 
@@ -161,9 +161,9 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
-def _ledger(workspace: Workspace) -> Ledger:
+def _state(workspace: Workspace) -> SessionState:
     with workspace.reading() as tables:
-        return Ledger.read(tables)
+        return SessionState.read(tables)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ from benchmarks.traffic import Traffic
 from exchange.boxes import Boxes
 from isa_core import Progress
 from isa_core.devices import describe
+from isa_core.engine.runtime import Equipment, Setup
 from isa_core.media.clip import Clip, FrameKey
-from isa_core.media.finding import find_footage
+from isa_core.media.discovery import find_footage
 from isa_core.media.sources import index_clips
-from isa_core.rounds.equipment import Equipment, Setup
 from isa_core.settings import DEFAULT_MODEL, make_settings
 
 _WARM_UP = 20
@@ -54,9 +54,11 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
             base = (before + pool.submit(stock).result()) / 2
 
         head = equipment.shelf(None).start(0, goes_on=False).model
-        lessons = {FrameKey(0, at): Boxes.of([10, 10, 60, 90]) for at in range(min(count, 100))}
+        training_set = {
+            FrameKey(0, at): Boxes.of([10, 10, 60, 90]) for at in range(min(count, 100))
+        }
         started = time.perf_counter()
-        head.train(lessons, np.random.default_rng(0))
+        head.train(training_set, np.random.default_rng(0))
         training = time.perf_counter() - started
     rows = [
         ("Stock transformers, a frame", f"{1000 * base:.1f} ms", ""),

@@ -28,10 +28,10 @@ class TruthSet:
 
     @property
     def is_video(self) -> bool:
-        return any((picture.boxes.track != NO_TRACK).any() for picture in self.truth.pictures)
+        return any((image.boxes.track != NO_TRACK).any() for image in self.truth.pictures)
 
     def clips(self) -> dict[str, list[Boxes]]:
         """Every frame's true boxes, by source."""
         ordered = sorted(self.truth.pictures, key=lambda p: (p.source, p.frame_index))
-        by_source = groupby(ordered, lambda picture: str(picture.source))
-        return {source: [picture.boxes for picture in group] for source, group in by_source}
+        by_source = groupby(ordered, lambda image: str(image.source))
+        return {source: [image.boxes for image in group] for source, group in by_source}

@@ -17,11 +17,11 @@ from benchmarks.sets import TruthSet
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session
-from isa_core.media.finding import find_footage
+from isa_core.api.annotator import Annotator
+from isa_core.media.discovery import find_footage
 from isa_core.media.sources import index_clips
-from isa_core.rounds.ledger import Ledger
 from isa_core.settings import DEFAULT_MODEL
-from isa_core.simulation.annotator import Annotator
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _FULL_ROUND_STEPS = 200
@@ -88,8 +88,8 @@ def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
 
     def has_learnt(reviews: int) -> bool:
         with workspace.reading() as tables:
-            ledger = Ledger.read(tables)
-        return len(ledger.reviews) == reviews and ledger.labels_are_current
+            state = SessionState.read(tables)
+        return len(state.reviews) == reviews and state.labels_are_current
 
     def is_over(request: Path, reviews: int, budget: int) -> bool:
         return has_learnt(reviews) if reviews == budget else request.exists()

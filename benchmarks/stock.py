@@ -11,11 +11,11 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from exchange.boxes import Array, Boxes
 from exchange.document import Document
 from isa_core import Progress
-from isa_core.detection.vocabulary import counterparts
-from isa_core.export.labels import describe
-from isa_core.media.finding import find_footage
+from isa_core.detection.class_names import counterparts
+from isa_core.detection.detectors.download import locate
+from isa_core.media.discovery import find_footage
 from isa_core.media.sources import index_clips
-from isa_core.networks.checkpoint import locate
+from isa_core.store.labels import describe
 
 THRESHOLD = 0.85
 

@@ -1,4 +1,4 @@
-"""Drawn footage of any length: things that cross the picture, about four at a time."""
+"""Drawn footage of any length: things that cross the image, about four at a time."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,11 +44,11 @@ class Traffic:
         blots = np.random.default_rng(self._seed).integers(60, 110, (6, 8, 3), np.uint8)
         ground = cv2.resize(blots, (self.width, self.height), interpolation=cv2.INTER_CUBIC)
         for frame in range(self.frames):
-            picture, things = ground.copy(), self._things(frame)
+            image, things = ground.copy(), self._things(frame)
             for (x1, y1, x2, y2), label in zip(things.xyxy.astype(int), things.label, strict=True):
                 if label:
                     centre = (x1 + x2) // 2, (y1 + y2) // 2
-                    cv2.circle(picture, centre, (x2 - x1) // 2, (60, 200, 240), cv2.FILLED)
+                    cv2.circle(image, centre, (x2 - x1) // 2, (60, 200, 240), cv2.FILLED)
                 else:
-                    cv2.rectangle(picture, (x1, y1), (x2, y2), (240, 150, 40), cv2.FILLED)
-            yield picture
+                    cv2.rectangle(image, (x1, y1), (x2, y2), (240, 150, 40), cv2.FILLED)
+            yield image

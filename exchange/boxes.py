@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 NO_TRACK = -1
+ACCEPTED_WEIGHT = 0.4
+"""Of a proposal that a person left alone: it was only close enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Boxes:
     """(n,) frame index within the clip, where the boxes span several frames."""
     ignore: Array
     """(n,) true for a region that is neither object nor background (COCO's `iscrowd`)."""
+    weight: Array
+    """(n,) how exact a reviewed or training box's corners are: 1 if a person drew them."""
 
     @classmethod
     def of(
@@ -41,6 +45,7 @@ class Boxes:
         track: ArrayLike = NO_TRACK,
         frame: ArrayLike = 0,
         ignore: ArrayLike = False,
+        weight: ArrayLike = 1.0,
     ) -> Boxes:
         """A single value stands for every row. With no arguments: no boxes."""
         corners = np.array(xyxy, dtype=np.float64).reshape(-1, 4)
@@ -52,6 +57,7 @@ class Boxes:
             np.full(count, track, np.int64),
             np.full(count, frame, np.int64),
             np.full(count, ignore, np.bool_),
+            np.full(count, weight, np.float64),
         )
 
     @classmethod
@@ -63,7 +69,15 @@ class Boxes:
         return len(self.xyxy)
 
     def __getitem__(self, rows: Array | slice | list[int]) -> Boxes:
-        columns = self.xyxy, self.label, self.score, self.track, self.frame, self.ignore
+        columns = (
+            self.xyxy,
+            self.label,
+            self.score,
+            self.track,
+            self.frame,
+            self.ignore,
+            self.weight,
+        )
         return Boxes(*[column[rows] for column in columns])
 
     def but(self, **columns: ArrayLike) -> Boxes:
@@ -99,7 +113,7 @@ class Boxes:
         return self.but(xyxy=self.xyxy + by)
 
     def clipped(self, width: float, height: float) -> Boxes:
-        """Cut to the picture. Boxes with nothing left inside it are dropped."""
+        """Cut to the image. Boxes with nothing left inside it are dropped."""
         xyxy = self.xyxy.clip(0, [width, height, width, height])
         return self.but(xyxy=xyxy)[(xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) > 0]
 

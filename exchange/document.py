@@ -9,14 +9,14 @@ Origin = Literal["human", "model", "none"]
 
 
 @dataclass(frozen=True)
-class Picture:
+class ImageLabels:
     """One frame that a file lists. No boxes means an empty frame."""
 
     file_name: str
     boxes: Boxes
     width: int | None = None
     height: int | None = None
-    """The size that the corners refer to: 1 by 1 where a format gives shares of the picture."""
+    """The size that the corners refer to: 1 by 1 where a format gives shares of the image."""
     source: str | None = None
     frame_index: int | None = None
     origin: Origin | None = None
@@ -38,10 +38,10 @@ class Picture:
 class Timeline:
     """Labels of one video, by frame number from 0.
 
-    A few bytes can speak of a million frames, so they become pictures only once the video is known.
+    A few bytes can speak of a million frames, so they become images only once the video is known.
     """
 
-    picture: Picture
+    image: ImageLabels
     """What holds for every frame. Each of its boxes has the `frame` that it starts on."""
     frames: range | None
     """Those that it speaks of, with or without boxes. None: all of the video."""
@@ -65,11 +65,11 @@ class Timeline:
 class Document:
     classes: list[str]
     """The names that the boxes' labels point into."""
-    pictures: list[Picture]
+    pictures: list[ImageLabels]
     session: str | None = None
     """The id of the session that asked, where an editor kept it."""
     lists_unopened: bool = False
-    """Its editor is known to list a picture that nobody opened as one with no boxes."""
+    """Its editor is known to list an image that nobody opened as one with no boxes."""
     numbered: bool = False
     """Its classes are bare numbers from 0, and no list of their names came with it."""
     other_shapes: list[str] = field(default_factory=list)

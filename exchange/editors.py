@@ -1,4 +1,4 @@
-"""What each editor needs in a round's folder, and the steps that an annotator takes in it."""
+"""What each editor needs in a round's folder, and the steps that an annotator ingests it."""
 
 import re
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ Extra = Literal["labelme", "voc", "label-studio", "cvat", "polygons"]
 class Editor:
     title: str
     opening: str
-    """How to get the pictures and the proposals on the screen."""
+    """How to get the images and the proposals on the screen."""
     handing_in: str
     extra: Extra | None = None
-    """What it needs besides the pictures and a plain request.json."""
+    """What it needs besides the images and a plain request.json."""
 
     omits_empty: bool = False
     """Its export leaves out an image whose boxes were all deleted."""
@@ -25,30 +25,30 @@ class Editor:
 
 
 _EXPORT_ALL = (
-    "Every picture in the export counts as checked, opened or not, so export only when you "
+    "Every image in the export counts as checked, opened or not, so export only when you "
     "have seen them all."
 )
 _LEFT_OUT = (
-    "It leaves a picture with no boxes out of its export. For each one that has no objects, put "
-    "an empty file with the picture's name and the ending .txt (such as {stem}.txt) into done."
+    "It leaves an image with no boxes out of its export. For each one that has no objects, put "
+    "an empty file with the image's name and the ending .txt (such as {stem}.txt) into done."
 )
 _TICKED = (
-    "Do so on pictures that needed no change too. Your changes are saved as you go, and a "
-    "picture is handed in as soon as it is {}."
+    "Do so on images that needed no change too. Your changes are saved as you go, and a "
+    "image is submitted as soon as it is {}."
 )
 
 EDITORS = {
     "labelme": Editor(
         "labelme",
         "In this folder, run `labelme . --labels classes.txt`.",
-        'Tick "reviewed" under Flags on each picture. ' + _TICKED.format("ticked"),
+        'Tick "reviewed" under Flags on each image. ' + _TICKED.format("ticked"),
         "labelme",
     ),
     "x-anylabeling": Editor(
         "X-AnyLabeling",
         "In this folder, run `xanylabeling --filename . --labels classes.txt`. Do not import "
         "request.json.",
-        "Mark each picture as checked (Ctrl+Alt+K). "
+        "Mark each image as checked (Ctrl+Alt+K). "
         + _TICKED.format("marked")
         + " It saves files that only you can read: if isa runs under another account, run "
         "`chmod g+r *.json` here.",
@@ -58,14 +58,14 @@ EDITORS = {
         "CVAT",
         "Make a project with no labels. Under its Actions, choose Import dataset, the format "
         "COCO 1.0, and cvat-upload.zip. Draw shapes, not tracks, and do not group "
-        "them: CVAT repeats a track on later pictures, and merges a group into one box.",
+        "them: CVAT repeats a track on later images, and merges a group into one box.",
         "Save, then export the job as COCO 1.0 or CVAT for images 1.1, without images, and put "
         "the zip into the folder done. " + _EXPORT_ALL,
         "cvat",
     ),
     "makesense": Editor(
         "makesense.ai",
-        "Drop the pictures in and choose Object Detection. Choose Actions > Import Annotations, "
+        "Drop the images in and choose Object Detection. Choose Actions > Import Annotations, "
         "COCO, and request.json.",
         "Choose Actions > Export Annotations, a single CSV file, and put it into the folder "
         f"done. {_EXPORT_ALL} {_LEFT_OUT}",
@@ -82,8 +82,8 @@ EDITORS = {
     "labelimg": Editor(
         "labelImg",
         "In this folder, run `labelImg . classes.txt .` and keep the format at PascalVOC.",
-        "Save each picture (Ctrl+S) and verify it (Space), also if it needed no change. "
-        "A picture is handed in as soon as it is verified.",
+        "Save each image (Ctrl+S) and verify it (Space), also if it needed no change. "
+        "An image is submitted as soon as it is verified.",
         "voc",
     ),
     "label-studio": Editor(
@@ -100,7 +100,7 @@ EDITORS = {
     ),
     "via": Editor(
         "VIA 2",
-        "Add the pictures with Project > Add local files. Choose Annotation > Import "
+        "Add the images with Project > Add local files. Choose Annotation > Import "
         "Annotations (COCO format), and request.json. The boxes appear as polygons. Give every "
         "new box a class: VIA leaves out a box that has none.",
         "Choose Annotation > Export Annotations (COCO format), and put the file into the folder "
@@ -109,7 +109,7 @@ EDITORS = {
     ),
     "coco-annotator": Editor(
         "COCO Annotator",
-        "Make a dataset with the classes above, copy the pictures into its folder and scan it. "
+        "Make a dataset with the classes above, copy the images into its folder and scan it. "
         "Then choose Import COCO, once, and request.json.",
         "Choose Export COCO, download the export and put it into the folder done. "
         f"{_EXPORT_ALL} {_LEFT_OUT}",
@@ -118,7 +118,7 @@ EDITORS = {
     ),
     "roboflow": Editor(
         "Roboflow",
-        "Upload the pictures together with request.json.",
+        "Upload the images together with request.json.",
         "Make a version with no resizing, cropping or augmentation. Download it as COCO, and put "
         "the zip into the folder done. " + _EXPORT_ALL,
     ),
@@ -129,7 +129,7 @@ ANY = "any"
 
 _CVAT_BY_HAND = Editor(
     "CVAT",
-    "Make a task from the pictures, with the classes above as its labels. Under its Actions, "
+    "Make a task from the images, with the classes above as its labels. Under its Actions, "
     "choose Upload annotations, the format COCO 1.0, and request.json. Draw shapes, not "
     "tracks, and do not group them.",
     EDITORS["cvat"].handing_in,

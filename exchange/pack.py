@@ -9,7 +9,7 @@ from exchange.files import replacing
 
 
 def write_pack(target: Path, folder: Path, exchange: Path) -> None:
-    """Drafts go along. What was handed in, and notes on it, do not.
+    """Drafts go along. What was submitted, and notes on it, do not.
 
     Paths start at the round's folder, as the addresses in Label Studio's tasks do.
     """

@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from exchange.clutter import VIDEO_SUFFIXES
-from exchange.document import Picture
+from exchange.document import ImageLabels
 from exchange.names import name_key
 from exchange.returns import Member
 
@@ -41,15 +41,15 @@ class Place(NamedTuple):
     """The label file is for one image, and so lies with it."""
 
     @classmethod
-    def of(cls, picture: Picture, member: Member) -> "Place":
-        is_own_name = picture.file_name == str(member.path)
-        sidecar = is_own_name or picture.name_field is not None
-        stated = "" if is_own_name else posixpath.dirname(picture.file_name.replace("\\", "/"))
-        source = picture.source if picture.source and picture.frame_index is not None else ""
+    def of(cls, image: ImageLabels, member: Member) -> "Place":
+        is_own_name = image.file_name == str(member.path)
+        sidecar = is_own_name or image.name_field is not None
+        stated = "" if is_own_name else posixpath.dirname(image.file_name.replace("\\", "/"))
+        source = image.source if image.source and image.frame_index is not None else ""
         subset = "" if sidecar else member.path.stem.removeprefix("instances_")
         home = posixpath.dirname(f"{member.home or ''}/{member.path}")
         is_video = source.lower().endswith(VIDEO_SUFFIXES)
-        return _place(home, stated, "" if is_video else source, picture.folder or subset, sidecar)
+        return _place(home, stated, "" if is_video else source, image.folder or subset, sidecar)
 
     @property
     def path(self) -> Folders:

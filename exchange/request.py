@@ -15,7 +15,7 @@ from PIL import Image
 
 from exchange import instructions, sharing, stability
 from exchange.boxes import Array
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.editors import editors_for
 from exchange.files import digest, replacing, write_whole
 from exchange.folder import RoundFolder
@@ -23,7 +23,7 @@ from exchange.formats import coco, label_studio, labelme, voc
 from exchange.names import stem
 
 Pixels = Callable[[set[str]], Iterable[tuple[str, Array]]]
-"""Given file names, yields each with its RGB picture."""
+"""Given file names, yields each with its RGB image."""
 _Makers = dict[Path, Callable[[], str | bytes]]
 
 
@@ -69,9 +69,9 @@ class Request:
             if not os.path.lexists(path):  # a link that leads nowhere is reported by the scan
                 path.mkdir()
                 sharing.share(path, exchange)
-        missing = {path.name: path for path in self._pictures(folder) if not path.exists()}
-        for name, picture in pixels(set(missing)):
-            save_picture(missing[name], picture)
+        missing = {path.name: path for path in self._images(folder) if not path.exists()}
+        for name, image in pixels(set(missing)):
+            save_image(missing[name], image)
             sharing.share(missing[name], exchange)
         makers, due = self._makers(folder), self._due(folder, sent)
         contents = {path: _as_bytes(make()) for path, make in makers.items() if path in due}
@@ -85,7 +85,7 @@ class Request:
     def _due(self, folder: RoundFolder, sent: SentFiles) -> set[Path]:
         makers, readmes = self._makers(folder), [folder.share(a).readme for a in self.shares]
         drops = [folder.share(annotator).done for annotator in {None, *self.shares}]
-        due = {path for path in [*self._pictures(folder), *makers] if not path.exists()}
+        due = {path for path in [*self._images(folder), *makers] if not path.exists()}
         due |= {path for path in drops if not os.path.lexists(path)}
         # A README names the editor and the classes, so it tells whether they have changed.
         if any(
@@ -95,21 +95,21 @@ class Request:
             due |= {path for path in makers if _is_untouched(path, sent)}
         return due
 
-    def _pictures(self, folder: RoundFolder) -> list[Path]:
+    def _images(self, folder: RoundFolder) -> list[Path]:
         return [
-            folder.share(annotator).path / picture.file_name
+            folder.share(annotator).path / image.file_name
             for annotator, share in self.shares.items()
-            for picture in share.pictures
+            for image in share.pictures
         ]
 
     def _makers(self, folder: RoundFolder) -> _Makers:
-        """For every file but the pictures."""
+        """For every file but the images."""
         makers: _Makers = {}
         if None not in self.shares:
             pictures = [
-                replace(picture, file_name=f"{annotator}/{picture.file_name}")
+                replace(image, file_name=f"{annotator}/{image.file_name}")
                 for annotator, share in self.shares.items()
-                for picture in share.pictures
+                for image in share.pictures
             ]
             whole = replace(next(iter(self.shares.values())), pictures=pictures)
             makers[folder.request] = partial(_coco, whole)
@@ -123,9 +123,9 @@ class Request:
         extras = {editor.extra for editor in editors}
         makers: dict[str, Callable[[], str | bytes]] = {}
 
-        def beside_each(suffix: str, text: Callable[[Picture, Document], str]) -> None:
-            for picture in share.pictures:
-                makers[stem(picture.file_name) + suffix] = partial(text, picture, share)
+        def beside_each(suffix: str, text: Callable[[ImageLabels, Document], str]) -> None:
+            for image in share.pictures:
+                makers[stem(image.file_name) + suffix] = partial(text, image, share)
             makers["classes.txt"] = lambda: "".join(f"{name}\n" for name in share.classes)
 
         makers[folder.request.name] = partial(_coco, share, "polygons" in extras)
@@ -144,10 +144,10 @@ class Request:
         return {folder.path / name: make for name, make in makers.items()}
 
 
-def save_picture(path: Path, picture: Array) -> None:
+def save_image(path: Path, image: Array) -> None:
     """With no EXIF. The name's ending chooses the format."""
     with replacing(path) as draft:
-        Image.fromarray(picture).save(draft, quality=95, subsampling=0)
+        Image.fromarray(image).save(draft, quality=95, subsampling=0)
 
 
 def _coco(request: Document, polygons: bool = False) -> str:
@@ -157,8 +157,8 @@ def _coco(request: Document, polygons: bool = False) -> str:
 def _cvat_zip(request: Document, pictures: Path) -> bytes:
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("annotations/instances_default.json", _coco(request))
-        for picture in request.pictures:
-            archive.write(pictures / picture.file_name, f"images/default/{picture.file_name}")
+        for image in request.pictures:
+            archive.write(pictures / image.file_name, f"images/default/{image.file_name}")
     return buffer.getvalue()
 
 

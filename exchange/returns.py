@@ -11,7 +11,7 @@ from exchange.files import digest
 from exchange.formats import FORMATS
 from exchange.formats.label_file import LabelFile, Surroundings
 from exchange.names import names_a_frame
-from exchange.parcel import Parcel
+from exchange.submission import Submission
 
 _FORMATS = "COCO, labelme, Pascal VOC, YOLO, CVAT XML, Label Studio's JSON or makesense's CSV"
 _TEXT = (".json", ".xml", ".txt", ".csv", ".tsv")
@@ -28,7 +28,7 @@ class Member(NamedTuple):
 class Contents(NamedTuple):
     members: list[Member]
     done: list[PurePosixPath]
-    """The folders in an archive that a `DONE` hands in."""
+    """The folders in an archive that a `DONE` submits."""
 
 
 class Survey(NamedTuple):
@@ -38,16 +38,16 @@ class Survey(NamedTuple):
     images: list[PurePosixPath]
 
 
-def parse(parcel: Parcel, largest: int = limits.MAX_LABEL_BYTES) -> Contents:
+def parse(submission: Submission, largest: int = limits.MAX_LABEL_BYTES) -> Contents:
     """Raises `BadFile` if any label file in it is at fault, or if there is none."""
-    return survey(parcel, largest).contents
+    return survey(submission, largest).contents
 
 
-def survey(parcel: Parcel, largest: int) -> Survey:
+def survey(submission: Submission, largest: int) -> Survey:
     """Like `parse`, with what else the parcel holds."""
-    (found, images), files, done = parcel.unpack(largest), Surroundings(), []
+    (found, images), files, done = submission.unpack(largest), Surroundings(), []
     for path, content in found:
-        holds_labels = not parcel.is_zip or clutter.holds_labels(path, content)
+        holds_labels = not submission.is_zip or clutter.holds_labels(path, content)
         files.add(path, content, holds_labels)
         if clutter.is_marker(path.name) and not holds_labels:
             done.append(path.parent.parent if path.parent.name.lower() == "done" else path.parent)
@@ -61,12 +61,14 @@ def survey(parcel: Parcel, largest: int) -> Survey:
             continue
         try:
             # A copy, so that the parsed text is let go of after each file.
-            if document := _read(replace(file), alone=not parcel.is_zip):
-                members.append(Member(file.path, digest(file.content), document, parcel.home))
+            if document := _read(replace(file), alone=not submission.is_zip):
+                members.append(Member(file.path, digest(file.content), document, submission.home))
             else:
                 unread[file.path] = "no format that isa reads"
         except BadFile as error:
-            raise BadFile(f"in {file.path}: {error}" if parcel.is_zip else str(error)) from error
+            raise BadFile(
+                f"in {file.path}: {error}" if submission.is_zip else str(error)
+            ) from error
     if not members:
         for file in files.labels[:1]:
             if file.path.suffix.lower() in _TEXT:

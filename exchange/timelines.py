@@ -1,56 +1,54 @@
-"""From a video's labels by frame number to a picture for each frame."""
+"""From a video's labels by frame number to an image for each frame."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from exchange.boxes import Boxes
-from exchange.document import Picture, Timeline
+from exchange.document import ImageLabels, Timeline
 from exchange.formats.shapes import check_count
 
 
 def end(timeline: Timeline) -> int:
     """One past the last frame that it names."""
-    last = int(timeline.picture.boxes.frame.max(initial=-1))
+    last = int(timeline.image.boxes.frame.max(initial=-1))
     return 1 + max(last, timeline.frames[-1] if timeline.frames else -1)
 
 
 def shifted(timeline: Timeline, by: int) -> Timeline:
     """For boxes that last a frame each."""
-    boxes = timeline.picture.boxes
-    return replace(
-        timeline, picture=replace(timeline.picture, boxes=boxes.but(frame=boxes.frame + by))
-    )
+    boxes = timeline.image.boxes
+    return replace(timeline, image=replace(timeline.image, boxes=boxes.but(frame=boxes.frame + by)))
 
 
 def stretched(timeline: Timeline, ratio: float) -> Timeline:
     """For a video that has `ratio` times as many frames as its editor counted."""
-    boxes, until, drift = timeline.picture.boxes, timeline.until, timeline.drift
+    boxes, until, drift = timeline.image.boxes, timeline.until, timeline.drift
     assert until is not None and drift is not None
     starts, stops = (np.round(at * ratio).astype(int) for at in (boxes.frame, until))
     # Of a track's key frames that fall on one frame, the last stands.
     stands = (np.diff(starts, append=-1) != 0) | (np.diff(boxes.track, append=-1) != 0)
     stops = np.maximum(stops, starts + stands)
-    picture = replace(timeline.picture, boxes=boxes.but(frame=starts))
-    return replace(timeline, picture=picture, frames=None, until=stops, drift=drift / ratio)
+    image = replace(timeline.image, boxes=boxes.but(frame=starts))
+    return replace(timeline, image=image, frames=None, until=stops, drift=drift / ratio)
 
 
 def cut(timeline: Timeline, length: int) -> Timeline:
     """For an editor that may count a frame more than there are."""
-    boxes, until, drift = timeline.picture.boxes, timeline.until, timeline.drift
+    boxes, until, drift = timeline.image.boxes, timeline.until, timeline.drift
     assert until is not None and drift is not None
     kept = boxes.frame < length
-    picture = replace(timeline.picture, boxes=boxes[kept])
+    image = replace(timeline.image, boxes=boxes[kept])
     frames = range(min(length, len(timeline.frames or range(length))))
-    return replace(timeline, picture=picture, frames=frames, until=until[kept], drift=drift[kept])
+    return replace(timeline, image=image, frames=frames, until=until[kept], drift=drift[kept])
 
 
-def pictures(timeline: Timeline, length: int) -> list[Picture]:
+def pictures(timeline: Timeline, length: int) -> list[ImageLabels]:
     """For the frames that it speaks of, among the first `length`."""
     frames = range(length) if timeline.frames is None else timeline.frames
     wanted = np.zeros(length, bool)
     wanted[frames.start : frames.stop : frames.step] = True
-    starts = timeline.picture.boxes.frame
+    starts = timeline.image.boxes.frame
     wanted[starts[starts < length]] = True
     for gap in timeline.gaps:
         wanted[gap.start : gap.stop] = False
@@ -60,7 +58,7 @@ def pictures(timeline: Timeline, length: int) -> list[Picture]:
     first = timeline.first_frame or 0
     return [
         replace(
-            timeline.picture,
+            timeline.image,
             file_name=f"frame {at + first}",
             boxes=own.but(frame=0),
             frame_index=at,
@@ -71,12 +69,12 @@ def pictures(timeline: Timeline, length: int) -> list[Picture]:
 
 def _unrolled(timeline: Timeline, length: int) -> Boxes:
     """A box for each frame that a box lasts."""
-    boxes = timeline.picture.boxes
+    boxes = timeline.image.boxes
     if timeline.until is None:
         return boxes
     starts, stops = boxes.frame.clip(max=length), timeline.until.clip(max=length)
     changes = np.bincount(starts, minlength=length + 1) - np.bincount(stops, minlength=length + 1)
-    check_count(int(changes.cumsum().max()), f"a frame of {timeline.picture.file_name}")
+    check_count(int(changes.cumsum().max()), f"a frame of {timeline.image.file_name}")
     spans = stops - starts
     rows = np.repeat(np.arange(len(boxes)), spans)
     steps = np.arange(len(rows)) - np.repeat(spans.cumsum() - spans, spans)

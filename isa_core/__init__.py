@@ -2,18 +2,18 @@
 
 from exchange.boxes import Boxes
 from exchange.errors import IsaError
-from isa_core.doctor.examining import examine
-from isa_core.doctor.findings import Finding
-from isa_core.evaluation.report import Evaluation, evaluate
-from isa_core.intake.accepting import NeedsConfirmation
-from isa_core.prediction import predict
+from isa_core.api.annotator import Slips
+from isa_core.api.doctor.examining import examine
+from isa_core.api.doctor.findings import Finding
+from isa_core.api.evaluate import Evaluation, evaluate
+from isa_core.api.predict import predict
+from isa_core.api.session import Session
+from isa_core.api.simulate import Effort, Simulation, simulate
+from isa_core.api.status import Status
+from isa_core.engine.activity import Activity
+from isa_core.estimates import Estimate
 from isa_core.progress import Progress
-from isa_core.quality.interval import Estimate
-from isa_core.running.activity import Activity
-from isa_core.session import Session
-from isa_core.simulation.annotator import Slips
-from isa_core.simulation.run import Effort, Simulation, simulate
-from isa_core.status import Status
+from isa_core.review.accepting import NeedsConfirmation
 
 __all__ = [
     "Activity",

@@ -100,7 +100,7 @@ def crowding_by_frame(boxes: Boxes) -> Array:
 
 
 def at_edge(xyxy: Array, view: Array) -> Array:
-    """(n, 4) which sides of each box touch those of the picture, whose corners are `view`."""
+    """(n, 4) which sides of each box touch those of the image, whose corners are `view`."""
     return (xyxy - view) * [1, 1, -1, -1] < _TOUCHING * np.tile(xyxy[:, 2:] - xyxy[:, :2], 2)
 
 
@@ -126,7 +126,7 @@ def unit(state: Array) -> Array:
     return np.exp((3 * state[..., 2:] + state[..., :1:-1]) / 4)
 
 
-def suppress(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:
+def nms(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:
     """Rows that survive non-maximum suppression, best first."""
     order = np.argsort(-boxes.score, kind="stable")
     if len(order) > _CROWD:

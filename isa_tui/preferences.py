@@ -7,7 +7,7 @@ import click
 from pydantic import BaseModel
 
 from exchange.files import write_whole
-from isa_core.views.catalogue import find_sessions, is_session
+from isa_core.api.catalogue import find_sessions, is_session
 
 _RECENT = 20
 

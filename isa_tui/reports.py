@@ -8,6 +8,7 @@ from typing import Any
 import click
 from rich.cells import cell_len, set_cell_size
 
+from exchange.words import counted
 from isa_core import Activity, Effort, Estimate, Evaluation, Status
 from isa_tui.terminal import plain, say
 
@@ -34,7 +35,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 def print_status(status: Status, activity: Activity) -> None:
     engine = " (an engine is running)" if status.engine_running else ""
-    drafts = f", {status.draft_frames} edited and not handed in" if status.draft_frames else ""
+    drafts = f", {status.draft_frames} edited and not submitted" if status.draft_frames else ""
     bare = f", {status.unlabelled_frames} not labelled yet" if status.unlabelled_frames else ""
     lines = [
         f"State:    {status.state}{engine}",
@@ -83,7 +84,7 @@ def describe_estimate(estimate: Estimate | None) -> str:
         return "no estimate until frames that were drawn at random are reviewed"
     return (
         f"F1 {estimate.f1}, precision {estimate.precision}, recall {estimate.recall}; "
-        f"95% intervals, from {estimate.frames} random frame(s)"
+        f"95% intervals, from {counted(estimate.frames, 'random frame')}"
     )
 
 

@@ -11,10 +11,10 @@ from hypothesis import settings
 
 from exchange import stability
 from isa_core import Session
-from isa_core.demo.aquarium import CLASSES, make_aquarium
+from isa_core.api.aquarium import CLASSES, make_aquarium
 from isa_tui.cli import main
-from tests.helpers import answer_truthfully, set_setting
-from tests.staging import stage
+from tests.support.helpers import answer_truthfully, set_setting
+from tests.support.staging import stage
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # trained weights depend on the number of threads
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -51,7 +51,7 @@ def shared():
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """A DETR with random weights. It detects nothing, but a head can learn from its features."""
-    from tests.tiny import save_tiny
+    from tests.support.tiny import save_tiny
 
     return save_tiny("detr", tmp_path_factory.mktemp("tiny-model"))
 

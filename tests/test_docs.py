@@ -15,7 +15,7 @@ import pytest
 from isa_core import IsaError, Session
 from isa_core.settings import Settings
 from isa_tui.cli import main
-from tests.helpers import set_setting
+from tests.support.helpers import set_setting
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -6,7 +6,7 @@ import pytest
 from exchange.boxes import Boxes
 from isa_core.geometry import iou
 from isa_core.matching import assign, match
-from isa_core.rounds.edits import ROUNDING, same, unmoved
+from isa_core.store.edits import ROUNDING, same, unmoved
 
 
 def crowd(seed, count, field):

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from isa_core import IsaError, Session
-from isa_core.adaptation.card import read_card
-from isa_core.classes import check_names
-from isa_core.demo.aquarium import CLASSES, make_aquarium
-from isa_core.detection.vocabulary import counterparts
+from isa_core.api.aquarium import CLASSES, make_aquarium
+from isa_core.detection.class_names import counterparts
 from isa_core.settings import Settings, make_settings, read_settings, write_settings
-from tests.helpers import answer_truthfully, folder_of, set_setting
+from isa_core.store.classes import check_names
+from isa_core.training.card import read_card
+from tests.support.helpers import answer_truthfully, folder_of, set_setting
 
 UNUSUAL = {
     "budget": "15%",

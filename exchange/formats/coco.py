@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 from pydantic import BeforeValidator, Field
 
 from exchange.boxes import NO_TRACK, Boxes
-from exchange.document import Document, Origin, Picture
+from exchange.document import Document, ImageLabels, Origin
 from exchange.errors import BadFile, IsaError
 from exchange.files import write_lines
 from exchange.formats import masks
@@ -168,7 +168,7 @@ def read(file: LabelFile) -> Document:
     session = info.get("isa_session")
     return Document(
         [category.name for category in categories.values()],
-        [_picture(image, found[key], labels) for key, image in images.items()],
+        [_image(image, found[key], labels) for key, image in images.items()],
         session if isinstance(session, str) else None,
         lists_unopened=info.get("contributor") == "Label Studio" or "annotations" not in file.json,
         other_shapes=collector.other_shapes,
@@ -218,7 +218,7 @@ def _check_counts(annotations: Any) -> None:
 
 
 def _check_no_boxes_elsewhere(data: dict[str, Any]) -> None:
-    """Boxes under a key of another name must not be read as empty pictures."""
+    """Boxes under a key of another name must not be read as empty images."""
     if '"bbox"' in json.dumps(data):
         raise BadFile(f"not a valid COCO file (its boxes are not under `annotations`). {MEND}")
 
@@ -231,9 +231,9 @@ def _by_id(entries: list[Any], kind: str) -> dict[str, Any]:
     return found
 
 
-def _picture(
+def _image(
     image: _Image, found: list[tuple[_Annotation, Corners]], labels: dict[str, int]
-) -> Picture:
+) -> ImageLabels:
     boxes = Boxes.of(
         [corners for _, corners in found],
         label=[labels[box.category_id] for box, _ in found],
@@ -241,7 +241,7 @@ def _picture(
         track=[box.track() for box, _ in found],
         ignore=[box.is_region() for box, _ in found],
     )
-    return Picture(
+    return ImageLabels(
         *(image.file_name, boxes, image.width, image.height, image.source, image.frame_index),
         origin=next((known for known in get_args(Origin) if known == image.origin), None),
         annotator=image.annotator,
@@ -256,16 +256,16 @@ def _list(key: str, entries: Iterable[dict[str, Any]]) -> Iterator[str]:
     yield "\n]"
 
 
-def _images(pictures: list[Picture]) -> Iterator[dict[str, Any]]:
-    for number, picture in enumerate(pictures, 1):
-        yield {"id": number} | {k: v for k in _IMAGE_KEYS if (v := getattr(picture, k)) is not None}
+def _images(pictures: list[ImageLabels]) -> Iterator[dict[str, Any]]:
+    for number, image in enumerate(pictures, 1):
+        yield {"id": number} | {k: v for k in _IMAGE_KEYS if (v := getattr(image, k)) is not None}
 
 
 def _annotations(document: Document, polygons: bool) -> Iterator[dict[str, Any]]:
     number = 0
-    for image_id, picture in enumerate(document.pictures, 1):
-        shapes = shapes_of(picture, document.classes)
-        for label, shape in zip(picture.boxes.label.tolist(), shapes, strict=True):
+    for image_id, image in enumerate(document.pictures, 1):
+        shapes = shapes_of(image, document.classes)
+        for label, shape in zip(image.boxes.label.tolist(), shapes, strict=True):
             number += 1
             x1, y1, x2, y2 = shape.corners
             entry = {
@@ -282,6 +282,6 @@ def _annotations(document: Document, polygons: bool) -> Iterator[dict[str, Any]]
                 entry |= {"segmentation": [[x1, y1, x2, y1, x2, y2, x1, y2]], "isbbox": True}
             if shape.track != NO_TRACK:
                 entry["track_id"] = shape.track
-            if picture.origin:
-                entry["origin"] = picture.origin
+            if image.origin:
+                entry["origin"] = image.origin
             yield entry

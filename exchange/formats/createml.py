@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, RootModel
 
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, centred
 from exchange.formats.values import Entry, OnePicture, Pixels, is_yes, validated
@@ -45,6 +45,6 @@ def read(file: LabelFile) -> Document:
         shapes = [Shape(b.label, centred(**dict(b.coordinates))) for b in image.annotations]
         boxes = collector.boxes(shapes, image.image)
         pictures.append(
-            Picture(image.image, boxes, marked=is_yes(image.verified), name_field=field)
+            ImageLabels(image.image, boxes, marked=is_yes(image.verified), name_field=field)
         )
     return Document(collector.classes, pictures)

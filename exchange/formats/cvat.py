@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from exchange.boxes import NO_TRACK
 from exchange.clutter import VIDEO_SUFFIXES
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats import cvat_tracks
 from exchange.formats.label_file import LabelFile
@@ -44,7 +44,7 @@ def read(file: LabelFile) -> Document:
 
 def _image(
     image: Element, videos: dict[str | None, tuple[str, int]], collector: Collector
-) -> Picture:
+) -> ImageLabels:
     name = image.get("name", "")
     check_count(len(image), name)
     drawn = (_shape(entry, entry.get("label", ""), name, collector) for entry in image)
@@ -54,10 +54,10 @@ def _image(
     frame = re.fullmatch(r"frame_(\d{6,9})(\.\w+)?", name)
     if frame and source.lower().endswith(VIDEO_SUFFIXES):
         index = int(frame[1]) - (first if int(frame[1]) >= first else 0)
-        return Picture(name, boxes, width, height, source, index)
+        return ImageLabels(name, boxes, width, height, source, index)
     # An id counts from 0, so a name that agrees with it does too.
     position = int(frame[1]) if frame and str(int(frame[1])) == image.get("id") else None
-    return Picture(name, boxes, width, height, None, position, folder=image.get("subset", ""))
+    return ImageLabels(name, boxes, width, height, None, position, folder=image.get("subset", ""))
 
 
 def _shape(entry: Element, label: str, where: str, collector: Collector) -> Shape | None:

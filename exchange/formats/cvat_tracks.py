@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from exchange.boxes import Array
-from exchange.document import Picture, Timeline
+from exchange.document import ImageLabels, Timeline
 from exchange.errors import BadFile
 from exchange.formats.shapes import Collector, Shape, check_frames
 from exchange.formats.values import MEND, count, size, track
@@ -100,7 +100,7 @@ def _timeline(
     name = source or (meta.findtext("name") or "").strip()
     boxes = collector.numbered(shapes, frames, name or "the video")
     return Timeline(
-        Picture(name, boxes, width, height, source, folder=name),
+        ImageLabels(name, boxes, width, height, source, folder=name),
         listed,
         np.array(until, int) if held and listed else None,
         gaps=tuple(gaps),

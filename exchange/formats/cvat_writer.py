@@ -14,13 +14,13 @@ from exchange.formats.values import as_text
 def images_lines(document: Document) -> Iterator[str]:
     """CVAT takes an image's id for its frame number, where it does not know the name."""
     yield _header(document, "annotation", len(document.pictures))
-    for place, picture in enumerate(document.pictures):
-        index = place if picture.frame_index is None else picture.frame_index
+    for place, image in enumerate(document.pictures):
+        index = place if image.frame_index is None else image.frame_index
         yield (
-            f'  <image id="{index}" name={quoteattr(picture.file_name)} '
-            f'width="{picture.width}" height="{picture.height}">\n'
+            f'  <image id="{index}" name={quoteattr(image.file_name)} '
+            f'width="{image.width}" height="{image.height}">\n'
         )
-        for shape in shapes_of(picture, document.classes):
+        for shape in shapes_of(image, document.classes):
             yield _box(shape, f"label={quoteattr(shape.label)}", shape.track)
         yield "  </image>\n"
     yield "</annotations>\n"
@@ -33,9 +33,9 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
     track gets one after its end.
     """
     tracks: dict[tuple[int, str], dict[int, Shape]] = defaultdict(dict)
-    for picture in document.pictures:
-        for shape in shapes_of(picture, document.classes):
-            tracks[shape.track, shape.label][picture.frame_index or 0] = shape
+    for image in document.pictures:
+        for shape in shapes_of(image, document.classes):
+            tracks[shape.track, shape.label][image.frame_index or 0] = shape
     yield _header(document, "interpolation", frames)
     for index, ((_, label), shapes) in enumerate(sorted(tracks.items())):
         yield f'  <track id="{index}" label={quoteattr(label)}>\n'
@@ -62,18 +62,18 @@ def _header(document: Document, mode: str, frames: int) -> str:
         f"        <label><name>{escape(name)}</name><attributes>{declared}</attributes></label>\n"
         for name in document.classes
     )
-    picture_size = source = ""
+    image_size = source = ""
     first = document.pictures[0]
     if mode == "interpolation":
         sides = f"<width>{first.width}</width><height>{first.height}</height>"
-        picture_size = f"      <original_size>{sides}</original_size>\n"
+        image_size = f"      <original_size>{sides}</original_size>\n"
     if first.source:
         source = f"    <source>{escape(''.join(filter(str.isprintable, first.source)))}</source>\n"
     return (
         '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
         f"  <meta>\n    <task>\n      <size>{frames}</size>\n      <mode>{mode}</mode>\n"
         f"      <start_frame>0</start_frame>\n      <stop_frame>{frames - 1}</stop_frame>\n"
-        f"      <labels>\n{labels}      </labels>\n{picture_size}    </task>\n{source}  </meta>\n"
+        f"      <labels>\n{labels}      </labels>\n{image_size}    </task>\n{source}  </meta>\n"
     )
 
 

@@ -3,7 +3,7 @@ and whether the object is difficult. As in VOC, a difficult one is an ignore reg
 
 import re
 
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, around, check_count
@@ -26,5 +26,5 @@ def read(file: LabelFile) -> Document:
                 raise BadFile(f"line {at} is cut off or no DOTA row. {MEND}")
             points = [number(cell, f"a value on line {at}") for cell in row[1].split()]
             shapes.append(Shape(row[2], around(points), ignore=row[3] in ("1", "2")))
-    picture = Picture(str(file.path), collector.boxes(shapes, file.path.name))
-    return Document(collector.classes, [picture])
+    image = ImageLabels(str(file.path), collector.boxes(shapes, file.path.name))
+    return Document(collector.classes, [image])

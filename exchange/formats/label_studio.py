@@ -1,4 +1,4 @@
-"""Label Studio's own JSON: tasks, whose regions are in percent of the picture."""
+"""Label Studio's own JSON: tasks, whose regions are in percent of the image."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, AliasChoices, Field, RootModel
 
 from exchange.boxes import Boxes
 from exchange.clutter import VIDEO_SUFFIXES
-from exchange.document import Document, Picture, Timeline
+from exchange.document import Document, ImageLabels, Timeline
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import (
@@ -86,7 +86,7 @@ class _Region(Entry):
         if value.x is None or value.y is None or value.width is None or value.height is None:
             raise BadFile(f"a region on {name} lacks its place or its size. {MEND}")
         if value.rotation and not (self.original_width and self.original_height):
-            raise BadFile(f"a turned region on {name} lacks the picture's size. {MEND}")
+            raise BadFile(f"a turned region on {name} lacks the image's size. {MEND}")
         wide, high = self.original_width or 1, self.original_height or 1
         x, y, width, height = (
             value.x * wide,
@@ -122,8 +122,8 @@ class _Task(Entry):
         default=[], fail_fast=True, validation_alias=AliasChoices("annotations", "completions")
     )
 
-    def picture(self) -> str:
-        """The labeling config decides under which key the picture's address is."""
+    def image(self) -> str:
+        """The labeling config decides under which key the image's address is."""
         texts = [
             v
             for v in (self.data.get("image"), self.data.get("video"), *self.data.values())
@@ -147,18 +147,18 @@ def read(file: LabelFile) -> Document:
     tasks = validated(_File, _tasks(file.json), "Label Studio").root
     collector, pictures, timelines = Collector(), [], []
     for task in tasks:
-        name = task.picture()
+        name = task.image()
         for answer in task.annotations:
             if answer.was_cancelled:
                 continue
             regions, who = answer.result or [], answer.annotator()
-            picture = Picture(name, Boxes.of(), 100, 100, annotator=who, relative=True)
+            image = ImageLabels(name, Boxes.of(), 100, 100, annotator=who, relative=True)
             if name.lower().endswith(VIDEO_SUFFIXES) or any(r.type == _TRACK for r in regions):
-                timelines.append(_timeline(regions, picture, collector))
+                timelines.append(_timeline(regions, image, collector))
             else:
                 drawn = _labelled(regions, _WITH_BOX, name, collector)
                 shapes = [Shape(label, region.percent(name)) for region, label in drawn]
-                pictures.append(replace(picture, boxes=collector.boxes(shapes, name), marked=True))
+                pictures.append(replace(image, boxes=collector.boxes(shapes, name), marked=True))
     sessions = {str(task.data["isa_session"]) for task in tasks if "isa_session" in task.data}
     session = "+".join(sorted(sessions)) or None
     return Document(
@@ -171,23 +171,23 @@ def read(file: LabelFile) -> Document:
 
 
 def tasks_text(document: Document, folder: str) -> str:
-    """As predictions, which nobody can take for finished work. `folder` holds the pictures, and
+    """As predictions, which nobody can take for finished work. `folder` holds the images, and
     is relative to Label Studio's document root."""
     tasks = []
-    for picture in document.pictures:
-        wide, high = (picture.width or 100) / 100, (picture.height or 100) / 100
+    for image in document.pictures:
+        wide, high = (image.width or 100) / 100, (image.height or 100) / 100
         regions = []
-        for number, shape in enumerate(shapes_of(picture, document.classes), 1):
+        for number, shape in enumerate(shapes_of(image, document.classes), 1):
             x1, y1, x2, y2 = shape.corners
             place = {"x": x1 / wide, "y": y1 / high}
             size = {"width": (x2 - x1) / wide, "height": (y2 - y1) / high}
             regions.append(
                 {"id": f"box{number}", "from_name": "label", "to_name": "image"}
-                | {"original_width": picture.width, "original_height": picture.height}
+                | {"original_width": image.width, "original_height": image.height}
                 | {"type": "rectanglelabels", "image_rotation": 0}
                 | {"value": place | size | {"rotation": 0, "rectanglelabels": [shape.label]}}
             )
-        address = _LOCAL_FILES + quote(f"{folder}/{picture.file_name}")
+        address = _LOCAL_FILES + quote(f"{folder}/{image.file_name}")
         data = {"image": address, "isa_session": document.session}
         tasks.append({"data": data, "predictions": [{"model_version": "isa", "result": regions}]})
     return "[\n" + ",\n".join(map(json.dumps, tasks)) + "\n]\n"
@@ -225,7 +225,7 @@ def _labelled(
             collector.pass_over(region.type, name)
 
 
-def _timeline(regions: list[_Region], video: Picture, collector: Collector) -> Timeline:
+def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) -> Timeline:
     """Frames count from 1. From a key frame that is `enabled`, a box moves evenly to the next one,
     or stays to the video's end. Any other key frame is the box's last for the time being."""
     name, shapes, starts, stops, drift = video.file_name, [], [], [], []
@@ -247,6 +247,6 @@ def _timeline(regions: list[_Region], video: Picture, collector: Collector) -> T
         elif keys and keys[-1].time:
             rate = keys[-1].frame / keys[-1].time
     check_frames(end := max([length - 1, *starts]) + 1)
-    picture = replace(video, boxes=collector.numbered(shapes, starts, name), source=name)
+    image = replace(video, boxes=collector.numbered(shapes, starts, name), source=name)
     frames = range(end) if length else None
-    return Timeline(picture, frames, np.array(stops, int), np.reshape(drift, (-1, 4)), rate=rate)
+    return Timeline(image, frames, np.array(stops, int), np.reshape(drift, (-1, 4)), rate=rate)

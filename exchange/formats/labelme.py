@@ -1,4 +1,4 @@
-"""The JSON that labelme and X-AnyLabeling keep beside each picture."""
+"""The JSON that labelme and X-AnyLabeling keep beside each image."""
 
 import json
 import math
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from exchange.boxes import NO_TRACK
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of
@@ -70,15 +70,15 @@ def read(file: LabelFile) -> Document:
             shapes.append(Shape(shape.label or "", shape.corners(), *details))
     marked = is_yes(data.checked) or is_yes((data.flags or {}).get("reviewed"))
     boxes = collector.boxes(shapes, name)
-    picture = Picture(
+    image = ImageLabels(
         name, boxes, data.imageWidth, data.imageHeight, marked=marked, name_field="imagePath"
     )
     return Document(
-        collector.classes, [picture], data.isa_session, other_shapes=collector.other_shapes
+        collector.classes, [image], data.isa_session, other_shapes=collector.other_shapes
     )
 
 
-def text(picture: Picture, document: Document) -> str:
+def text(image: ImageLabels, document: Document) -> str:
     """labelme shows each flag as a checkbox, and both editors keep keys that they do not know."""
     shapes: list[dict[str, Any]] = [
         {
@@ -89,16 +89,16 @@ def text(picture: Picture, document: Document) -> str:
             "flags": {},
         }
         | ({"difficult": True} if shape.ignore else {})
-        for shape in shapes_of(picture, document.classes)
+        for shape in shapes_of(image, document.classes)
     ]
     sidecar = {
         "version": _VERSION,
-        "flags": {"reviewed": bool(picture.marked)},
+        "flags": {"reviewed": bool(image.marked)},
         "shapes": shapes,
-        "imagePath": picture.file_name,
+        "imagePath": image.file_name,
         "imageData": None,
-        "imageHeight": picture.height,
-        "imageWidth": picture.width,
+        "imageHeight": image.height,
+        "imageWidth": image.width,
         "isa_session": document.session,
     }
     return json.dumps(sidecar, indent=2) + "\n"

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, around, check_count
@@ -26,7 +26,7 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read(file: LabelFile) -> Document:
-    """A row with a picture's name and no box says that the picture is empty."""
+    """A row with an image's name and no box says that the image is empty."""
     found: dict[tuple[str, int | None, int | None], list[Shape]] = defaultdict(list)
     for where, row in _rows(file):
         if not row["image_name"]:
@@ -39,7 +39,7 @@ def read(file: LabelFile) -> Document:
             check_count(len(shapes), row["image_name"])
     collector = Collector()
     pictures = [
-        Picture(name, collector.boxes(shapes, name), width, height)
+        ImageLabels(name, collector.boxes(shapes, name), width, height)
         for (name, width, height), shapes in found.items()
     ]
     return Document(collector.classes, pictures)

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from exchange.document import Document, Picture, Timeline
+from exchange.document import Document, ImageLabels, Timeline
 from exchange.errors import BadFile
 from exchange.formats.class_lists import class_list
 from exchange.formats.label_file import LabelFile, Surroundings
@@ -62,7 +62,7 @@ def read(file: LabelFile) -> Document:
             f"it has frame {used - 1 + first_frame}, and its "
             f"{'frames.txt' if named else 'seqinfo.ini'} gives only {length} frames. {MEND}"
         )
-    whole = Picture(file.path.name, boxes, width, height, folder=stated.get("name", ""))
+    whole = ImageLabels(file.path.name, boxes, width, height, folder=stated.get("name", ""))
     if named:
         pictures = zip(named.lines, boxes.by_frame(length), strict=True)
         return Document(

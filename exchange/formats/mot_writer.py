@@ -10,9 +10,9 @@ from exchange.formats.values import as_text
 
 def lines(document: Document) -> Iterator[str]:
     """Frames are numbered in their order. An ignore region has 0 in the seventh column."""
-    for frame, picture in enumerate(document.pictures, 1):
-        shapes = shapes_of(picture, document.classes)
-        for label, shape in zip(picture.boxes.label, shapes, strict=True):
+    for frame, image in enumerate(document.pictures, 1):
+        shapes = shapes_of(image, document.classes)
+        for label, shape in zip(image.boxes.label, shapes, strict=True):
             x1, y1, x2, y2 = shape.corners
             box = ",".join(map(as_text, (x1, y1, x2 - x1, y2 - y1)))
             yield f"{frame},{shape.track},{box},{int(not shape.ignore)},{label + 1},1\n"

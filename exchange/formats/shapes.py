@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from exchange.boxes import NO_TRACK, Boxes
-from exchange.document import Picture
+from exchange.document import ImageLabels
 from exchange.errors import BadFile
 from exchange.limits import MAX_BOXES_PER_FRAME, MAX_FRAMES
 
@@ -21,11 +21,11 @@ class Shape(NamedTuple):
     score: float = 1.0
 
 
-def check_count(boxes: int, picture: str) -> None:
+def check_count(boxes: int, image: str) -> None:
     """Readers call it before they look at any box, so that the refusal is quick."""
     if boxes > MAX_BOXES_PER_FRAME:
         raise BadFile(
-            f"{picture} has too many boxes: the limit is {MAX_BOXES_PER_FRAME} to a frame. "
+            f"{image} has too many boxes: the limit is {MAX_BOXES_PER_FRAME} to a frame. "
             "Mark dense areas as crowd regions instead."
         )
 
@@ -36,7 +36,7 @@ def check_frames(frames: int) -> None:
 
 
 class Collector:
-    """Numbers class names as they are met, across the pictures of one file."""
+    """Numbers class names as they are met, across the images of one file."""
 
     def __init__(self) -> None:
         self._labels: dict[str, int] = {}
@@ -46,9 +46,9 @@ class Collector:
     def classes(self) -> list[str]:
         return list(self._labels)
 
-    def boxes(self, shapes: Sequence[Shape], picture: str) -> Boxes:
-        check_count(len(shapes), picture)
-        return self._collect(shapes, picture)
+    def boxes(self, shapes: Sequence[Shape], image: str) -> Boxes:
+        check_count(len(shapes), image)
+        return self._collect(shapes, image)
 
     def numbered(self, shapes: Sequence[Shape], frames: Sequence[int], video: str) -> Boxes:
         """Those of a whole video, each on its frame."""
@@ -56,24 +56,24 @@ class Collector:
             check_count(most, f"a frame of {video}")
         return self._collect(shapes, video).but(frame=frames)
 
-    def _collect(self, shapes: Sequence[Shape], picture: str) -> Boxes:
+    def _collect(self, shapes: Sequence[Shape], image: str) -> Boxes:
         if not shapes:
             return _NOTHING
         names, corners, tracks, ignore, scores = zip(*shapes, strict=True)
         if not all(map(str.strip, names)):
-            raise BadFile(f"a box on {picture} has no class. Give it one, or delete it.")
+            raise BadFile(f"a box on {image} has no class. Give it one, or delete it.")
         labels = [self._labels.setdefault(name, len(self._labels)) for name in names]
         return Boxes.of(corners, labels, scores, tracks, ignore=ignore)
 
-    def pass_over(self, kind: str, picture: str) -> None:
-        self.other_shapes.append(f"a shape of the kind {kind[:40]!r} on {picture}")
+    def pass_over(self, kind: str, image: str) -> None:
+        self.other_shapes.append(f"a shape of the kind {kind[:40]!r} on {image}")
 
 
 _NOTHING = Boxes.of()
 
 
-def shapes_of(picture: Picture, classes: Sequence[str]) -> Iterator[Shape]:
-    boxes = picture.boxes
+def shapes_of(image: ImageLabels, classes: Sequence[str]) -> Iterator[Shape]:
+    boxes = image.boxes
     columns = (boxes.label, boxes.xyxy, boxes.track, boxes.ignore, boxes.score)
     for label, corners, *rest in zip(*(column.tolist() for column in columns), strict=True):
         yield Shape(classes[label], tuple(corners), *rest)

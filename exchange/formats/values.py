@@ -29,12 +29,12 @@ def _score(value: Any) -> Any:
 
 
 def _not_crowded(shapes: Any) -> Any:
-    check_count(len(shapes) if isinstance(shapes, list) else 0, "a picture in it")
+    check_count(len(shapes) if isinstance(shapes, list) else 0, "an image in it")
     return shapes
 
 
 OnePicture = BeforeValidator(_not_crowded)
-"""For the list of one picture's shapes."""
+"""For the list of one image's shapes."""
 Pixels = Annotated[float, Field(allow_inf_nan=False, ge=-MAX_PIXELS, le=MAX_PIXELS)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Score = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_score)]
@@ -79,7 +79,7 @@ def count(text: str | None, what: str) -> int:
 
 
 def size(text: str | None, what: str) -> int | None:
-    """A picture's width or height, which editors may leave out."""
+    """An image's width or height, which editors may leave out."""
     return count(text, what) if text and text.strip() else None
 
 

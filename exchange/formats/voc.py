@@ -1,4 +1,4 @@
-"""Pascal VOC's XML, one file to a picture.
+"""Pascal VOC's XML, one file to an image.
 
 Corners are taken as they stand: no editor shifts them by the one pixel of the original set.
 A `difficult` object, which VOC's own evaluation leaves out, is an ignore region.
@@ -7,7 +7,7 @@ A `difficult` object, which VOC's own evaluation leaves out, is an ignore region
 from pathlib import PureWindowsPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, around, check_count, shapes_of, turned
@@ -32,17 +32,17 @@ def read(file: LabelFile) -> Document:
     noted = PureWindowsPath(root.findtext("path") or "").parent
     folder = noted.as_posix() if noted.name else (root.findtext("folder") or "").strip()
     boxes = collector.boxes(shapes, name)
-    picture = Picture(
+    image = ImageLabels(
         name, boxes, width, height, marked=marked, folder=folder, name_field="<filename>"
     )
-    return Document(collector.classes, [picture])
+    return Document(collector.classes, [image])
 
 
-def text(picture: Picture, document: Document) -> str:
-    root = Element("annotation", {"verified": "yes"} if picture.marked else {})
-    _add(root, filename=base_name(picture.file_name))
-    _add(SubElement(root, "size"), width=picture.width, height=picture.height, depth=3)
-    for shape in shapes_of(picture, document.classes):
+def text(image: ImageLabels, document: Document) -> str:
+    root = Element("annotation", {"verified": "yes"} if image.marked else {})
+    _add(root, filename=base_name(image.file_name))
+    _add(SubElement(root, "size"), width=image.width, height=image.height, depth=3)
+    for shape in shapes_of(image, document.classes):
         entry = SubElement(root, "object")
         _add(entry, name=shape.label, pose="Unspecified", truncated=0, difficult=int(shape.ignore))
         corners = dict(zip(_CORNERS, map(as_text, shape.corners), strict=True))

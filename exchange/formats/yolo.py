@@ -1,11 +1,11 @@
-"""YOLO's text files: one to a picture, classes by number, places as shares of the picture."""
+"""YOLO's text files: one to an image, classes by number, places as shares of the image."""
 
 import re
 
 import yaml
 
 from exchange.clutter import YAML_SUFFIXES
-from exchange.document import Document, Picture
+from exchange.document import Document, ImageLabels
 from exchange.formats import yolo_rows
 from exchange.formats.class_lists import class_list
 from exchange.formats.label_file import LabelFile
@@ -13,7 +13,7 @@ from exchange.formats.shapes import Collector, check_count
 
 
 def recognises(file: LabelFile) -> bool:
-    """An empty `.txt` is a picture with no objects."""
+    """An empty `.txt` is an image with no objects."""
     if not file.first_line:
         return file.path.suffix.lower() == ".txt" and file.path.name != "gt.txt"
     if re.fullmatch(r"\d{1,4}\s*", file.text):  # cut off after the first class number
@@ -25,21 +25,23 @@ def read(file: LabelFile) -> Document:
     listing, collector = class_list(file), Collector()
     check_count(sum(map(bool, file.lines)), file.path.name)
     shapes = yolo_rows.shapes(file, listing)
-    picture = Picture(str(file.path), collector.boxes(shapes, file.path.name), 1, 1, relative=True)
+    image = ImageLabels(
+        str(file.path), collector.boxes(shapes, file.path.name), 1, 1, relative=True
+    )
     notes = file.companion("notes.json")
     is_described = listing is not None and listing.name.lower().endswith(YAML_SUFFIXES)
     return Document(
         collector.classes,
-        [picture],
+        [image],
         lists_unopened=notes is not None and b"Label Studio" in notes.content,
         numbered=listing is None,
         unlisted_are_empty=is_described or "labels" in file.path.parts,
     )
 
 
-def text(picture: Picture) -> str:
+def text(image: ImageLabels) -> str:
     """Without the ignore regions, for which YOLO has no form."""
-    objects, wide, high = picture.boxes.objects, picture.width or 1, picture.height or 1
+    objects, wide, high = image.boxes.objects, image.width or 1, image.height or 1
     return "".join(
         f"{label} {(x1 + x2) / 2 / wide:.8f} {(y1 + y2) / 2 / high:.8f} "
         f"{(x2 - x1) / wide:.8f} {(y2 - y1) / high:.8f}\n"

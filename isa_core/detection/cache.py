@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from exchange.boxes import Array, Boxes
+from exchange.boxes import Array
 from exchange.files import write_whole
 from isa_core.detection.detector import STRIDES, Detector
 from isa_core.media.clip import Clip, FrameKey
@@ -28,7 +28,7 @@ _PLAIN = ("xyxy", "probabilities", "colours", "flow", "shift")
 
 
 @dataclass(frozen=True)
-class Scan:
+class FrameFeatures:
     """One frame, as the pretrained detector saw it."""
 
     xyxy: Array
@@ -36,16 +36,16 @@ class Scan:
     probabilities: Array
     """(n, the detector's labels)."""
     maps: list[Array]
-    """(rows, columns, channels) for each of `STRIDES`, in `units`."""
+    """(rows, columns, channels) for each of `STRIDES`, in `scales`."""
     colours: Array
-    """The picture at `COLOUR_STRIDE`, 8-bit RGB."""
+    """The image at `COLOUR_STRIDE`, 8-bit RGB."""
     flow: Array
     """(rows, columns, 2) at `COLOUR_STRIDE`: source pixels moved since the frame before."""
     change: float
-    """How much the picture has changed in a way that the flow does not explain."""
+    """How much the image has changed in a way that the flow does not explain."""
     size: tuple[int, int]
     """Width and height of the source frame."""
-    units: list[Array] = field(default_factory=lambda: [np.ones(1, np.float32)] * len(STRIDES))
+    scales: list[Array] = field(default_factory=lambda: [np.ones(1, np.float32)] * len(STRIDES))
     """(channels,) for each map, since the maps are 8-bit."""
     shift: Array = field(default_factory=lambda: np.zeros(2))
     """Source pixels that the view as a whole has moved since the frame before."""
@@ -53,22 +53,20 @@ class Scan:
     """What was added to source corners, where trackers work in a steadied view."""
     drift: Array = field(default_factory=lambda: np.zeros(2))
     """How much `offset` has grown since the frame before."""
-    suggested: Boxes | None = None
-    """Boxes from outside: imported proposals, or a tracker's. They are not part of the cache."""
     key: FrameKey = _FIRST
 
     @property
     def view(self) -> Array:
-        """(4,) the corners of the picture."""
+        """(4,) the corners of the image."""
         return self.offset + np.array([0, 0, *self.size])
 
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""
         return np.tile(np.array(grid.shape[1::-1]) / self.size, 2)
 
-    def gist(self) -> Array:
-        """(channels,) what the picture is like as a whole, from all but its finest map."""
-        deep = zip(self.maps[1:], self.units[1:], strict=True)
+    def embedding(self) -> Array:
+        """(channels,) what the image is like as a whole, from all but its finest map."""
+        deep = zip(self.maps[1:], self.scales[1:], strict=True)
         return np.hstack([grid.mean((0, 1), dtype=np.float32) * unit for grid, unit in deep])
 
 
@@ -132,23 +130,23 @@ class FeatureCache:
                     (self.folder / clip.slug / name).unlink(missing_ok=True)
         return marks
 
-    def put(self, clip: Clip, scan: Scan) -> None:
+    def put(self, clip: Clip, scan: FrameFeatures) -> None:
         arrays = {name: getattr(scan, name) for name in _PLAIN}
-        for stride, grid, unit in zip(STRIDES, scan.maps, scan.units, strict=True):
+        for stride, grid, unit in zip(STRIDES, scan.maps, scan.scales, strict=True):
             arrays |= {f"map{stride}": grid, f"unit{stride}": unit}
         _write(self._path(clip, scan.key.position), arrays | {"change": np.array([scan.change])})
 
-    def get(self, clip: Clip, index: int) -> Scan | None:
+    def get(self, clip: Clip, index: int) -> FrameFeatures | None:
         arrays = _read(self._path(clip, index))
         if not (arrays and all(np.isfinite(arrays[n]).all() for n in ("xyxy", "probabilities"))):
             return None
-        return Scan(
+        return FrameFeatures(
             maps=[arrays[f"map{stride}"] for stride in STRIDES],
-            units=[arrays[f"unit{stride}"] for stride in STRIDES],
+            scales=[arrays[f"unit{stride}"] for stride in STRIDES],
             change=arrays["change"].item(),
             size=clip.frames[index][:2],
             key=FrameKey(clip.number, index),
-            **{name: arrays[name] for name in _PLAIN},  # type: ignore[arg-type]
+            **{name: arrays[name] for name in _PLAIN},
         )
 
     def has(self, clip: Clip, index: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from exchange.boxes import Array
 from exchange.limits import MAX_BOXES_PER_FRAME
-from isa_core.detection.detector import EVEN_BET, STRIDES, Found
+from isa_core.detection.detector import DECISION_THRESHOLD, STRIDES, RawDetections
 from isa_core.detection.tiling import Windows, join_boxes
 
 MOST_CANDIDATES = 2 * MAX_BOXES_PER_FRAME
@@ -21,28 +21,28 @@ _MARGIN = 1 / 16
 _MIN_SCORE, _CROWD_SCORE = 0.05, 0.5
 
 
-def surest(scores: Array, usual: int, least: float) -> Array:
+def highest_scoring(scores: Array, usual: int, least: float) -> Array:
     """Rows, best first: the `usual` number of them, and any more that score at `least` so much."""
     return np.argsort(-scores, kind="stable")[: max(usual, np.count_nonzero(scores >= least))]
 
 
-def likeliest(found: Found, usual: int) -> Found:
+def likeliest(found: RawDetections, usual: int) -> RawDetections:
     """Those worth keeping, in their order."""
     scores = found.probabilities.max(axis=1, initial=0)
-    rows = np.sort(surest(scores, usual, _CROWD_SCORE)[: max(usual, MOST_CANDIDATES)])
+    rows = np.sort(highest_scoring(scores, usual, _CROWD_SCORE)[: max(usual, MOST_CANDIDATES)])
     rows = rows[scores[rows] >= _MIN_SCORE]
-    return Found(found.xyxy[rows], found.probabilities[rows])
+    return RawDetections(found.xyxy[rows], found.probabilities[rows])
 
 
-def quarters(picture: Array, objects: int, capacity: int) -> Windows | None:
+def quarters(image: Array, objects: int, capacity: int) -> Windows | None:
     """Overlapping parts of an image with too many `objects` for a detector of that `capacity`.
 
     DETR begins to miss objects once half of its queries are taken (Carion et al., 2020).
     """
-    if 2 * objects < capacity or max(picture.shape[:2]) < _SHORTEST_HALVED:
+    if 2 * objects < capacity or max(image.shape[:2]) < _SHORTEST_HALVED:
         return None
     windows = []
-    for length in picture.shape[1::-1]:
+    for length in image.shape[1::-1]:
         middle = _CELL * (length // 2 // _CELL)
         margin = _CELL * math.ceil(_MARGIN * length / _CELL)
         halves = [slice(0, middle + margin), slice(middle - margin, length)]
@@ -51,13 +51,16 @@ def quarters(picture: Array, objects: int, capacity: int) -> Windows | None:
 
 
 def completed(
-    found: Found, picture: Array, detect: Callable[[Array], list[Found]], capacity: int
-) -> Found:
+    found: RawDetections,
+    image: Array,
+    detect: Callable[[Array], list[RawDetections]],
+    capacity: int,
+) -> RawDetections:
     """What was `found` in an image, and if that is a crowd, in each quarter of it, and so on."""
-    sure = int(np.count_nonzero(found.probabilities.max(axis=1, initial=0) >= EVEN_BET))
-    if not (windows := quarters(picture, sure, capacity)):
+    sure = int(np.count_nonzero(found.probabilities.max(axis=1, initial=0) >= DECISION_THRESHOLD))
+    if not (windows := quarters(image, sure, capacity)):
         return found
-    crops = (np.ascontiguousarray(picture[y, x]) for x, y in product(*windows))
+    crops = (np.ascontiguousarray(image[y, x]) for x, y in product(*windows))
     parts = [completed(detect(crop[None])[0], crop, detect, capacity) for crop in crops]
     *kept, whole = (likeliest(part, capacity) for part in (*parts, found))
     return join_boxes(kept, windows, whole)

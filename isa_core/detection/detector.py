@@ -14,28 +14,28 @@ if TYPE_CHECKING:
 STRIDES = (8, 16, 32)
 CHANNELS = (96, 160, 96)
 """The most that are kept of the features at each of `STRIDES`."""
-EVEN_BET = 0.85
+DECISION_THRESHOLD = 0.85
 """The score at which one of DETR's boxes is about as likely right as wrong."""
 
 Size = tuple[int, int]
 """Width and height."""
 
 
-class Found(NamedTuple):
-    """In one picture."""
+class RawDetections(NamedTuple):
+    """In one image."""
 
     xyxy: Array
-    """(n, 4) corners, as shares of the picture's width and height."""
+    """(n, 4) corners, as shares of the image's width and height."""
     probabilities: Array
-    """(n, labels), on the scale of `EVEN_BET`."""
+    """(n, labels), on the scale of `DECISION_THRESHOLD`."""
 
 
-class Look(NamedTuple):
-    """What a detector makes of some pictures."""
+class DetectorOutput(NamedTuple):
+    """What a detector makes of some images."""
 
-    found: list[Found]
+    found: list[RawDetections]
     features: "list[Tensor]"
-    """(pictures, channels, height / stride, width / stride) for each of `STRIDES`."""
+    """(images, channels, height / stride, width / stride) for each of `STRIDES`."""
 
 
 class NotFinite(IsaError):
@@ -65,13 +65,13 @@ def check_finite(outputs: "Iterable[Array | Tensor]") -> None:
 class Detector(Protocol):
     labels: list[str]
     fixed_size: Size | None
-    """What it squeezes every picture to, if it does."""
+    """What it squeezes every image to, if it does."""
 
     def digest(self) -> bytes:
         """Of its weights."""
 
-    def look(self, pictures: Array) -> Look:
-        """(pictures, height, width, 3) 8-bit RGB, with sides in multiples of the largest stride.
+    def forward(self, images: Array) -> DetectorOutput:
+        """(images, height, width, 3) 8-bit RGB, with sides in multiples of the largest stride.
 
         It may raise `NotFinite`.
         """

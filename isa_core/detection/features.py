@@ -1,4 +1,4 @@
-"""Every frame's `Scan`: from the cache, or from the footage where the cache lacks it."""
+"""Every frame's `FrameFeatures`: from the cache, or from the footage where the cache lacks it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,17 +9,17 @@ import torch
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
-from isa_core.detection.cache import PROJECTION, FeatureCache, Scan, read_projection
+from isa_core.detection.cache import PROJECTION, FeatureCache, FrameFeatures, read_projection
+from isa_core.detection.cache_limit import allot, find_room
 from isa_core.detection.detector import Detector
 from isa_core.detection.resolution import Resolution
-from isa_core.detection.room import allot, find_room
 from isa_core.detection.scan import Scanner, learn_projection
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
 from isa_core.settings import Settings
 
 
-class Features:
+class FeatureSource:
     """The detector is loaded only if a frame needs it."""
 
     def __init__(
@@ -56,11 +56,11 @@ class Features:
                 self.cache.drop(clip, index)
         return [keeps & ~has for has, keeps in zip(held, kept, strict=True)]
 
-    def fill(self, clip: Clip, positions: Sequence[int]) -> Iterator[Scan]:
+    def fill(self, clip: Clip, positions: Sequence[int]) -> Iterator[FrameFeatures]:
         """Scans them into the cache."""
         return self._scanner.scan(clip, positions, lambda scan: self.cache.put(clip, scan))
 
-    def read(self, clip: Clip, positions: Iterable[int]) -> Iterator[Scan]:
+    def read(self, clip: Clip, positions: Iterable[int]) -> Iterator[FrameFeatures]:
         """In order. What the cache lacks is scanned, and is not stored."""
         wanted = sorted(positions)
         missing = [at for at in wanted if not self.cache.has(clip, at)]
@@ -70,10 +70,10 @@ class Features:
                 next(scanned) if at in absent else self.cache.get(clip, at) or self._mend(clip, at)
             )
 
-    def get(self, key: FrameKey) -> Scan:
+    def get(self, key: FrameKey) -> FrameFeatures:
         return next(self.read(self.clips[key.clip], [key.position]))
 
-    def _mend(self, clip: Clip, position: int) -> Scan:
+    def _mend(self, clip: Clip, position: int) -> FrameFeatures:
         return next(self.fill(clip, [position]))
 
     @cached_property

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from isa_core.detection.cache_limit import amount, find_room
 from isa_core.detection.detector import Detector
 from isa_core.detection.resolution import Resolution
-from isa_core.detection.room import amount, find_room
 from isa_core.faults import device_faults
 from isa_core.media.clip import Clip
 from isa_core.settings import Settings
@@ -30,8 +30,8 @@ def forecast(
     room = find_room(root, settings.cache_bytes, wanted, 0)
     sizes = Counter(frame[:2] for clip in clips for frame in clip.frames)
     width, height = resolution.whole(sizes.most_common(1)[0][0])
-    pictures = np.zeros((1 if device.type == "cpu" else _GPU_BATCH, height, width, 3), np.uint8)
-    pace = min(_seconds(detector, pictures) for _ in range(2)) / pictures[..., 0].size
+    images = np.zeros((1 if device.type == "cpu" else _GPU_BATCH, height, width, 3), np.uint8)
+    pace = min(_seconds(detector, images) for _ in range(2)) / images[..., 0].size
     seconds = _OTHER_WORK * pace * sum(n * resolution.pixels(size) for size, n in sizes.items())
     costs = f"The scan will take about {duration(seconds)} on this machine's {device}"
     if wanted <= room:
@@ -49,7 +49,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def _seconds(detector: Detector, pictures: np.ndarray) -> float:
+def _seconds(detector: Detector, images: np.ndarray) -> float:
     started = time.perf_counter()
-    detector.look(pictures)
+    detector.forward(images)
     return time.perf_counter() - started

@@ -17,7 +17,7 @@ USUAL_BOXES = 300
 
 _CELL = STRIDES[-1]
 _LEAST_SIDE = 512
-"""Smaller pictures are enlarged: no detector was trained on thumbnails."""
+"""Smaller images are enlarged: no detector was trained on thumbnails."""
 _OVERLAP = 1 / 8
 """Of a tile's longer side, at the least."""
 _BYTES_PER_PIXEL = (3 + 2 * 2) / COLOUR_STRIDE**2 + sum(
@@ -44,13 +44,13 @@ class Resolution:
         return _in_cells(frame, min(max(*frame, _LEAST_SIDE), self.max_side) / max(frame))
 
     def working(self, frame: Size) -> Size:
-        """Of the picture that features are kept of. Tiles never enlarge a frame."""
+        """Of the image that features are kept of. Tiles never enlarge a frame."""
         side = min(self._tile)
         longest = min(max(frame), side + (self.tiles - 1) * (side - self._overlap))
         return _in_cells(frame, longest / max(frame)) if longest > side else self.whole(frame)
 
     def windows(self, frame: Size) -> list[list[slice]]:
-        """Across and down, the tiles' parts of the working picture. They have one size."""
+        """Across and down, the tiles' parts of the working image. They have one size."""
         if self.working(frame) == self.whole(frame):
             return [[slice(0, side)] for side in self.whole(frame)]
         windows = []
@@ -68,7 +68,7 @@ class Resolution:
         return math.prod(self.whole(frame)) + (len(tiles) > 1) * pieces
 
     def file_bytes(self, clip: Clip, labels: int) -> Array:
-        """(frames,) the most that each takes in the cache, for a detector of so many `labels`.
+        """(frames,) the most that each ingests the cache, for a detector of so many `labels`.
         A crowd's boxes take more."""
         runs = [(frame[:2], len(list(alike))) for frame, alike in groupby(clip.frames)]
         sizes = [_file_bytes(self, size, labels) for size, _ in runs]

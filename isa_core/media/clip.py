@@ -27,7 +27,7 @@ class Frame(NamedTuple):
     width: int
     height: int
     file: str | None = None
-    """The picture's name, where the clip is a folder."""
+    """The image's name, where the clip is a folder."""
     fingerprint: str | None = None
     page: int | None = None
     """Which image it is, of an image file that holds several."""
@@ -51,6 +51,16 @@ class Landmark(NamedTuple):
 class FrameKey(NamedTuple):
     clip: int
     position: int
+
+
+class Chunk(NamedTuple):
+    """Frames that are labelled together."""
+
+    clip: int
+    frames: range
+
+    def has(self, key: FrameKey) -> bool:
+        return key.clip == self.clip and key.position in self.frames
 
 
 @dataclass(frozen=True)
@@ -83,7 +93,7 @@ class Clip:
 
     def frame_rate(self) -> Fraction:
         """For playing back. A folder of frames has none of its own."""
-        from isa_core.media.pictures import animation_rate
+        from isa_core.media.images import animation_rate
         from isa_core.media.video import frame_rate
 
         if self.is_folder or not self.path.exists():
@@ -93,7 +103,7 @@ class Clip:
         return rate or _USUAL_RATE
 
     def changed_file(self) -> Path | None:
-        """One that is there and is not what it was. For speed, pictures go by their size."""
+        """One that is there and is not what it was. For speed, images go by their size."""
         with suppress(OSError):
             if not self.is_folder:
                 return self.path if fingerprint(self.path) != self.fingerprint else None
@@ -104,15 +114,15 @@ class Clip:
         return None
 
     def read(self, wanted: Collection[int] | None = None) -> Iterator[tuple[int, Array]]:
-        """Streams (index, upright RGB picture) in order: every frame, or those `wanted`."""
+        """Streams (index, upright RGB image) in order: every frame, or those `wanted`."""
         # The decoders are slow to import, and commands such as `status` read no pixels.
-        from isa_core.media.pictures import read_pages, read_picture
+        from isa_core.media.images import read_image, read_pages
         from isa_core.media.video import read_video
 
         def read(index: int) -> tuple[int, Array]:
             frame = self.frames[index]
             check_unchanged(path := self.path / str(frame.file), frame.fingerprint)
-            return index, read_picture(path, frame.page, frame.scale)
+            return index, read_image(path, frame.page, frame.scale)
 
         indices = range(len(self)) if wanted is None else sorted(wanted)
         if self.is_folder:

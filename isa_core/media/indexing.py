@@ -8,12 +8,12 @@ from typing import TypeVar
 from exchange.errors import IsaError, explain
 from exchange.words import counted, listed
 from isa_core.media.clip import Clip, Frame, Kind, Scale, check_unchanged, fingerprint
-from isa_core.media.endings import RAW_SUFFIXES
-from isa_core.media.finding import natural_order
-from isa_core.media.likeness import look_consecutive
+from isa_core.media.discovery import natural_order
+from isa_core.media.extensions import RAW_SUFFIXES
+from isa_core.media.images import ImageIndex, former_scale, has_pages, index_image
 from isa_core.media.omissions import Omissions
-from isa_core.media.pictures import ImageIndex, former_scale, has_pages, index_image
 from isa_core.media.scaling import with_scales
+from isa_core.media.similarity import look_consecutive
 from isa_core.media.stream_choice import choose_streams
 from isa_core.media.video import index_video
 from isa_core.progress import Progress

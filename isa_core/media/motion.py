@@ -7,7 +7,7 @@ from scipy.ndimage import rank_filter
 from exchange.boxes import Array
 
 _LEAST_SIDE = 32
-"""OpenCV's flow refuses pictures that are much smaller."""
+"""OpenCV's flow refuses images that are much smaller."""
 _MIN_PEAK = 0.15
 """A weaker correlation peak is a cut or a blank view, and says nothing about movement."""
 _CUT_CHANGE = 3.0
@@ -19,7 +19,7 @@ video that repeats its frames is a row of them."""
 
 
 def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
-    """For two small RGB pictures: (rows, columns, 2) how far each pixel of `after` has come, and
+    """For two small RGB images: (rows, columns, 2) how far each pixel of `after` has come, and
     the mean difference in colour that this leaves unexplained."""
     if before is None:
         return np.zeros((*after.shape[:2], 2)), 0.0
@@ -28,8 +28,8 @@ def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
     rows, columns = after.shape[:2]
     padding = [(0, max(0, _LEAST_SIDE - side)) for side in (rows, columns)]
     new, old = (
-        np.pad(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), padding, "edge")
-        for picture in (after, before)
+        np.pad(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), padding, "edge")
+        for image in (after, before)
     )
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     search.setFinestScale(0)
@@ -41,8 +41,8 @@ def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
     return -back, float(cv2.absdiff(warped, after).mean())
 
 
-def picture_shift(before: Array, after: Array) -> Array:
-    """(2,) how far the view as a whole moved between two small pictures, by phase correlation."""
+def image_shift(before: Array, after: Array) -> Array:
+    """(2,) how far the view as a whole moved between two small images, by phase correlation."""
     if before.shape != after.shape:
         return np.zeros(2)
     shift, peak = cv2.phaseCorrelate(_tapered(before), _tapered(after))

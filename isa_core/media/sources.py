@@ -9,7 +9,7 @@ from exchange.errors import IsaError
 from exchange.names import clip_slug
 from exchange.words import counted, listed
 from isa_core.media.clip import Clip, Kind
-from isa_core.media.finding import by_source
+from isa_core.media.discovery import by_source
 from isa_core.media.indexing import Indexer
 from isa_core.media.omissions import Omissions
 from isa_core.progress import Progress

@@ -9,7 +9,7 @@ from av.stream import Disposition
 from exchange.boxes import Array
 from exchange.errors import IsaError
 from isa_core.media.heif import is_heif
-from isa_core.media.likeness import is_smaller_copy
+from isa_core.media.similarity import is_smaller_copy
 from isa_core.media.streams import decode, open_stream, open_video, unreadable
 
 

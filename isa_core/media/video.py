@@ -1,4 +1,4 @@
-"""Video through PyAV. Frame N is the Nth picture that the decoder puts out from the start.
+"""Video through PyAV. Frame N is the Nth image that the decoder puts out from the start.
 
 A seek only goes to a key frame that was counted on the way, and must find its very pixels there.
 """
@@ -57,13 +57,13 @@ def read_video(
     stream: int = 0,
     frames: Sequence[Frame] = (),
 ) -> Iterator[tuple[int, Array]]:
-    with closing(Reel(path, landmarks, stream=stream, frames=frames)) as reel:
+    with closing(FrameReader(path, landmarks, stream=stream, frames=frames)) as reel:
         for index in sorted(wanted):
-            if (picture := reel.picture(index)) is not None:
-                yield index, picture
+            if (image := reel.image(index)) is not None:
+                yield index, image
 
 
-class Reel:
+class FrameReader:
     """Any frame of a video. Going on is quick, and so is going back by up to `kept` frames."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Reel:
         self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=kept)
         self._turn = _turn(self._advance(0))
 
-    def picture(self, index: int, abandoned: Callable[[], bool] = bool) -> Array | None:
+    def image(self, index: int, abandoned: Callable[[], bool] = bool) -> Array | None:
         """None if it was `abandoned` on the way there."""
         mark = max(0, bisect_right(self._landmarks, index, key=lambda m: m.position) - 1)
         start = self._landmarks[mark].position if mark else 0
@@ -132,16 +132,16 @@ def frame_rate(path: Path, number: int = 0) -> Fraction | None:
     return Fraction(rate).limit_denominator(1001) if rate else None
 
 
-def write_video(path: Path, pictures: Iterable[Array], fps: Fraction | int) -> None:
-    """Writes RGB pictures of one size, with even sides, as H.264."""
-    rest = iter(pictures)
+def write_video(path: Path, images: Iterable[Array], fps: Fraction | int) -> None:
+    """Writes RGB images of one size, with even sides, as H.264."""
+    rest = iter(images)
     first = next(rest)
     with replacing(path) as draft, av.open(str(draft.absolute()), "w") as container:
         stream = container.add_stream("libx264", rate=Fraction(fps), options={"crf": "18"})
         stream.height, stream.width = first.shape[:2]
         stream.pix_fmt = "yuv420p"
-        for picture in chain([first], rest):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        for image in chain([first], rest):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())
 
 

@@ -3,13 +3,13 @@
 from typing import Protocol
 
 from isa_core.selection import adaptive, even, hierarchical
+from isa_core.selection.base import Choice, SelectionContext
 from isa_core.selection.batches import Batches
 from isa_core.selection.schedule import Schedule
-from isa_core.selection.situation import Choice, Situation
 
 
 class Strategy(Protocol):
-    def choose(self, situation: Situation) -> Choice:
+    def choose(self, context: SelectionContext) -> Choice:
         """Frames that are neither asked for nor reviewed, within the budget. None: it is done."""
 
 

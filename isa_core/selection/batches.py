@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from exchange.boxes import Array
-from isa_core.selection.reasons import BATCH
+from isa_core.selection.base import BATCH, Choice, SelectionContext
 from isa_core.selection.schedule import with_random_frames
-from isa_core.selection.situation import Choice, Situation
 from isa_core.settings.values import count_of
 
 
@@ -17,23 +16,23 @@ class Batches:
     """As the setting `batch_size`."""
     two_stages: bool
 
-    def choose(self, situation: Situation) -> Choice:
-        size = situation.batch or count_of(self.usual_size, sum(situation.lengths))
-        if self.two_stages and situation.asked:
-            size = situation.left
-        taken = np.concatenate(situation.marks(situation.asked | situation.reviewed))
-        order = _order(situation)
-        due = situation.keys(order[~taken[order]][: max(0, min(size, situation.left))])
-        return with_random_frames(situation, due, BATCH)
+    def choose(self, context: SelectionContext) -> Choice:
+        size = context.batch or count_of(self.usual_size, sum(context.lengths))
+        if self.two_stages and context.asked:
+            size = context.left
+        taken = np.concatenate(context.marks(context.asked | context.reviewed))
+        order = _order(context)
+        due = context.keys(order[~taken[order]][: max(0, min(size, context.left))])
+        return with_random_frames(context, due, BATCH)
 
 
-def _order(situation: Situation) -> Array:
+def _order(context: SelectionContext) -> Array:
     """Of all the frames, counted through the clips."""
-    frames = sum(situation.lengths)
-    if situation.order == "shuffled":
-        return np.random.default_rng(situation.seed).permutation(frames)
-    if situation.order == "original":
+    frames = sum(context.lengths)
+    if context.order == "shuffled":
+        return np.random.default_rng(context.seed).permutation(frames)
+    if context.order == "original":
         return np.arange(frames)
-    clips = zip(situation.labels(), situation.lengths, strict=True)
+    clips = zip(context.labels(), context.lengths, strict=True)
     objects = np.concatenate([np.bincount(boxes.frame, minlength=n) for boxes, n in clips])
     return np.argsort(-objects, kind="stable")

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence, Set
 
 from isa_core.media.clip import FrameKey
-from isa_core.selection.shares import apportion, end_to_end
+from isa_core.sampling import apportion, end_to_end
 
 MIN_ROUNDS = 3
 _FIRST_ROUND_GAPS = 6

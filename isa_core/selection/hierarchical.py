@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 
 from isa_core.media.clip import FrameKey
-from isa_core.selection.shares import apportion, centred
+from isa_core.sampling import apportion, centred
 
 
 def first_distance(frames: int) -> int:

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from isa_core.media.clip import FrameKey
-from isa_core.selection.reasons import SPREAD
-from isa_core.selection.shares import centred
-from isa_core.selection.situation import Choice, Situation
+from isa_core.sampling import centred
+from isa_core.selection.base import SPREAD, Choice, SelectionContext
 
 
 @dataclass(frozen=True)
@@ -14,29 +13,29 @@ class Schedule:
     plan: Callable[[Sequence[int], Set[FrameKey], int], list[FrameKey]]
     """The next round, from the clips' lengths, the frames asked for and the budget."""
 
-    def choose(self, situation: Situation) -> Choice:
-        due = self._due(situation)
-        kept = centred(min(len(due), situation.batch or len(due)), len(due))
-        return with_random_frames(situation, [due[place] for place in kept], SPREAD)
+    def choose(self, context: SelectionContext) -> Choice:
+        due = self._due(context)
+        kept = centred(min(len(due), context.batch or len(due)), len(due))
+        return with_random_frames(context, [due[place] for place in kept], SPREAD)
 
-    def _due(self, situation: Situation) -> list[FrameKey]:
+    def _due(self, context: SelectionContext) -> list[FrameKey]:
         """It plans as if nothing had been imported, and imported frames are left out."""
-        passed = set(situation.asked)
-        while keys := self.plan(situation.lengths, passed, situation.budget):
-            if due := [key for key in keys if key not in situation.reviewed]:
+        passed = set(context.asked)
+        while keys := self.plan(context.lengths, passed, context.budget):
+            if due := [key for key in keys if key not in context.reviewed]:
                 return due
             passed.update(keys)
         return []
 
 
-def with_random_frames(situation: Situation, due: list[FrameKey], reason: str) -> Choice:
+def with_random_frames(context: SelectionContext, due: list[FrameKey], reason: str) -> Choice:
     """Only a target adds any: half as many again, from the second round on."""
-    if not (due and situation.has_target and situation.reviewed):
+    if not (due and context.has_target and context.reviewed):
         return dict.fromkeys(due, reason)
-    if proof := situation.proof(len(due)):
+    if proof := context.proof(len(due)):
         return proof
-    drawn = situation.draw(min(len(due) // 2, situation.left // 3))
+    drawn = context.draw(min(len(due) // 2, context.left // 3))
     due = [key for key in due if key not in drawn]
-    room = min(situation.left, situation.batch or situation.left) - len(drawn)
+    room = min(context.left, context.batch or context.left) - len(drawn)
     kept = centred(min(len(due), room), len(due))
     return {due[place]: reason for place in kept} | drawn

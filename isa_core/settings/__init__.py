@@ -2,9 +2,9 @@
 
 from isa_core.settings.file import read_settings, write_settings
 from isa_core.settings.schema import (
+    BATCH_STRATEGIES,
     DEFAULT_MODEL,
     DEFAULT_TARGET,
-    POSTER_STRATEGIES,
     ROUND_LIMIT,
     AssistantSettings,
     Settings,
@@ -13,9 +13,9 @@ from isa_core.settings.schema import (
 )
 
 __all__ = [
+    "BATCH_STRATEGIES",
     "DEFAULT_MODEL",
     "DEFAULT_TARGET",
-    "POSTER_STRATEGIES",
     "ROUND_LIMIT",
     "AssistantSettings",
     "Settings",

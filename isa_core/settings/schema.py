@@ -16,6 +16,7 @@ from pydantic import (
 
 from exchange.editors import ANY, EDITORS, check_editor
 from exchange.errors import IsaError
+from exchange.words import counted
 from isa_core.settings.values import (
     bytes_in,
     check_annotators,
@@ -30,7 +31,7 @@ from isa_core.settings.values import (
 DEFAULT_MODEL = "facebook/detr-resnet-50"
 DEFAULT_TARGET = 0.95
 ROUND_LIMIT = 200
-POSTER_STRATEGIES = ("iterative", "two-stage")
+BATCH_STRATEGIES = ("iterative", "two-stage")
 
 
 class _Section(BaseModel):
@@ -77,7 +78,7 @@ class TrainingSettings(_Section):
         default=8,
         ge=1,
         le=1024,
-        description='Pictures in a step, where `train` is "full". If memory runs out, fewer go '
+        description='Images in a step, where `train` is "full". If memory runs out, fewer go '
         "through at a time.",
     )
     learning_rate: float = Field(
@@ -182,7 +183,7 @@ class Settings(_Section):
     auto_submit: float = Field(
         default=0,
         ge=0,
-        description="Hand in an edited request.json after this many quiet seconds, for "
+        description="Submit an edited request.json after this many quiet seconds, for "
         "editors that save once. 0 is off.",
     )
     scan_interval: float = Field(
@@ -219,7 +220,7 @@ class Settings(_Section):
     @property
     def labels_first(self) -> bool:
         """Whether the first request waits for every frame's labels, as in the papers."""
-        is_sorted = self.strategy in POSTER_STRATEGIES and self.order == "sorted"
+        is_sorted = self.strategy in BATCH_STRATEGIES and self.order == "sorted"
         return self.strategy == "hierarchical" or is_sorted
 
     def budget_frames(self, frames: int) -> int:
@@ -230,11 +231,11 @@ class Settings(_Section):
         if self.batch_size != "auto":
             return count_of(self.batch_size, frames)
         people = max(1, len(self.annotators))
-        return None if self.strategy in POSTER_STRATEGIES else ROUND_LIMIT * people
+        return None if self.strategy in BATCH_STRATEGIES else ROUND_LIMIT * people
 
     def goal(self, frames: int) -> str:
         """Goes on from "It ends"."""
-        budget = f"after {self.budget_frames(frames)} frame(s)"
+        budget = f"after {counted(self.budget_frames(frames), 'frame')}"
         if not self.target:
             return budget
         target = f"when the lower bound on F1 reaches {self.target}"
@@ -247,7 +248,7 @@ def make_settings(options: dict[str, Any]) -> Settings:
     if "order" in options:
         options = {"strategy": "iterative"} | options
     strategy = validate_settings(options, "Settings").strategy
-    if "budget" in options or strategy in ("hierarchical", *POSTER_STRATEGIES):
+    if "budget" in options or strategy in ("hierarchical", *BATCH_STRATEGIES):
         options = {"target": 0} | options
     return validate_settings(options, "Settings")
 

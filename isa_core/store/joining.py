@@ -6,12 +6,12 @@ import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
 from isa_core.matching import match
-from isa_core.store.records import Stretch
+from isa_core.media.clip import Chunk
 
 _SAME_OBJECT = 0.3
 
 
-def join_stretches(parts: Iterable[tuple[Stretch, Boxes]], clips: int) -> list[Boxes]:
+def join_chunks(parts: Iterable[tuple[Chunk, Boxes]], clips: int) -> list[Boxes]:
     """For each clip, in frame order, with track ids that count through the session.
 
     The parts are in order. Each also has the first frame of the next, where their tracks meet.

@@ -6,8 +6,9 @@ import sqlite3
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.store.joining import join_stretches
-from isa_core.store.records import Labelled, Learnt, Stamp, Stretch
+from isa_core.media.clip import Chunk
+from isa_core.store.joining import join_chunks
+from isa_core.store.records import ChunkLabels, ChunkVersion, TrainingRecord
 
 _ORDERED = "FROM stretches JOIN stretch_labels USING (id) ORDER BY clip, start"
 
@@ -16,22 +17,22 @@ class LabelTables:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def learnt(self) -> Learnt | None:
+    def trained(self) -> TrainingRecord | None:
         row = self._db.execute("SELECT revision, taught, answer, reviews, model FROM learnt")
-        return next(map(Learnt._make, row), None)
+        return next(map(TrainingRecord._make, row), None)
 
-    def scorers(self) -> bytes:
+    def ensembles(self) -> bytes:
         return self._db.execute("SELECT scorers FROM learnt").fetchone()[0]
 
-    def replace_learnt(self, learnt: Learnt, scorers: bytes) -> None:
+    def replace_training(self, trained: TrainingRecord, ensembles: bytes) -> None:
         self._db.execute("DELETE FROM learnt")
-        self._db.execute("INSERT INTO learnt VALUES (?, ?, ?, ?, ?, ?)", (*learnt, scorers))
+        self._db.execute("INSERT INTO learnt VALUES (?, ?, ?, ?, ?, ?)", (*trained, ensembles))
 
-    def stamps(self) -> dict[Stretch, Stamp]:
+    def chunk_versions(self) -> dict[Chunk, ChunkVersion]:
         """Of every stretch that has labels, in order."""
         query = "SELECT clip, start, stop, taught, reviews, basis FROM stretches ORDER BY 1, 2"
         return {
-            Stretch(clip, range(start, stop)): Stamp(*stamp)
+            Chunk(clip, range(start, stop)): ChunkVersion(*stamp)
             for clip, start, stop, *stamp in self._db.execute(query)
         }
 
@@ -43,10 +44,10 @@ class LabelTables:
         """For each clip, in frame order."""
         rows = self._db.execute(f"SELECT clip, start, stop, boxes {_ORDERED}")
         parts = (
-            (Stretch(clip, range(start, stop)), boxes_of(np.frombuffer(blob, "<f8")))
+            (Chunk(clip, range(start, stop)), boxes_of(np.frombuffer(blob, "<f8")))
             for clip, start, stop, blob in rows
         )
-        return join_stretches(parts, self._clips())
+        return join_chunks(parts, self._clips())
 
     def cuts(self) -> list[list[int]]:
         """For each clip, the first frame of each shot but its first."""
@@ -55,27 +56,27 @@ class LabelTables:
             found[clip] += json.loads(cuts)
         return found
 
-    def gists(self, clip: int) -> Array | None:
-        """(pictures, channels). None until one detector has seen every picture of the folder."""
+    def embeddings(self, clip: int) -> Array | None:
+        """(images, channels). None until one detector has seen every image of the folder."""
         query = (
             "SELECT stop - start, gists FROM stretches JOIN stretch_labels USING (id) "
             "WHERE clip = ? ORDER BY start"
         )
         rows = self._db.execute(query, [clip])
         parts = [np.frombuffer(blob, "<f2").reshape(count, -1) for count, blob in rows]
-        (pictures,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [clip])
-        whole = sum(map(len, parts)) == pictures[0] and len({p.shape[1] for p in parts}) == 1
+        (images,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [clip])
+        whole = sum(map(len, parts)) == images[0] and len({p.shape[1] for p in parts}) == 1
         return np.concatenate(parts) if whole else None
 
-    def put(self, stretch: Stretch, stamp: Stamp, labelled: Labelled) -> None:
+    def put(self, chunk: Chunk, stamp: ChunkVersion, labelled: ChunkLabels) -> None:
         """In the place of any that it overlaps."""
-        place = stretch.clip, stretch.frames.start, stretch.frames.stop
+        place = chunk.clip, chunk.frames.start, chunk.frames.stop
         self._db.execute("DELETE FROM stretches WHERE clip = ? AND stop > ? AND start < ?", place)
         number = self._db.execute(
             "INSERT INTO stretches VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             (*place, *stamp, json.dumps(list(labelled.cuts))),
         ).lastrowid
-        arrays = table_of(labelled.boxes).astype("<f8"), labelled.gists.astype("<f2")
+        arrays = table_of(labelled.boxes).astype("<f8"), labelled.embeddings.astype("<f2")
         self._db.execute(
             "INSERT INTO stretch_labels VALUES (?, ?, ?)", (number, *(a.tobytes() for a in arrays))
         )

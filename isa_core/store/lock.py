@@ -24,8 +24,8 @@ def holding(path: Path) -> Iterator[None]:
         held = FileLock(path, fallback_to_soft=False).acquire(timeout=_PATIENCE_SECONDS)
     except Timeout as error:
         raise IsaError(
-            f"{path.parent}: another isa process is running this session, and takes in "
-            "whatever is handed in. Wait for it, or end it with `isa stop` and run this again."
+            f"{path.parent}: another isa process is running this session, and ingests "
+            "whatever is submitted. Wait for it, or end it with `isa stop` and run this again."
         ) from error
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):

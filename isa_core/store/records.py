@@ -22,7 +22,7 @@ Empty = Literal["confirm", "skip"]
 
 Said = tuple[FrameKey, str | None]
 """A frame, and who says something about it where that is known."""
-Statements = dict[Said, Boxes]
+FrameAnnotations = dict[Said, Boxes]
 """What a file says about each frame."""
 
 Relation = Literal["replaces", "overrides", "disputes"]
@@ -94,7 +94,7 @@ class Round(NamedTuple):
 
 
 class Sender(NamedTuple):
-    """How a file was handed in."""
+    """How a file was submitted."""
 
     sent_as: str
     annotator: str | None = None
@@ -103,7 +103,7 @@ class Sender(NamedTuple):
 
 
 class Return(NamedTuple):
-    """A file that was taken in."""
+    """A file that was ingested."""
 
     sent_as: str
     digest: str
@@ -150,11 +150,11 @@ class Decision(NamedTuple):
     """The other objects that overlapped the track, in frame order."""
 
 
-class Learnt(NamedTuple):
+class TrainingRecord(NamedTuple):
     """The session as it was at the last training."""
 
     revision: int
-    taught: int
+    annotation_version: int
     answer: int
     """The newest that stood."""
     reviews: int
@@ -162,34 +162,24 @@ class Learnt(NamedTuple):
     """A folder's name in models/, unless the model knows no class."""
 
 
-class Stretch(NamedTuple):
-    """Frames that are labelled together."""
-
-    clip: int
-    frames: range
-
-    def has(self, key: FrameKey) -> bool:
-        return key.clip == self.clip and key.position in self.frames
-
-
-class Stamp(NamedTuple):
+class ChunkVersion(NamedTuple):
     """What a stretch's labels rest on."""
 
-    taught: int
+    annotation_version: int
     reviews: int
     """In the whole session."""
     basis: str
     """A digest of the reviews in it and beside it."""
 
 
-class Labelled(NamedTuple):
+class ChunkLabels(NamedTuple):
     """What is known of a stretch."""
 
     boxes: Boxes
     """In frame order, and also on the frame after it. Its tracks count from 1."""
     cuts: Sequence[int] = ()
-    gists: Array = np.zeros(0)
-    """(pictures, channels), for unrelated pictures."""
+    embeddings: Array = np.zeros(0)
+    """(images, channels), for unrelated images."""
 
 
 class Problem(NamedTuple):
@@ -197,7 +187,7 @@ class Problem(NamedTuple):
 
     kind: Literal["file", "class", "empty", "stray", "draft", "notice"]
     """Refused for a fault, for an unknown class, for frames that may be unopened, or for unticked
-    edits outside the rounds' folders; with edits that were never handed in; or in use, but for
+    edits outside the rounds' folders; with edits that were never submitted; or in use, but for
     something that it leaves out."""
     path: str
     cause: str

@@ -19,6 +19,7 @@ from isa_core.store.records import (
     Answer,
     Classes,
     Decision,
+    FrameAnnotations,
     Marks,
     Problem,
     Relations,
@@ -26,7 +27,6 @@ from isa_core.store.records import (
     Round,
     Sender,
     Skipped,
-    Statements,
 )
 
 T = TypeVar("T")
@@ -143,14 +143,14 @@ class Tables:
     def add_return(
         self,
         file: Return,
-        statements: Statements,
+        annotations: FrameAnnotations,
         mark: Callable[[Boxes, Boxes], Marks],
         relations: Relations,
         skipped: Skipped,
     ) -> None:
         insert = f"INSERT INTO returns ({_RETURN}) VALUES (?, ?, ?, ?, ?)"
         return_id = self._db.execute(insert, file).lastrowid
-        for said, boxes in statements.items():
+        for said, boxes in annotations.items():
             key, annotator = said
             proposed = self.proposed(key)
             marks = [None] * _MARKS_COUNT if proposed is None else mark(proposed, boxes)
@@ -259,7 +259,7 @@ class Tables:
             found.append(Decision(**details | boxes | {"number": number}))
         return found
 
-    def taught(self) -> int:
+    def annotation_version(self) -> int:
         """Grows with all of people's work that the engine must learn from."""
         return self.newest_answer() + self._value("SELECT count(*) FROM decisions WHERE teaches")
 

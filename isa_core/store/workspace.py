@@ -136,7 +136,7 @@ class Workspace:
             if path.exists() and not os.access(path, os.W_OK, effective_ids=True):
                 raise IsaError(
                     f"{path}: it is read-only for this account. Run this as the session's owner, "
-                    "or on a copy. To hand in a file, put it into the round's done/ folder."
+                    "or on a copy. To submit a file, put it into the round's done/ folder."
                 )
 
     def engine_lock(self) -> AbstractContextManager[None]:

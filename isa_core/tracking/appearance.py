@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import Scan
+from isa_core.detection.cache import FrameFeatures
 from isa_core.geometry import to_cxcywh, to_xyxy
 
 _CORE = np.array([1, 1, 0.5, 0.8])
@@ -16,40 +16,40 @@ COLOURS = 12
 
 
 @dataclass(frozen=True)
-class Sightings:
+class Detections:
     """One frame's boxes, with a descriptor of each."""
 
     boxes: Boxes
-    looks: Array
+    embeddings: Array
     flow: Array
     """(n, 2) pixels that each has come since the frame before."""
 
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, rows: Array) -> "Sightings":
-        return Sightings(self.boxes[rows], self.looks[rows], self.flow[rows])
+    def __getitem__(self, rows: Array) -> "Detections":
+        return Detections(self.boxes[rows], self.embeddings[rows], self.flow[rows])
 
 
-def sight(scan: Scan, boxes: Boxes) -> Sightings:
+def embed_boxes(scan: FrameFeatures, boxes: Boxes) -> Detections:
     core = to_xyxy(to_cxcywh(boxes.xyxy) * _CORE)
-    texture = sample(scan, scan.maps[0], core, 6, 3).mean(axis=(1, 2)) * scan.units[0]
+    texture = sample(scan, scan.maps[0], core, 6, 3).mean(axis=(1, 2)) * scan.scales[0]
     texture /= np.linalg.norm(texture, axis=1, keepdims=True).clip(1e-6)
     bands = sample(scan, scan.colours, core, 12, 4).reshape(-1, 4, 12, 3).mean(axis=2)
     brightness = bands.mean(axis=2, keepdims=True)
     # Hue tells objects apart better than brightness, which shade and background also change.
     colour = (brightness + 3 * (bands - brightness)).reshape(-1, COLOURS) / _COLOUR_UNIT
-    looks = np.hstack([texture * 0.5**0.5, colour]).astype(np.float16)
-    return Sightings(boxes, looks, flow_at(scan, boxes.xyxy))
+    embeddings = np.hstack([texture * 0.5**0.5, colour]).astype(np.float16)
+    return Detections(boxes, embeddings, flow_at(scan, boxes.xyxy))
 
 
-def flow_at(scan: Scan, xyxy: Array) -> Array:
+def flow_at(scan: FrameFeatures, xyxy: Array) -> Array:
     """(n, 2) pixels that each box's content has come since the frame before."""
     core = to_xyxy(to_cxcywh(xyxy) * _CORE)
     return np.median(sample(scan, scan.flow, core, 5, 3).reshape(-1, 15, 2), axis=1) + scan.drift
 
 
-def unlikeness(a: Array, b: Array, near: Array | None = None) -> Array:
+def appearance_distance(a: Array, b: Array, near: Array | None = None) -> Array:
     """(n, m) squared distances between descriptors: near 0 for one object, near 1 for two.
 
     With `near`, as `geometry.nearest` gives it, only to those rows of `b`.
@@ -61,7 +61,7 @@ def unlikeness(a: Array, b: Array, near: Array | None = None) -> Array:
     return ((a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T).clip(0)
 
 
-def sample(scan: Scan, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
+def sample(scan: FrameFeatures, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
     """(n, rows, columns, channels) bilinear samples of one of `scan`'s maps inside each box."""
     cells = (xyxy - scan.offset) * scan.cells_per_pixel(grid) - 0.5
     top, bottom, down = _between(cells[:, 1], cells[:, 3], rows, grid.shape[0])

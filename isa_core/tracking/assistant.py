@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import Scan
-from isa_core.geometry import largest_iou, suppress
+from isa_core.detection.cache import FrameFeatures
+from isa_core.geometry import largest_iou, nms
 from isa_core.settings import AssistantSettings
-from isa_core.tracking.appearance import Sightings
+from isa_core.tracking.appearance import Detections
 from isa_core.tracking.extension import extend
 from isa_core.tracking.smoothing import smooth, split_tracks
 from isa_core.tracking.tubelets import link
@@ -18,7 +18,9 @@ _MIN_DENSITY = 0.5
 
 
 def labeling_assistant(
-    frames: Sequence[Sightings], scan_of: Callable[[int], Scan], settings: AssistantSettings
+    frames: Sequence[Detections],
+    scan_of: Callable[[int], FrameFeatures],
+    settings: AssistantSettings,
 ) -> Boxes:
     """Boxes with `frame` and `track` set, and one class to a track."""
     sure = [seen[threshold(seen.boxes, settings.score_threshold)] for seen in frames]
@@ -34,7 +36,7 @@ def _is_stable(tubelet: Boxes, shortest: int) -> bool:
     return len(tubelet) >= max(shortest, _MIN_DENSITY * (np.ptp(tubelet.frame) + 1))
 
 
-def _fill_gaps(tubelets: Boxes, frames: int, scan_of: Callable[[int], Scan]) -> Boxes:
+def _fill_gaps(tubelets: Boxes, frames: int, scan_of: Callable[[int], FrameFeatures]) -> Boxes:
     """Smooths each tubelet and bridges its gaps, except where another one has the object."""
     whole = smooth(tubelets, np.zeros(frames, bool), scan_of)
     seen = np.isin(whole.track * frames + whole.frame, tubelets.track * frames + tubelets.frame)
@@ -49,7 +51,7 @@ def _fill_gaps(tubelets: Boxes, frames: int, scan_of: Callable[[int], Scan]) -> 
 def threshold(boxes: Boxes, least: float) -> Array:
     """Rows of the sure boxes, with one class for each object."""
     sure = np.flatnonzero(boxes.score >= least)
-    return sure[suppress(boxes[sure], _ONE_OBJECT, across_classes=True)]
+    return sure[nms(boxes[sure], _ONE_OBJECT, across_classes=True)]
 
 
 def vote(tubelet: Boxes) -> Boxes:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import Scan
+from isa_core.detection.cache import FrameFeatures
 from isa_core.geometry import iou, paired_iou, share_inside
 from isa_core.tracking.siamese import SiameseTracker, Tracker
 
@@ -29,7 +29,7 @@ class _Run:
 def extend(
     tubelets: Boxes,
     candidates: Sequence[Boxes],
-    scan_of: Callable[[int], Scan],
+    scan_of: Callable[[int], FrameFeatures],
     min_iou: float,
     is_key: Array | None = None,
 ) -> Boxes:
@@ -64,7 +64,9 @@ def extend(
     return Boxes.concat(frames)
 
 
-def _advance(run: _Run, scan: Scan, taken: Boxes, candidates: Boxes, min_iou: float) -> bool:
+def _advance(
+    run: _Run, scan: FrameFeatures, taken: Boxes, candidates: Boxes, min_iou: float
+) -> bool:
     """Moves the run into the next frame, or says that it stops."""
     if not run.frames_left or run.box.track[0] in taken.track:
         return False

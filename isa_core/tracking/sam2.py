@@ -11,10 +11,10 @@ from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
 from exchange.boxes import Array
 from isa_core.detection.detector import NotFinite, check_finite
+from isa_core.detection.detectors.download import fetch
+from isa_core.detection.detectors.huggingface import load_pretrained
+from isa_core.detection.detectors.precision import half_precision
 from isa_core.faults import file_faults
-from isa_core.networks.checkpoint import fetch
-from isa_core.networks.hub_models import load_pretrained
-from isa_core.networks.precision import half_precision
 from isa_core.progress import Progress
 
 _REMEDY = (
@@ -37,19 +37,19 @@ class Sam2:
         self._name = model
         self._device, self._side = device, self._model.config.image_size
 
-    def follow(self, pictures: Iterable[Array], xyxy: Array) -> Iterator[Array]:
-        """For each picture, (n, 4) around the masks of the objects that `xyxy` boxes in the first.
-        All are shares of the picture's sides. An object that is not seen is NaN."""
-        pictures, done = list(pictures), 0
+    def follow(self, images: Iterable[Array], xyxy: Array) -> Iterator[Array]:
+        """For each image, (n, 4) around the masks of the objects that `xyxy` boxes in the first.
+        All are shares of the image's sides. An object that is not seen is NaN."""
+        images, done = list(images), 0
         for precision in dict.fromkeys([half_precision(self._device), torch.float32]):
             with suppress(NotFinite):  # half precision may overflow
-                for masks in islice(self._masks(pictures, xyxy, precision), done, None):
+                for masks in islice(self._masks(images, xyxy, precision), done, None):
                     done += 1
                     yield np.array([box_around(mask, self._side) for mask in masks])
                 return
         raise NotFinite(f"{self._name}: the tracker's output", _REMEDY)
 
-    def _masks(self, pictures: list[Array], xyxy: Array, precision: torch.dtype) -> Iterator[Array]:
+    def _masks(self, images: list[Array], xyxy: Array, precision: torch.dtype) -> Iterator[Array]:
         session = Sam2VideoInferenceSession(
             None, self._side, self._side, self._device, self._device, self._device, precision
         )
@@ -58,8 +58,8 @@ class Sam2:
             prompt = {"point_coords": corners, "point_labels": torch.tensor(_CORNER_PROMPTS).int()}
             session.add_point_inputs(session.obj_id_to_idx(number), 0, prompt)
         session.obj_with_new_inputs = list(range(len(xyxy)))
-        for picture in pictures:
-            square = cv2.resize(picture, (self._side, self._side), interpolation=cv2.INTER_AREA)
+        for image in images:
+            square = cv2.resize(image, (self._side, self._side), interpolation=cv2.INTER_AREA)
             frame = torch.from_numpy((square - _MEAN) / _SPREAD).permute(2, 0, 1)
             quick = torch.autocast(
                 self._device.type, precision, enabled=precision is not torch.float32

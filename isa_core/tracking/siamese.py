@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from exchange.boxes import Array
-from isa_core.detection.cache import Scan
+from isa_core.detection.cache import FrameFeatures
 from isa_core.geometry import to_cxcywh, to_xyxy
 from isa_core.tracking.appearance import sample
 
@@ -20,19 +20,19 @@ _FAR_PENALTY = 0.1 * np.hypot(*np.meshgrid(_SHIFTS, _SHIFTS)) / _REACH
 
 
 class Tracker(Protocol):
-    def __init__(self, scan: Scan, xyxy: Array) -> None:
+    def __init__(self, scan: FrameFeatures, xyxy: Array) -> None:
         """Takes the object inside the (4,) box."""
 
-    def follow(self, scan: Scan, near: Array) -> tuple[Array, float]:
+    def follow(self, scan: FrameFeatures, near: Array) -> tuple[Array, float]:
         """Where the object is in another frame, given its last box, and how alike, up to 1."""
 
 
 class SiameseTracker:
-    def __init__(self, scan: Scan, xyxy: Array) -> None:
+    def __init__(self, scan: FrameFeatures, xyxy: Array) -> None:
         template = _embed(scan, xyxy, _TEMPLATE)
         self._template = template / max(float(np.linalg.norm(template)), 1e-6)
 
-    def follow(self, scan: Scan, near: Array) -> tuple[Array, float]:
+    def follow(self, scan: FrameFeatures, near: Array) -> tuple[Array, float]:
         box = to_cxcywh(near)
         zoom = _SEARCH / _TEMPLATE
         region = _embed(scan, to_xyxy(box * [1, 1, zoom, zoom]), _SEARCH)
@@ -47,8 +47,8 @@ class SiameseTracker:
         return near + np.tile(shift * box[2:] / _TEMPLATE, 2), float(response[y, x])
 
 
-def _embed(scan: Scan, xyxy: Array, side: int) -> Array:
-    maps = zip(scan.maps[:2], scan.units, strict=False)
+def _embed(scan: FrameFeatures, xyxy: Array, side: int) -> Array:
+    maps = zip(scan.maps[:2], scan.scales, strict=False)
     return np.dstack([sample(scan, grid, xyxy[None], side, side)[0] * unit for grid, unit in maps])
 
 

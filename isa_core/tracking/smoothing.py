@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import Scan
+from isa_core.detection.cache import FrameFeatures
 from isa_core.geometry import at_edge, crowding_by_frame, to_state, to_xyxy, unit
 from isa_core.tracking.appearance import flow_at
 from isa_core.tracking.trajectory import Evidence, most_likely
@@ -31,7 +31,7 @@ class _Surroundings(NamedTuple):
     """For each frame of a track."""
 
     view: Array
-    """(frames, 4) the picture's corners."""
+    """(frames, 4) the image's corners."""
     flow: Array
     """(frames, 2) pixels that the object has come since the frame before."""
     covered: Array
@@ -43,8 +43,8 @@ def split_tracks(boxes: Boxes) -> list[Boxes]:
     return [boxes[rows] for rows in boxes.rows_by_track()]
 
 
-def smooth(boxes: Boxes, is_key: Array, scan_of: Callable[[int], Scan]) -> Boxes:
-    """Every track, from its first frame to its last. A box may reach out of the picture.
+def smooth(boxes: Boxes, is_key: Array, scan_of: Callable[[int], FrameFeatures]) -> Boxes:
+    """Every track, from its first frame to its last. A box may reach out of the image.
 
     `is_key` marks the reviewed frames. There, a score under 1 is a box that was only accepted.
     """
@@ -76,7 +76,7 @@ def _between(at: Array, rows: Array) -> Array:
     return np.stack([np.interp(np.arange(at[-1] + 1), at, column) for column in rows.T])
 
 
-def _survey(boxes: Boxes, scan_of: Callable[[int], Scan]) -> _Surroundings:
+def _survey(boxes: Boxes, scan_of: Callable[[int], FrameFeatures]) -> _Surroundings:
     """For each row. Every frame is read once."""
     found = _Surroundings(
         np.zeros((len(boxes), 4)), np.zeros((len(boxes), 2)), crowding_by_frame(boxes)
@@ -118,7 +118,7 @@ def _evidence(track: Boxes, reviewed: Array, around: _Surroundings) -> Evidence:
 
 
 def _uncut(xyxy: Array, at: Array, view: Array) -> Array:
-    """Where the picture's edge cuts a box, it gets back the size that it has elsewhere. An object
+    """Where the image's edge cuts a box, it gets back the size that it has elsewhere. An object
     that leaves then keeps its speed and size, instead of slowing down and shrinking."""
     sides, whole = xyxy[:, 2:] - xyxy[:, :2], xyxy.copy()
     low, high = np.hsplit(at_edge(xyxy, view), 2)

@@ -83,8 +83,8 @@ def _scaled(evidence: Evidence, scales: dict[str, Array]) -> Evidence:
 def _likely_scale(evidence: Evidence, scales: dict[str, Array], name: str) -> Array:
     """(values, 1) the posterior mean on a log scale, with a prior that favours 1."""
     logs = np.log(_SCALES[name])[:, None]
-    trials = (_scaled(evidence, scales | {name: np.exp(log)}) for log in logs)
-    costs = np.stack([_solve(trial)[2] for trial in trials]) + logs**2 / 2
+    holdout = (_scaled(evidence, scales | {name: np.exp(log)}) for log in logs)
+    costs = np.stack([_solve(trial)[2] for trial in holdout]) + logs**2 / 2
     odds = np.exp(costs.min(axis=0) - costs)
     return np.exp((odds * logs).sum(axis=0) / odds.sum(axis=0))[:, None]
 

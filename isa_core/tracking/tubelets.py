@@ -7,7 +7,7 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import to_cxcywh
 from isa_core.matching import assign
-from isa_core.tracking.appearance import Sightings, unlikeness
+from isa_core.tracking.appearance import Detections, appearance_distance
 
 _MAX_AGE = 15
 """Frames that a tubelet may go unseen."""
@@ -51,7 +51,7 @@ class _Tubelet:
         self.label, self.age = label, 0
 
 
-def link(frames: Sequence[Sightings]) -> Boxes:
+def link(frames: Sequence[Detections]) -> Boxes:
     """All the boxes, with `frame` and `track` set. A tubelet may mix classes and have gaps."""
     alive: list[_Tubelet] = []
     linked, started = [], 0
@@ -63,9 +63,9 @@ def link(frames: Sequence[Sightings]) -> Boxes:
         owners = _associate(alive, boxes, seen)
         for row in range(len(seen)):
             if row in owners:
-                owners[row].update(boxes[row], seen.looks[row], labels[row])
+                owners[row].update(boxes[row], seen.embeddings[row], labels[row])
             else:
-                owners[row] = _Tubelet(started, boxes[row], seen.looks[row], labels[row])
+                owners[row] = _Tubelet(started, boxes[row], seen.embeddings[row], labels[row])
                 alive.append(owners[row])
                 started += 1
         tracks = [owners[row].number for row in range(len(seen))]
@@ -73,16 +73,19 @@ def link(frames: Sequence[Sightings]) -> Boxes:
     return Boxes.concat(linked)
 
 
-def _associate(alive: list[_Tubelet], boxes: Array, seen: Sightings) -> dict[int, _Tubelet]:
+def _associate(alive: list[_Tubelet], boxes: Array, seen: Detections) -> dict[int, _Tubelet]:
     """The matching cascade: the tubelets that were seen most recently choose first."""
     owners: dict[int, _Tubelet] = {}
     for age in sorted({tubelet.age for tubelet in alive}):
         group = [tubelet for tubelet in alive if tubelet.age == age]
         motion = np.stack([tubelet.distance(boxes) for tubelet in group]) / _GATE
-        looks = unlikeness(np.stack([t.look for t in group]), seen.looks) / _MAX_UNLIKENESS
+        embeddings = (
+            appearance_distance(np.stack([t.look for t in group]), seen.embeddings)
+            / _MAX_UNLIKENESS
+        )
         changed = np.array([tubelet.label for tubelet in group])[:, None] != seen.boxes.label
-        gain = 1.5 - motion - looks - _CLASS_CHANGE_COST * changed
-        gain[(motion > 1) | (looks > 1)] = 0
+        gain = 1.5 - motion - embeddings - _CLASS_CHANGE_COST * changed
+        gain[(motion > 1) | (embeddings > 1)] = 0
         gain[:, list(owners)] = 0
         owners |= {int(row): group[at] for at, row in zip(*assign(gain), strict=True)}
     return owners

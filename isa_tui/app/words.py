@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.text import Text
 from textual.content import Content
 
+from exchange.words import counted
 from isa_core import Activity, Status
 from isa_tui.terminal import plain
 
@@ -60,17 +61,17 @@ def badge(state: str) -> Content:
 def next_step(status: Status, activity: Activity) -> str:
     folder = status.request and short(status.request.parent)
     left = status.rounds[-1].frames - status.rounds[-1].reviewed_frames if folder else 0
-    correct = f"Correct {left} frame(s) in {folder}"
+    correct = f"Correct {counted(left, 'frame')} in {folder}"
     if activity.state == "failed":
         return "The engine ended with a fault. Press p to see why, and to resume."
     if status.refused_files:
-        refused = f"Settle {status.refused_files} refused file(s) under Round (2)."
+        refused = f"Settle {counted(status.refused_files, 'refused file')} under Round (2)."
         return f"{refused} {correct}" if folder else refused
     if status.state == "done":
         if status.problems:
             return "Settle what is left under Round (2), then press e to export."
         if status.draft_frames:
-            return f"{status.draft_frames} frame(s) were edited late. Press p to take them in."
+            return f"{counted(status.draft_frames, 'frame')} changed. Press p to ingest."
         return "All done. Look through the Footage (3), and press e to export."
     if activity.state != "running":
         start = "start" if state_of(status, activity) == "new" else "resume"

@@ -35,9 +35,9 @@ def init(
 @options.sources
 @options.folders
 def add(session: Path, sources: tuple[Path, ...], **how: Any) -> None:
-    """Put more videos or pictures into a session, also while it runs.
+    """Put more videos or images into a session, also while it runs.
 
-    Name a folder that it has already to add the pictures that are new in it.
+    Name a folder that it has already to add the images that are new in it.
     """
     reports.say_what_next(Session(session, reporter()).add(sources, **how))
 
@@ -46,7 +46,7 @@ def add(session: Path, sources: tuple[Path, ...], **how: Any) -> None:
 @options.session
 @options.cluster
 def step(session: Path, cluster: str | None) -> None:
-    """Take in corrections, retrain, and write the next request.
+    """Ingest corrections, retrain, and write the next request.
 
     With nothing new it changes nothing. Exits 1 if it refused a file.
     """
@@ -74,7 +74,7 @@ def watch(session: Path, cluster: str | None) -> None:
 @click.option("--partial", is_flag=True, help="End the round without its unreviewed frames.")
 @click.option("--overrule", is_flag=True, help="Settle a conflict in favour of FILE.")
 @click.option(
-    "--annotator", metavar="NAME", help="Who made FILE. With no FILE, hand in only their folder."
+    "--annotator", metavar="NAME", help="Who made FILE. With no FILE, submit only their folder."
 )
 @click.option(
     "--round", type=click.IntRange(1), metavar="N", help="Refuse unless round N is the open one."
@@ -84,7 +84,7 @@ def watch(session: Path, cluster: str | None) -> None:
 )
 @options.empty
 def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
-    """Hand in an editor's files, or the open round's folder as it stands.
+    """Submit an editor's files, or the open round's folder as it stands.
 
     A FILE may be a zip or a folder. With no FILE, edits made in the round's folder count, and
     untouched frames are accepted as proposed. With --partial, untouched frames stay unreviewed.

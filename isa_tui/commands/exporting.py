@@ -8,7 +8,7 @@ import click
 
 import isa_core
 from isa_core import Session
-from isa_core.export.writing import FORMATS, describe_written
+from isa_core.api.export.writing import FORMATS, describe_written
 from isa_tui import reports
 from isa_tui.commands import options
 from isa_tui.terminal import plain, reporter, say

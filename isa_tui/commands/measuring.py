@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import isa_core
+from exchange.words import counted
 from isa_core import Effort, Session, Slips
 from isa_tui import reports
 from isa_tui.commands import options, running
@@ -32,7 +33,9 @@ def evaluate(labels: Path, truth: Path, tolerance: float, as_json: bool) -> None
     else:
         reports.print_evaluation(result)
     if result.frames_without_labels:
-        say(f"{labels} lacks {result.frames_without_labels} frame(s). Their boxes count as missed.")
+        say(
+            f"{labels} lacks {counted(result.frames_without_labels, 'frame')}. They count as missed."
+        )
     say("Next: for better figures, raise `target` or `budget` in the session's isa.toml.")
 
 
@@ -75,7 +78,7 @@ def demo(folder: Path | None, manual: bool, plain: bool, pause: float, **setting
 
     It works in a new folder, isa-demo. Name the FOLDER of an earlier demo to go on with that.
     """
-    from isa_core.demo.run import Demo  # OpenCV and PyAV are slow to import
+    from isa_core.api.demo import Demo  # OpenCV and PyAV are slow to import
 
     files = Demo(folder) if folder else Demo.in_new_folder()
     is_new = not files.session.exists()

@@ -8,7 +8,7 @@ import click
 
 from exchange.editors import EDITORS, check_editor
 from isa_core import Session
-from isa_core.networks.names import BUILT_IN, is_adapted
+from isa_core.detection.detectors.names import BUILT_IN, is_adapted
 from isa_core.selection import STRATEGIES
 from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET
 from isa_core.settings.values import (
@@ -44,7 +44,7 @@ classes = click.option(
 folders = click.option(
     "--folders",
     type=click.Choice(["frames", "images"]),
-    help="Whether a folder of pictures is one clip or unrelated pictures.  [default: judged]",
+    help="Whether a folder of images is one clip or unrelated images.  [default: judged]",
 )
 device = click.option(
     "--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.  [default: auto]"

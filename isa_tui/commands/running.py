@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from isa_core import IsaError, Session
-from isa_core.views.catalogue import is_session
-from isa_core.views.planning import suggest_place
+from isa_core.api.catalogue import is_session
+from isa_core.api.planning import suggest_place
 from isa_tui import reports
 from isa_tui.commands import options
 from isa_tui.terminal import reporter, say
@@ -31,7 +31,7 @@ def show_app(session: Path | None, *engine: str, banner: str | None = None) -> N
     from isa_tui.app.app import IsaApp, Opening  # Textual is slow to import
 
     app = IsaApp(Opening(session, engine, banner) if session else None)
-    # A picture is thousands of small objects. By default, collecting them holds keys up for a
+    # An image is thousands of small objects. By default, collecting them holds keys up for a
     # fifth of a second, and so does waiting for the threads that paint and read.
     gc.freeze()
     gc.set_threshold(10_000, 5, 200)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from isa_core.running.control import EngineControl
+from isa_core.api.background import EngineControl
 from isa_tui.app.app import IsaApp, Opening
-from tests.staging import FISH, TURTLE, stage
+from tests.support.staging import FISH, TURTLE, stage
 
 RED, WALKER = "[red]x", "行人"
 PROPOSALS = {

@@ -6,15 +6,15 @@ import shutil
 import pytest
 
 from isa_core import Session
-from isa_core.running.activity import ACTIVITY, Activity
+from isa_core.engine.activity import ACTIVITY, Activity
 from isa_tui import preferences
 from isa_tui.app.session.painting import colour_of
-from isa_tui.app.session.picture import Picture
-from tests import dialects
+from isa_tui.app.session.picture import ImageLabels
 from tests.app.conftest import PROPOSALS, RED, WALKER
-from tests.dialects import unpack
-from tests.helpers import engines_of, folder_of
-from tests.staging import SIZE, reviewed, scan, stage
+from tests.support import dialects
+from tests.support.dialects import unpack
+from tests.support.helpers import engines_of, folder_of
+from tests.support.staging import SIZE, reviewed, scan, stage
 
 NEW = (RED, 400, 10, 440, 40)
 
@@ -175,10 +175,10 @@ async def test_looking_through_the_footage(odd, using):
         await user.sees(
             "Frame 30 of 0-59", "○ asked for", "[b]tank.mp4", f"10 {RED}", f"7 {WALKER}"
         )
-        picture = user.app.screen.query_one(Picture)
+        image = user.app.screen.query_one(ImageLabels)
 
         def painted():
-            strips = map(picture.render_line, range(picture.size.height))
+            strips = map(image.render_line, range(image.size.height))
             return {
                 tuple(s.style.color.triplet) for strip in strips for s in strip if "▀" in s.text
             }
@@ -218,7 +218,7 @@ async def test_deciding_from_the_footage(odd, using, started):
         await user.sees(f"10 {RED}", f"7 {WALKER}")
 
 
-async def test_footage_that_is_missing_is_named_in_place_of_the_picture(odd, using, home):
+async def test_footage_that_is_missing_is_named_in_place_of_the_image(odd, using, home):
     (home / "[b]tank.mp4").unlink()
     async with using(odd, (160, 45)) as user:
         await user.press("3")

@@ -2,13 +2,13 @@
 
 import pytest
 
-from isa_core.running.activity import ACTIVITY, Activity
+from isa_core.engine.activity import ACTIVITY, Activity
 from isa_core.store.workspace import Workspace
-from tests import dialects
 from tests.app.conftest import PROPOSALS, RED
-from tests.dialects import unpack
-from tests.helpers import folder_of
-from tests.staging import SIZE, scan
+from tests.support import dialects
+from tests.support.dialects import unpack
+from tests.support.helpers import folder_of
+from tests.support.staging import SIZE, scan
 
 TRAINING = Activity("running", "Training", 50, 200, 25.0, "cpu", 2**30, 2**33, [3, 2, 1.5, 1, 0.8])
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.staging import FISH, shapes
+from tests.support.staging import FISH, shapes
 
 
 @pytest.mark.parametrize(
@@ -18,21 +18,21 @@ from tests.staging import FISH, shapes
         ("cvat", "cvat"),
     ],
 )
-def test_datumaro_finds_the_same_boxes_and_the_pictures(later, drive, tmp_path, format, known_as):
+def test_datumaro_finds_the_same_boxes_and_the_images(later, drive, tmp_path, format, known_as):
     labels = later.export(tmp_path / "set", format, images=True)
     source = tmp_path / "set" / ("tank" if format in ("mot", "cvat") else "")
     items = drive("datumaro", source, known_as)
     found = {int(re.search(r"\d+$", item["id"])[0]) - (format == "mot"): item for item in items}
-    assert len(found) == 60 and all(item["picture"] for item in items)
+    assert len(found) == 60 and all(item["image"] for item in items)
     pairs = set()
-    for picture in labels.pictures:
-        item = found[picture.frame_index]
-        ours, theirs = shapes(picture, labels.classes), sorted(item["boxes"])
+    for image in labels.pictures:
+        item = found[image.frame_index]
+        ours, theirs = shapes(image, labels.classes), sorted(item["boxes"])
         assert [box[0] for box in ours] == [box[0] for box in theirs]
         assert np.allclose([box[1:] for box in ours], [box[1:] for box in theirs], atol=0.011)
         for (_, *corners), track in zip(item["boxes"], item["tracks"], strict=True):
-            row = np.abs(picture.boxes.xyxy - corners).sum(axis=1).argmin()
-            pairs.add((picture.boxes.track[row], track))
+            row = np.abs(image.boxes.xyxy - corners).sum(axis=1).argmin()
+            pairs.add((image.boxes.track[row], track))
     if format in ("mot", "cvat"):
         assert len(pairs) == len({own for own, _ in pairs}) == len({its for _, its in pairs}) > 1
 
@@ -58,5 +58,5 @@ def test_datumaro_sees_only_the_frames_of_a_partial_cvat_export(staged, drive, t
     session.export(tmp_path / "set", "cvat", images=True, reviewed_only=True)
     items = drive("datumaro", tmp_path / "set/tank", "cvat")
     assert sorted(item["id"] for item in items) == [f"frame_{frame:06d}" for frame in frames]
-    assert all(item["picture"] and len(item["boxes"]) == 1 for item in items)
+    assert all(item["image"] and len(item["boxes"]) == 1 for item in items)
     assert len({int(track) for item in items for track in item["tracks"]}) == 1

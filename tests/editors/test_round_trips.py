@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from isa_core import IsaError
-from isa_core.rounds.edits import Edits
-from tests.helpers import folder_of
-from tests.staging import FISH, PROPOSALS, TURTLE, reviewed, scan
+from isa_core.store.edits import Edits
+from tests.support.helpers import folder_of
+from tests.support.staging import FISH, PROPOSALS, TURTLE, reviewed, scan
 
 
 def test_labelme(staged, drive):
@@ -41,7 +41,7 @@ def test_the_zip_for_cvat_through_datumaro(staged, drive, tmp_path, format):
     session = staged(editor="cvat")
     shutil.unpack_archive(folder_of(session) / "cvat-upload.zip", tmp_path / "task")
     found = drive("datumaro", tmp_path / "task", "coco_instances", tmp_path / "export", format)
-    assert [item["picture"] for item in found] == [True] * 3
+    assert [item["image"] for item in found] == [True] * 3
     shutil.make_archive(folder_of(session) / "done" / "job_1", "zip", tmp_path / "export")
     assert scan(session).problems == []
     moved = ("turtle", 310, 200, 390, 260)

@@ -12,8 +12,8 @@ from textual.widgets import Button, Input, Label, Select, Static
 
 from exchange.document import Document
 from isa_core import IsaError, Progress, Session
-from isa_core.export.target import InTheWay
-from isa_core.export.writing import describe_written
+from isa_core.api.export.target import InTheWay
+from isa_core.api.export.writing import describe_written
 from isa_tui.app import words
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.tasks import Caller, Ended

@@ -18,11 +18,11 @@ from textual.widgets import Button, DirectoryTree, Input, Label, Select, Static
 
 from exchange.editors import ANY, EDITORS
 from isa_core import IsaError
-from isa_core.classes import check_names
-from isa_core.running.control import detach
+from isa_core.api import planning
+from isa_core.api.background import detach
 from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET
 from isa_core.settings.values import check_budget, check_target
-from isa_core.views import planning
+from isa_core.store.classes import check_names
 from isa_tui.app import words
 from isa_tui.app.tasks import Caller
 
@@ -35,7 +35,7 @@ class _Picker(DirectoryTree):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("backspace", "go_up", "Parent folder")]
 
     def filter_paths(self, paths: Iterable[Path]) -> Iterable[Path]:
-        from isa_core.media.finding import VIDEO_SUFFIXES
+        from isa_core.media.discovery import VIDEO_SUFFIXES
 
         shown = (path for path in paths if not path.name.startswith("."))
         return [path for path in shown if path.suffix.lower() in VIDEO_SUFFIXES or path.is_dir()]

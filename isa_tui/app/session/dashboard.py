@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from isa_core import Activity, Status
-from isa_core.views.views import Event
+from isa_core.api.views import Event
 from isa_tui.app import words
 from isa_tui.app.live import LiveTable, LiveText
 from isa_tui.app.session.glance import Glance

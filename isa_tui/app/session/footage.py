@@ -11,10 +11,10 @@ from textual.widgets import OptionList, Static
 
 from exchange.boxes import NO_TRACK, Boxes
 from isa_core import Session
-from isa_core.views.footage import ClipLabels, Footage
+from isa_core.api.footage import ClipLabels, Footage
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.session.painting import colour_of
-from isa_tui.app.session.picture import Picture, Scene
+from isa_tui.app.session.picture import ImageLabels, Scene
 from isa_tui.app.session.requests import Change
 from isa_tui.app.session.timeline import Timeline
 from isa_tui.app.words import text
@@ -61,7 +61,7 @@ class FootagePage(Vertical):
     def compose(self) -> ComposeResult:
         yield Static(id="caption")
         with Horizontal(id="stage"):
-            yield Picture(self._session)
+            yield ImageLabels(self._session)
             yield OptionList(id="boxes", classes="panel")
         yield Timeline()
 
@@ -192,7 +192,7 @@ class FootagePage(Vertical):
     def _play_on(self) -> None:
         if self._position == len(self._view.clip) - 1:
             self._set_playing(False)
-        elif not self.query_one(Picture).busy:
+        elif not self.query_one(ImageLabels).busy:
             self.go_to(self._clip, self._position + 1)
 
     def _draw(self) -> None:
@@ -235,6 +235,8 @@ class FootagePage(Vertical):
 
     def _draw_choice(self) -> None:
         view, boxes = self._view, self._boxes
-        self.query_one(Picture).show(Scene(view.clip, self._position, boxes, self._row, self._zoom))
+        self.query_one(ImageLabels).show(
+            Scene(view.clip, self._position, boxes, self._row, self._zoom)
+        )
         track = NO_TRACK if self._row is None else int(boxes.track[self._row])
         self.query_one(Timeline).show(view, self._position, track)

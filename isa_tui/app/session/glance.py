@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from isa_core import Session, Status
+from isa_core.api.footage import Footage
+from isa_core.api.views import Dispute, Event, RoundFrame
 from isa_core.store.records import Problem
-from isa_core.views.footage import Footage
-from isa_core.views.views import Dispute, Event, RoundFrame
 
 
 @dataclass(frozen=True)

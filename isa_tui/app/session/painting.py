@@ -12,7 +12,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from exchange.boxes import NO_TRACK, Array, Boxes
-from isa_core.colours import numbered_colour
+from isa_core.api.colours import numbered_colour
 
 Rgb = tuple[int, int, int]
 Colours = Literal["all", "few", "none"]
@@ -74,7 +74,7 @@ def paint(
             _PALE if colours == "none" else colour_of(int(boxes.track[row]), int(boxes.label[row]))
         )
         colour = _WHITE if row == chosen else _GREY if boxes.ignore[row] else own
-        # Around the object, but within the picture where the box ends at its edge.
+        # Around the object, but within the image where the box ends at its edge.
         x1, y1 = x1 - (x1 != 0), y1 - (y1 != 0)
         x2, y2 = max(x1, x2 - (x2 == size[0])), max(y1, y2 - (y2 == size[1]))
         draw.rectangle((x1, y1, x2, y2), outline=colour)

@@ -9,8 +9,8 @@ from textual.strip import Strip
 
 from exchange.boxes import Array, Boxes
 from isa_core import Session
+from isa_core.api.images import Pictures
 from isa_core.media.clip import Clip
-from isa_core.views.pictures import Pictures
 from isa_tui.app.session.painting import Colours, fitted, paint, zoomed
 from isa_tui.app.tasks import Caller, Ended
 from isa_tui.terminal import plain
@@ -24,7 +24,7 @@ class Scene(NamedTuple):
     zoom: bool
 
 
-class Picture(Caller):
+class ImageLabels(Caller):
     """Paints one scene at a time, and passes over those that were replaced meanwhile."""
 
     ALLOW_SELECT = False
@@ -40,8 +40,8 @@ class Picture(Caller):
         self.busy = self.auto_links = False
 
     @cached_property
-    def _pictures(self) -> Pictures:
-        return self._session.view.pictures()
+    def _images(self) -> Pictures:
+        return self._session.view.images()
 
     def show(self, scene: Scene) -> None:
         self._scene = scene
@@ -82,12 +82,12 @@ class Picture(Caller):
             strips = paint(pixels, frame, region, size, boxes, chosen, self._colours)
             self.post_message(Ended(partial(self._present, strips)))
 
-        small = self._pictures.thumbnail(clip, position)
+        small = self._images.thumbnail(clip, position)
         if small is not None:
             present(small)
             if small.shape[1] * (region[2] - region[0]) / frame[0] >= size[0]:
                 return
-        full = self._pictures.full(clip, position, lambda: self._scene is not scene)
+        full = self._images.full(clip, position, lambda: self._scene is not scene)
         if full is not None:
             present(full)
 

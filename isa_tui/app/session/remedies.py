@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from isa_core import Session
+from isa_core.api.views import Dispute
 from isa_core.store.records import Problem
-from isa_core.views.views import Dispute
 
 Remedies = dict[str, Callable[[], object]]
 
@@ -37,7 +37,7 @@ def remedies(trouble: Problem | Dispute, session: Session) -> Remedies:
         found["Nobody checked those frames: take the others"] = partial(submit, empty="skip")
         found["Those frames are empty: take them all"] = partial(submit, empty="confirm")
     elif trouble.kind in ("draft", "stray"):
-        found["Hand it in"] = submit
+        found["Submit it"] = submit
 
     def set_aside() -> str:
         return f"Moved to {session.set_aside(trouble.path)}."

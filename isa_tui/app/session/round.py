@@ -14,7 +14,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from isa_core import Session
-from isa_core.views.views import RoundFrame
+from isa_core.api.views import RoundFrame
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.live import LiveTable
 from isa_tui.app.session.glance import Glance
@@ -32,7 +32,7 @@ _STATES = {
 
 class RoundPage(Vertical, Caller):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("h", "hand_in(False)", "Hand in", tooltip="Hand in the round as it stands"),
+        Binding("h", "hand_in(False)", "Submit", tooltip="Submit the round as it stands"),
         Binding("m", "hand_in(True)", "Move on", tooltip="Move on without the untouched frames"),
         Binding("s", "settle", "Settle", tooltip="Settle a refused file or a conflict"),
         Binding("z", "pack", "Zip", show=False, tooltip="Zip the round, to send it to someone"),
@@ -98,7 +98,7 @@ class RoundPage(Vertical, Caller):
             f"The edits on {counts['draft']} draft(s) go in. "
             f"The {counts['waiting']} untouched frame(s) {fate}."
         )
-        title = f"Move on from round {number}" if partly else f"Hand in round {number}"
+        title = f"Move on from round {number}" if partly else f"Submit round {number}"
 
         def offer(doubts: list[str]) -> None:
             submit = partial(self._session.submit, partial=partly, round=number, yes=bool(doubts))

@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.events import Click
 from textual.widget import Widget
 
-from isa_core.views.footage import ClipLabels
+from isa_core.api.footage import ClipLabels
 from isa_tui.app.session.painting import colour_of
 from isa_tui.app.session.requests import ShowFrame
 

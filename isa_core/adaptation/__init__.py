@@ -1,1 +1,0 @@
-"""What is learnt each round: small heads on cached features, and their fusion with the detector."""

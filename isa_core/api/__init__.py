@@ -1,0 +1,1 @@
+"""`Session`, and everything else that front ends call."""

@@ -1,0 +1,100 @@
+"""An annotator who knows the truth, and sees of the engine only its request files."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from exchange.boxes import NO_TRACK, Boxes
+from exchange.document import Document, ImageLabels
+from exchange.errors import BadFile, IsaError
+from exchange.folder import RoundFolder
+from exchange.formats import coco
+from isa_core.api.alignment import counterparts, with_classes
+from isa_core.metrics import Counts, Matches, count_errors, match_to_truth
+
+ANSWER_FILE = "simulated.json"
+
+
+@dataclass(frozen=True)
+class Slips:
+    """How an annotator errs."""
+
+    jitter: float = 0.0
+    """The standard deviation of each drawn edge, as a share of the box's side."""
+    miss: float = 0.0
+    """The chance of overlooking an object, which is then left without a box."""
+    seed: int = 0
+
+    def seen(self, truth: Boxes, image: ImageLabels) -> Boxes:
+        overlooked = self._rng(image, 0).random(len(truth)) < self.miss
+        return truth[~overlooked | truth.ignore]
+
+    def drawn(self, objects: Boxes, image: ImageLabels) -> Boxes:
+        sides = np.tile(objects.xyxy[:, 2:] - objects.xyxy[:, :2], 2)
+        shaken = objects.moved(self._rng(image, 1).normal(0, self.jitter, sides.shape) * sides)
+        return shaken.clipped(image.width or np.inf, image.height or np.inf)
+
+    def _rng(self, image: ImageLabels, purpose: int) -> np.random.Generator:
+        """The same for a frame, whenever it is asked for."""
+        return np.random.default_rng([self.seed, purpose, *image.file_name.encode()])
+
+
+FAULTLESS = Slips()
+
+
+class Annotator:
+    """Leaves a proposal within `tolerance` exactly as it is, deletes any other, and draws what
+    is missing. Deleting inside an ignore region is free. Returns no track ids."""
+
+    def __init__(
+        self, truth: Path, session: Document, tolerance: float, slips: Slips = FAULTLESS
+    ) -> None:
+        """`session` gives the session's classes and frames, which the truth must cover."""
+        self._tolerance, self._slips = tolerance, slips
+        true = with_classes(coco.load(truth), session.classes)
+        try:
+            found = counterparts(session.pictures, true.pictures)
+        except BadFile as error:
+            raise IsaError(f"{truth}: {error}") from error
+        self._truth = {}
+        for ours, theirs in zip(session.pictures, found, strict=True):
+            if theirs is None:
+                raise IsaError(
+                    f"{truth}: has no frame {ours.frame_index} of {ours.source}. The truth must "
+                    "list every frame of the session, by `source` and `frame_index`."
+                )
+            wanted = (theirs.boxes.label < len(session.classes)) | theirs.boxes.ignore
+            self._truth[ours.source, ours.frame_index] = theirs.boxes[wanted]
+        if not any(len(boxes.objects) for boxes in self._truth.values()):
+            raise IsaError(
+                f"{truth}: has no box of the session's classes ({', '.join(session.classes)}). "
+                "Give the classes the same names in both."
+            )
+
+    def answer(self, folder: RoundFolder) -> None:
+        coco.write(folder.done / ANSWER_FILE, self.corrected(coco.load(folder.request)))
+
+    def corrected(self, request: Document) -> Document:
+        corrected = []
+        for image in request.pictures:
+            verdict = self._match(image)
+            drawn = self._slips.drawn(verdict.missed, image)
+            boxes = Boxes.concat([verdict.right, drawn]).but(track=NO_TRACK, score=1)
+            corrected.append(replace(image, boxes=boxes))
+        return replace(request, pictures=corrected)
+
+    def edits(self, request: Document) -> int:
+        return sum(self._match(image).counts.errors for image in request.pictures)
+
+    def count(self, labels: Document) -> Counts:
+        truth = [self._true(image) for image in labels.pictures]
+        return count_errors([image.boxes for image in labels.pictures], truth, self._tolerance)
+
+    def _match(self, image: ImageLabels) -> Matches:
+        return match_to_truth(
+            image.boxes, self._slips.seen(self._true(image), image), self._tolerance
+        )
+
+    def _true(self, image: ImageLabels) -> Boxes:
+        return self._truth[image.source, image.frame_index]

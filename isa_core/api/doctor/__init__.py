@@ -1,0 +1,1 @@
+"""`isa doctor`: checking the machine and a session, and rebuilding its database."""

@@ -1,0 +1,152 @@
+"""Where each format keeps its labels and its images in a data set's folder."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+
+from exchange.document import Document, ImageLabels
+from exchange.formats import coco, cvat_writer, mot_writer, voc, yolo
+from exchange.names import frame_token
+from isa_core.api.export.naming import Names, pairing_names
+from isa_core.media.clip import Clip, FrameKey
+
+Frames = dict[FrameKey, ImageLabels]
+UNSPLIT = "default"
+"""What CVAT and Datumaro call the one subset of a data set that is not split."""
+YOLO_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+"""Endings that Ultralytics reads, in old releases too."""
+_USUAL_IMAGES = (*YOLO_IMAGES, ".pgm", ".ppm")
+
+
+@dataclass
+class DataSet:
+    folder: Path
+    classes: list[str]
+    clips: list[Clip]
+    subsets: dict[str, Frames]
+    with_images: bool
+    pictures: dict[FrameKey, Path] = field(default_factory=dict)
+    """Where each frame's image belongs. A layout fills it in."""
+
+    def document(self, frames: Frames) -> Document:
+        return Document(self.classes, list(frames.values()))
+
+    def image_name(self, name: str) -> str:
+        """An image of a kind that few programs read or write, such as HEIC, is saved as PNG."""
+        usual = PurePosixPath(name).suffix.lower() in _USUAL_IMAGES
+        return name if usual or not self.with_images else f"{name}.png"
+
+    def write(self, name: str | PurePosixPath, text: str | Iterable[str]) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", newline="") as out:
+            out.writelines([text] if isinstance(text, str) else text)
+
+    def by_clip(self) -> Iterator[tuple[PurePosixPath, Clip, Frames]]:
+        """With the subset's folder, which is none if there is no split."""
+        for subset, frames in self.subsets.items():
+            for number, keys in groupby(frames, lambda key: key.clip):
+                within = PurePosixPath("" if subset == UNSPLIT else subset)
+                yield within, self.clips[number], {key: frames[key] for key in keys}
+
+    def names(self, folders: bool) -> Names:
+        """For formats that pair files by name. `frames.txt` says whose each new name is."""
+        names, renamed = pairing_names(self.clips, folders), []
+        for frames in self.subsets.values():
+            for key in frames:
+                clip, name = self.clips[key.clip], names[key]
+                if (own := clip.frames[key.position].file) and own != name.name:
+                    source = json.dumps(f"{clip.source}/{own}", ensure_ascii=False)
+                    renamed.append(f"{name.with_suffix('')}\t{source}\n")
+        if renamed:
+            self.write("frames.txt", renamed)
+        return names
+
+
+def _coco(data: DataSet) -> None:
+    (data.folder / "images").mkdir()  # Datumaro needs it even if it stays empty
+    for subset, own in data.subsets.items():
+        frames = {k: replace(p, file_name=data.image_name(p.file_name)) for k, p in own.items()}
+        data.write(f"annotations/instances_{subset}.json", coco.lines(data.document(frames)))
+        data.pictures |= {k: Path("images", subset, p.file_name) for k, p in frames.items()}
+
+
+def _yolo(data: DataSet) -> None:
+    """Ultralytics insists on a `val`, so without a split that is the training set."""
+    names, val = data.names(folders=True), "val" if "val" in data.subsets else "train"
+    data.write("data.yaml", yolo.data_yaml(data.classes, "images/train", f"images/{val}"))
+    for subset, frames in data.subsets.items():
+        side = "train" if subset == UNSPLIT else subset
+        for key, image in frames.items():
+            name = names[key]
+            data.write(f"labels/{side}/{name.with_suffix('.txt')}", yolo.text(image))
+            readable = name if name.suffix.lower() in YOLO_IMAGES else name.with_suffix(".png")
+            data.pictures[key] = Path("images", side, readable)
+
+
+def _voc(data: DataSet) -> None:
+    names, listing = data.names(folders=False), Document(data.classes, [])
+    data.write("dataset_meta.json", json.dumps({"labels": data.classes}))
+    for subset, frames in data.subsets.items():
+        data.write(f"ImageSets/Main/{subset}.txt", (f"{names[key].stem}\n" for key in frames))
+        for key, image in frames.items():
+            name = names[key].stem + PurePosixPath(data.image_name(str(names[key]))).suffix
+            named = replace(image, file_name=name)
+            data.write(f"Annotations/{names[key].stem}.xml", voc.text(named, listing))
+            data.pictures[key] = Path("JPEGImages", name)
+
+
+def _mot(data: DataSet) -> None:
+    """A sequence counts its own frames from 1, so `frames.txt` says which they are."""
+    for within, clip, frames in data.by_clip():
+        home, document = within / clip.slug, data.document(frames)
+        data.write(home / "gt/gt.txt", mot_writer.lines(document))
+        data.write(home / "gt/labels.txt", (f"{name}\n" for name in data.classes))
+        data.write(
+            home / "seqinfo.ini", mot_writer.seqinfo_text(clip.slug, document, clip.frame_rate())
+        )
+        data.write(home / "frames.txt", (f"{frame_token(clip.slug, k.position)}\n" for k in frames))
+        data.pictures |= {k: Path(home, f"img1/{n:06d}.jpg") for n, k in enumerate(frames, 1)}
+
+
+def _cvat(data: DataSet) -> None:
+    for within, clip, frames in data.by_clip():
+        home, document = within / clip.slug, data.document(frames)
+        data.write(home / "annotations.xml", cvat_lines(clip, document, data.image_name))
+        for key, name in zip(
+            frames, map(data.image_name, _cvat_names(clip, document)), strict=True
+        ):
+            data.pictures[key] = Path(home, "images", name)
+
+
+def cvat_lines(clip: Clip, document: Document, rename: Callable[[str], str] = str) -> Iterator[str]:
+    """CVAT for video has one size, and cannot leave a frame out. CVAT for images lists each."""
+    if _is_video(clip, document):
+        return cvat_writer.video_lines(document, len(clip))
+    names = zip(document.pictures, _cvat_names(clip, document), strict=True)
+    named = [replace(image, file_name=rename(name)) for image, name in names]
+    return cvat_writer.images_lines(replace(document, pictures=named))
+
+
+def _is_video(clip: Clip, document: Document) -> bool:
+    one_size = len({frame[:2] for frame in clip.frames}) == 1
+    return clip.tracked and one_size and len(document.pictures) == len(clip)
+
+
+def _cvat_names(clip: Clip, document: Document) -> list[str]:
+    numbered = _is_video(clip, document)
+    return [
+        (None if numbered else clip.frames[at].file) or f"frame_{at:06d}.png"
+        for at in (image.frame_index or 0 for image in document.pictures)
+    ]
+
+
+LAYOUTS: dict[str, Callable[[DataSet], None]] = {
+    "coco": _coco,
+    "yolo": _yolo,
+    "voc": _voc,
+    "mot": _mot,
+    "cvat": _cvat,
+}

@@ -1,0 +1,98 @@
+"""Filling the page. It holds its styles, plots and images, and loads nothing."""
+
+import base64
+import io
+from collections.abc import Iterator
+from dataclasses import astuple
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from exchange.boxes import Array
+from isa_core.api.export.target import Target
+from isa_core.api.footage import Footage, read_footage
+from isa_core.api.status import Status
+from isa_core.media.clip import FrameKey
+from isa_core.progress import Progress
+from isa_core.selection.base import REASONS
+from isa_core.store.edits import Edits
+from isa_core.store.workspace import Workspace
+
+_FRAMES_SHOWN = 12
+_LONGEST_SIDE = 960
+
+
+class _Doubtful(NamedTuple):
+    token: str
+    reason: str
+    size: tuple[int, int]
+    jpeg: str
+    """In base 64."""
+    boxes: list[tuple[list[float], str, bool]]
+    """Corners, class, and whether it is the one in doubt."""
+
+
+def write_report(
+    workspace: Workspace, status: Status, path: Path, progress: Progress, force: bool
+) -> None:
+    target = Target.of(workspace, path, force)
+    target.check_file("report.html")
+    footage = read_footage(workspace)
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    edits = sum((round_.edits for round_ in status.rounds), Edits())
+    page = templates.get_template("page.html").render(
+        name=workspace.root.name,
+        now=datetime.now(),
+        status=status,
+        edits=edits,
+        edit_count=sum(astuple(edits)),
+        edits_a_frame=[
+            (r.number, sum(astuple(r.edits)) / r.reviewed_frames)
+            for r in status.rounds
+            if r.reviewed_frames
+        ],
+        classes=footage.boxes_per_class(),
+        doubtful=list(_imaged(footage, progress)),
+    )
+    with target.file() as draft:
+        draft.write_bytes(page.encode(errors="replace"))
+
+
+def _imaged(footage: Footage, progress: Progress) -> Iterator[_Doubtful]:
+    """Most doubtful first. Each clip is read once."""
+    keys = footage.most_doubtful(_FRAMES_SHOWN)
+    images = (
+        (FrameKey(clip, position), _jpeg(pixels))
+        for clip, group in groupby(sorted(keys), lambda key: key.clip)
+        for position, pixels in footage.clips[clip].clip.read([key.position for key in group])
+    )
+    jpegs = dict(progress.track(images, "Drawing doubtful frames", len(keys)))
+    for key in keys:
+        view = footage.clips[key.clip]
+        rows = view.at(key.position)
+        names = [footage.classes[label] for label in view.boxes.label[rows]]
+        corners = view.boxes.xyxy[rows].round(1).tolist()
+        yield _Doubtful(
+            view.token(key.position),
+            REASONS[view.assessed.reason[key.position]],
+            view.clip.frames[key.position][:2],
+            jpegs[key],
+            list(zip(corners, names, view.doubtful[rows].tolist(), strict=True)),
+        )
+
+
+def _jpeg(pixels: Array) -> str:
+    image = Image.fromarray(pixels)
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.save(buffer := io.BytesIO(), "JPEG", quality=80)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,277 @@
+"""The `Session` API, under every command and open to any program."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from exchange.document import Document
+from exchange.errors import IsaError
+from exchange.names import class_key
+from exchange.watcher import watching
+from isa_core.api.background import EngineControl
+from isa_core.api.decisions import Decider
+from isa_core.api.export.pack import pack_round
+from isa_core.api.export.writing import Exporter
+from isa_core.api.status import Status, read_status
+from isa_core.api.views import Views
+from isa_core.engine.reporting import Reporter, Stopped, running
+from isa_core.engine.round import Engine
+from isa_core.progress import Progress
+from isa_core.review.importing import Importer
+from isa_core.review.inbox import Inbox
+from isa_core.review.set_aside import set_aside
+from isa_core.review.submit import submit
+from isa_core.store.classes import added, aliased, check_names, renamed
+from isa_core.store.labels import best_labels
+from isa_core.store.records import Classes, Empty, Sender
+from isa_core.store.workspace import Workspace
+
+AnyPath = str | PathLike[str]
+AnyPaths = AnyPath | Sequence[AnyPath]
+
+
+class Session:
+    """A folder in which footage is being annotated. Faults are raised as `IsaError`."""
+
+    def __init__(
+        self, path: AnyPath, progress: Progress | None = None, *, cluster: str | None = None
+    ) -> None:
+        """Opens a session that exists. `cluster` takes the place of that setting."""
+        self.path = Path(path)
+        self._progress = progress or Progress()
+        self._workspace = Workspace(self.path, cluster)
+        self.engine = EngineControl(self._workspace)
+        self.decide = Decider(self._workspace, self._progress)
+        self.view = Views(self._workspace)
+
+    @classmethod
+    def create(
+        cls,
+        path: AnyPath,
+        sources: AnyPaths,
+        classes: Sequence[str] | None = None,
+        *,
+        folders: Literal["frames", "images"] | None = None,
+        progress: Progress | None = None,
+        **settings: Any,
+    ) -> "Session":
+        """`settings` are those of isa.toml, such as `budget="10%"` or `target=0.98`.
+
+        Without `classes`, they are those of the exported `model`.
+        """
+        from isa_core.api.create import create_workspace  # the decoders are slow to import
+
+        footage = as_paths(sources)
+        create_workspace(Path(path), footage, classes, folders, settings, progress or Progress())
+        return cls(path, progress)
+
+    def add(
+        self, sources: AnyPaths, *, folders: Literal["frames", "images"] | None = None
+    ) -> Status:
+        """Adds videos, folders or images, and whatever is new in a folder that it has."""
+        from isa_core.api.sources import add_footage
+
+        add_footage(self._workspace, as_paths(sources), folders, self._progress)
+        return self.status()
+
+    def relocate(self, places: AnyPaths) -> Status:
+        """Points it to footage that has moved to these videos or folders."""
+        from isa_core.api.sources import relocate
+
+        relocate(self._workspace, as_paths(places), self._progress)
+        return self.status()
+
+    def is_of(self, sources: AnyPaths, classes: Sequence[str] | None) -> bool:
+        """Whether it has this footage, and knows these classes."""
+        from isa_core.media.discovery import are_among
+
+        has_footage = are_among(as_paths(sources), self._workspace.clips)
+        known = self._workspace.classes().labels()
+        names = [] if classes is None else check_names(classes)
+        return has_footage and all(class_key(name) in known for name in names)
+
+    def status(self) -> Status:
+        return self._status(self._workspace.engine_is_running())
+
+    def step(self) -> Status:
+        """Ingests what was submitted, retrains, and writes the next request if one is due."""
+        with self._engine() as (engine, _):
+            engine.step()
+            return self._status(engine_running=False)
+
+    @contextmanager
+    def stepping(self) -> Iterator[Callable[[], Status]]:
+        """Yields a step, for a loop that is the session's one engine from start to end. It also
+        does the work that `watch` does while people correct."""
+        with self._engine() as (engine, progress):
+
+            def step() -> Status:
+                progress.check_stop()
+                engine.ask()
+                engine.work_ahead()
+                return self._status(engine_running=False)
+
+            yield step
+
+    def watch(self) -> Iterator[Status]:
+        """Steps until the work is done or it is stopped, and yields the status when it changes."""
+        workspace, shown = self._workspace, None
+        with (
+            suppress(Stopped),
+            self._engine(announce=True) as (engine, progress),
+            watching(workspace.exchange) as wait,
+        ):
+            while True:
+                engine.ask()
+                status = self._status(engine_running=True)
+                if status.state == "done":  # someone may have saved during the last training
+                    engine.ask()
+                    status = self._status(engine_running=True)
+                if status != shown:
+                    yield (shown := status)
+                if status.state == "done" and not status.refused_files:
+                    return
+                worked = engine.work_ahead(lambda: wait(0))
+                progress.idle(wait, 0 if worked else workspace.settings().scan_interval)
+
+    def submit(
+        self,
+        files: AnyPaths = (),
+        *,
+        partial: bool = False,
+        overrule: bool = False,
+        annotator: str | None = None,
+        empty: Empty | None = None,
+        round: int | None = None,
+        yes: bool = False,
+    ) -> Status:
+        """Submits `files`, or with none the open round's folder as it stands.
+
+        `partial` ends the round without its unreviewed frames. `overrule` makes the files stand
+        against every earlier answer for their frames, which settles a conflict. `annotator` made
+        the files; with none, only that person's folder is submitted. `empty` says whether frames
+        that the files list with no boxes are empty, or were not looked at. With a `round`, it
+        is refused unless that round is the open one. Accepting proposals with no sign that anyone
+        checked them needs `yes`, and otherwise raises `NeedsConfirmation`.
+        """
+        how = Sender("", annotator, overrule, _check_empty(empty))
+        submit(self._workspace, as_paths(files), how, partial, round, yes, self._progress)
+        return self.status()
+
+    def set_aside(self, path: AnyPath) -> Path:
+        """Moves a refused file or a draft to `set-aside/`, and returns its new path."""
+        return set_aside(self._workspace, Path(path), self._progress)
+
+    def pack(
+        self, path: AnyPath | None = None, *, annotator: str | None = None, force: bool = False
+    ) -> Path:
+        """Zips the open round, or one annotator's part of it. Returns the zip's path."""
+        target = Path(path) if path else None
+        return pack_round(self._workspace, target, annotator, self._progress, force)
+
+    def import_labels(
+        self,
+        files: AnyPaths,
+        *,
+        reviewed: bool,
+        source: str | None = None,
+        first_frame: int | None = None,
+        empty: Empty | None = None,
+        skip_unknown: bool = False,
+        overrule: bool = False,
+        min_score: float | None = None,
+    ) -> Status:
+        """Ingests labels that exist already, as `reviewed` frames or else as proposals.
+
+        Proposals scored under `min_score`, by default 0.5, are left out.
+        """
+        options = source, first_frame, _check_empty(empty), skip_unknown, overrule, min_score
+        importer = Importer(self._workspace, self._progress, reviewed, *options)
+        for path in as_paths(files):
+            importer.run(path)
+        return self.status()
+
+    def classes(self) -> dict[str, list[str]]:
+        """Each class's name, with its aliases."""
+        return {name: aliases for name, *aliases in self._workspace.classes().spellings()}
+
+    def add_classes(self, names: Sequence[str]) -> Status:
+        return self._change_classes(lambda old: added(old, names))
+
+    def alias_class(self, alias: str, name: str) -> Status:
+        """From now on, a box of class `alias` in a file is one of the class `name`."""
+        return self._change_classes(lambda old: aliased(old, alias, name))
+
+    def rename_class(self, name: str, new_name: str) -> Status:
+        return self._change_classes(lambda old: renamed(old, name, new_name))
+
+    def auto(self) -> Status:
+        """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
+        with self._engine() as (engine, _):
+            engine.label_all()
+            engine.rebuild()
+            return self._status(engine_running=False)
+
+    def labels(self) -> Document:
+        """The best labels so far, for every frame."""
+        return best_labels(self._workspace)
+
+    def export(
+        self,
+        path: AnyPath,
+        format: str | None = None,
+        *,
+        images: bool = False,
+        reviewed_only: bool = False,
+        val: float = 0.0,
+        force: bool = False,
+    ) -> Document:
+        """Writes the labels, and returns those that it wrote.
+
+        Unless given, the `format` goes by the path's ending, and is COCO otherwise. `val` is the
+        share of the frames that is set apart for validation. The format "model" writes the
+        trained model and no labels. Without `force`, only this session's own unchanged output
+        is replaced.
+        """
+        exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val, force)
+        return exporter.write(Path(path), format)
+
+    def report(self, path: AnyPath | None = None, *, force: bool = False) -> Path:
+        """Writes one HTML page about the session, by default in its folder. Returns its path."""
+        from isa_core.api.export.report import write_report  # the templates are slow to import
+
+        page = Path(path) if path else self.path / "report.html"
+        write_report(self._workspace, self.status(), page, self._progress, force)
+        return page
+
+    @contextmanager
+    def _engine(self, announce: bool = False) -> Iterator[tuple[Engine, Reporter]]:
+        with (
+            running(self._workspace, self._progress, announce) as progress,
+            Engine(self._workspace, progress) as engine,
+        ):
+            yield engine, progress
+
+    def _change_classes(self, change: Callable[[Classes], Classes]) -> Status:
+        """Files that were waiting for the change go in at once."""
+        with self._workspace.writing() as tables:
+            changed = change(tables.classes())
+            tables.replace_classes(changed)
+            tables.log(f"The classes are now: {', '.join(map(' = '.join, changed.spellings()))}.")
+        Inbox(self._workspace, self._progress).scan()
+        return self.status()
+
+    def _status(self, engine_running: bool) -> Status:
+        return read_status(self._workspace, str(self.path), engine_running)
+
+
+def as_paths(given: AnyPaths) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | PathLike) else list(map(Path, given))
+
+
+def _check_empty(empty: Empty | None) -> Empty | None:
+    if empty not in (None, *get_args(Empty)):
+        raise IsaError(f"`empty` is {empty!r}. Give 'confirm' or 'skip'.")
+    return empty

@@ -1,0 +1,116 @@
+"""`simulate`: a session played to its end by the simulated annotator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from exchange.errors import IsaError
+from exchange.folder import RoundFolder
+from exchange.formats import coco
+from isa_core.api.annotator import ANSWER_FILE, FAULTLESS, Annotator, Slips
+from isa_core.api.session import Session
+from isa_core.api.status import Status
+from isa_core.metrics import Counts
+from isa_core.review.drafts import find_drafts
+from isa_core.store.state import SessionState
+from isa_core.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The work so far and the labels it bought, at the end of a round. Shares are percentages."""
+
+    round: int
+    frames_opened: int
+    edits_made: int
+    opened: float
+    """Frames asked for, of all frames."""
+    edits: float
+    """Edits made, of all true boxes."""
+    f1: float
+    total: float
+    """The edits, and the false and missed boxes that remain, of all true boxes."""
+
+    @classmethod
+    def of(cls, round: int, frames: int, opened: int, edits: int, left: Counts) -> "Effort":
+        """From counts. `left` is of the labels against the truth."""
+        return cls(
+            round=round,
+            frames_opened=opened,
+            edits_made=edits,
+            opened=100 * opened / frames,
+            edits=100 * edits / left.true_boxes,
+            f1=left.f1,
+            total=100 * (edits + left.errors) / left.true_boxes,
+        )
+
+
+@dataclass(frozen=True)
+class Simulation:
+    tolerance: float
+    rounds: list[Effort]
+    """Those of this run. Round 0 is the labels before any correction."""
+
+    @property
+    def final(self) -> Effort:
+        return self.rounds[-1]
+
+
+def simulate(
+    session: Session,
+    truth: str | PathLike[str],
+    tolerance: float = 0.5,
+    on_round: Callable[[Effort], None] = lambda _: None,
+    slips: Slips = FAULTLESS,
+) -> Simulation:
+    """A run that was interrupted goes on, and still counts the effort of its earlier rounds."""
+    annotator = Annotator(Path(truth), session.labels(), tolerance, slips)
+    _refuse_peoples_work(Workspace(session.path))
+    with session.stepping() as step:
+        return Simulation(tolerance, _play(session, step, annotator, on_round))
+
+
+def _refuse_peoples_work(workspace: Workspace) -> None:
+    """Simulated answers are stored as a person's, and would overrule real ones or mix with them.
+    Imported frames are never asked for, so a simulation may start from those."""
+    with workspace.reading() as tables:
+        state = SessionState.read(tables)
+    found = [decision.summary.rstrip(".") for decision in state.decisions if decision.kind != "ask"]
+    for key in state.reviews.keys() & state.proposals.keys():
+        files = (answer.file for answer in state.reviews[key].history)
+        found += [file.sent_as for file in files if file.role != "unseen"]
+    if round_ := state.open_round:
+        found += map(str, workspace.folder(round_.number).inventory().returns)
+        found += [f"a draft of {workspace.token(k)}" for k in find_drafts(workspace, state, round_)]
+    if found := sorted(work for work in found if Path(work).name != ANSWER_FILE):
+        raise IsaError(
+            f"{workspace.root}: it holds people's work ({found[0]}), which simulated answers would "
+            "overrule or mix with. Simulate in a new session."
+        )
+
+
+def _play(
+    session: Session,
+    step: Callable[[], Status],
+    annotator: Annotator,
+    on_round: Callable[[Effort], None],
+) -> list[Effort]:
+    rounds: list[Effort] = []
+    while True:
+        status = step()
+        finished = status.round - (status.request is not None)
+        if status.refused_files or (rounds and finished == rounds[-1].round):
+            stuck = f"{session.path}: the simulation cannot go on. Mend or remove the files above."
+            raise IsaError("\n".join([*status.problems, stuck]))
+        exchange = session.path / "exchange"
+        requests = [coco.load(RoundFolder.of(exchange, n + 1).request) for n in range(finished)]
+        opened = sum(len(request.pictures) for request in requests)
+        edits = sum(map(annotator.edits, requests))
+        left = annotator.count(session.labels())
+        effort = Effort.of(finished, status.frames, opened, edits, left)
+        rounds.append(effort)
+        on_round(effort)
+        if status.request is None:
+            return rounds
+        annotator.answer(RoundFolder(status.request.parent))

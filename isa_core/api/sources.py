@@ -1,0 +1,85 @@
+"""`isa add` and `isa relocate`. No frame that a session has ever changes its number."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from exchange.errors import IsaError
+from exchange.words import counted, listed
+from isa_core.media.clip import Clip, Kind, fingerprint
+from isa_core.media.discovery import find_footage, walk, whole_path
+from isa_core.media.omissions import Omissions
+from isa_core.media.sources import describe_clip, index_clips
+from isa_core.progress import Progress
+from isa_core.store.workspace import Workspace
+
+
+def add_footage(
+    workspace: Workspace, sources: Sequence[Path], folders: Kind | None, progress: Progress
+) -> None:
+    omissions = Omissions()
+    paths, settings = find_footage(sources, progress, omissions), workspace.settings()
+    if own := next((path for path in paths if workspace.owns(path.resolve())), None):
+        raise IsaError(f"{own}: the session wrote this itself. Name the footage.")
+    with workspace.reading():
+        known = workspace.clips
+    changed = index_clips(paths, folders, progress, known, omissions)
+    if not changed:
+        progress.say("The session has all of that already.")
+        return
+    before = [len(known[clip.number]) if clip.number < len(known) else 0 for clip in changed]
+    added = sum(map(len, changed)) - sum(before)
+    frames = added + sum(map(len, known))
+    message = f"Added {counted(added, 'frame')}, which makes {frames:,}."
+    with workspace.writing() as tables:
+        if workspace.clips != known:
+            raise IsaError(f"{workspace.root}: other footage was added meanwhile. Run this again.")
+        tables.footage.add(changed, workspace.root)
+        for event in (*omissions.events(), message):
+            tables.log(event)
+    for clip, had in zip(changed, before, strict=True):
+        more = counted(len(clip) - had, "more image")
+        grown = f"{clip.source}: {more}, after the {had:,} that it had."
+        progress.say(grown if had else describe_clip(clip, judged=folders is None))
+    progress.say(f"{message} It ends {settings.goal(frames)}.")
+
+
+_NAMED = 10
+
+
+def relocate(workspace: Workspace, places: Sequence[Path], progress: Progress) -> None:
+    """Points each clip that is found in the `places` there. Refuses if none is."""
+    paths = dict(found for place in places for found in walk(place, progress))
+    sizes = {str(clip.fingerprint).partition("-")[0] for clip in workspace.clips}
+    files: dict[str, Path] = {}
+    for path in (path for path, is_folder in paths.items() if not is_folder):
+        with suppress(OSError):
+            if str(path.stat().st_size) in sizes:
+                files.setdefault(fingerprint(path), path)
+    folders = dict.fromkeys(path if is_folder else path.parent for path, is_folder in paths.items())
+    found = {}
+    for clip in workspace.clips:
+        same = (folder for folder in folders if _holds(folder, clip))
+        if place := next(same, None) if clip.is_folder else files.get(str(clip.fingerprint)):
+            found[clip.number] = whole_path(place)
+    if not found:
+        raise IsaError(
+            f"{', '.join(map(str, places))}: none of the session's footage is there, unchanged. "
+            "Name the original files or a folder above them: a converted copy has other frames."
+        )
+    message = f"Found {len(found)} of {counted(len(workspace.clips), 'source')} in a new place."
+    with workspace.writing() as tables:
+        tables.footage.move(found, workspace.root)
+        tables.log(message)
+    progress.say(message)
+    with workspace.reading():
+        lost = [clip.source for clip in workspace.clips if not clip.path.exists()]
+    if lost:
+        progress.say(f"Still missing: {listed(lost, _NAMED)}.")
+
+
+def _holds(folder: Path, clip: Clip) -> bool:
+    try:
+        return all(fingerprint(folder / str(f.file)) == f.fingerprint for f in clip.frames)
+    except OSError:
+        return False

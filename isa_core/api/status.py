@@ -1,0 +1,202 @@
+"""Where a session is, and what to do next."""
+
+import shlex
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+from typing import Literal
+
+from exchange.words import counted
+from isa_core.engine.select import goes_on
+from isa_core.estimates import Estimate, estimate
+from isa_core.review.audit import samples
+from isa_core.review.conflicts import find_conflicts
+from isa_core.review.drafts import find_drafts
+from isa_core.review.skipped import find_skipped
+from isa_core.settings import Settings
+from isa_core.store.edit_counts import edits_of
+from isa_core.store.edits import Edits
+from isa_core.store.records import Round
+from isa_core.store.reviews import Review
+from isa_core.store.state import SessionState
+from isa_core.store.workspace import Workspace
+
+State = Literal["new", "working", "waiting", "done"]
+Ending = Literal["target", "budget", "frames"]
+"""The last: no frame is left to ask for."""
+
+
+@dataclass(frozen=True)
+class RoundStatus:
+    number: int
+    frames: int
+    reviewed_frames: int
+    edits: Edits
+    estimate: Estimate | None
+    """As it stood when the round was over."""
+
+
+@dataclass(frozen=True)
+class AnnotatorStatus:
+    name: str
+    request: Path | None
+    """Their request.json in the open round, until they have reviewed all of it."""
+    waiting_frames: int
+    reviewed_frames: int
+    """Over all rounds: those on which their answer stands."""
+    edits: Edits
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    round: int
+    """The latest round's number, or 0 before the first."""
+    request: Path | None
+    """The open round's request.json."""
+    frames: int
+    reviewed_frames: int
+    unlabelled_frames: int = field(compare=False)
+    """Those that the engine has not come to yet. An export leaves them out."""
+    draft_frames: int
+    """Edited in the open or the last round's folder, and not ingested."""
+    budget_frames: int
+    target: float | None
+    estimate: Estimate | None
+    """Of the labels that nobody has reviewed, while there are any."""
+    ended_by: Ending | None
+    finish: str
+    """What ended it or will end it, as a sentence."""
+    classes: list[str]
+    rounds: list[RoundStatus]
+    annotators: list[AnnotatorStatus]
+    engine_running: bool
+    problems: list[str]
+    """Refused files, then edits that were never submitted, skipped boxes and conflicts."""
+    refused_files: int
+    next: str
+
+
+def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status:
+    """`name` is the session's path as the user gave it, for the commands that are suggested."""
+    settings = workspace.settings()
+    with workspace.reading() as tables:
+        snapshot, problems, classes = SessionState.read(tables), tables.problems(), tables.classes()
+        idle = snapshot.labels_are_current and not snapshot.open_round
+        is_done = idle and not goes_on(workspace.clips, tables, snapshot, settings)
+    waiting = snapshot.open_round if snapshot.open_round and snapshot.open_round.published else None
+    state: State = "working"
+    if waiting:
+        state = "waiting"
+    elif is_done:
+        state = "done"
+    elif not snapshot.rounds and not engine_running:
+        state = "new"
+    frames, session = sum(map(len, workspace.clips)), shlex.quote(name)
+    # With no engine left to notice it, a late save in the last round must not go unseen.
+    drafting = waiting or (snapshot.rounds[-1] if snapshot.rounds and state == "done" else None)
+    drafts = len(find_drafts(workspace, snapshot, drafting)) if drafting else 0
+    if waiting:
+        advice = _advise_on_round(workspace, snapshot, waiting, session, engine_running)
+    elif state == "done" and drafts and not problems:
+        advice = (
+            f"{counted(drafts, 'frame')} were edited after the last round. Run isa step {session}."
+        )
+    elif state == "done":
+        advice = f"Export the labels: isa export {session} -o labels.json"
+    elif engine_running:
+        advice = f"Wait for the engine, which is at work. To look in: isa status {session}"
+    else:
+        advice = f"Run isa step {session} for one round, or isa watch {session} for them all."
+    estimates = list(map(estimate, samples(snapshot)))
+    latest = estimates[-1] if estimates and len(snapshot.reviews) < frames else None
+    ended_by = _ending(snapshot, frames, latest, settings.target) if is_done else None
+    return Status(
+        state=state,
+        round=len(snapshot.rounds),
+        request=workspace.folder(waiting.number).request if waiting else None,
+        frames=frames,
+        reviewed_frames=len(snapshot.reviews),
+        unlabelled_frames=snapshot.unlabelled_frames,
+        draft_frames=drafts,
+        budget_frames=settings.budget_frames(frames),
+        target=settings.target or None,
+        estimate=latest,
+        ended_by=ended_by,
+        finish=_finish(ended_by, settings, frames),
+        classes=classes.names,
+        rounds=[_summarise(snapshot, *pair) for pair in zip_longest(snapshot.rounds, estimates)],
+        annotators=_by_annotator(workspace, snapshot, waiting),
+        engine_running=engine_running,
+        problems=[
+            *(problem.message for problem in (*problems, *find_skipped(workspace, snapshot))),
+            *(conflict.message(workspace, session) for conflict in find_conflicts(snapshot)),
+        ],
+        refused_files=sum(problem.is_refusal for problem in problems),
+        next=advice,
+    )
+
+
+def _advise_on_round(
+    workspace: Workspace, state: SessionState, round_: Round, session: str, engine_running: bool
+) -> str:
+    folder, left = workspace.folder(round_.number), len(state.unreviewed(round_))
+    advice = f"Correct {counted(left, 'frame')} in {folder.path}, as the README.txt there says."
+    if not engine_running:
+        advice += f" Then run isa step {session}."
+    if left < len(round_.frames):
+        advice += (
+            f" To move on without the rest: isa submit {session} --partial --round {round_.number}"
+        )
+    return advice
+
+
+def _ending(state: SessionState, frames: int, quality: Estimate | None, target: float) -> Ending:
+    if quality and target and quality.f1.low >= target:
+        return "target"
+    return "budget" if len({*state.proposals, *state.reviews}) < frames else "frames"
+
+
+def _finish(ended_by: Ending | None, settings: Settings, frames: int) -> str:
+    target = settings.target
+    return {
+        "target": f"The target is reached: the lower bound on F1 is at least {target}.",
+        "budget": f"The budget is used{', and the target is not reached' if target else ''}.",
+        "frames": "No frame is left to ask for.",
+        None: f"It ends {settings.goal(frames)}.",
+    }[ended_by]
+
+
+def _summarise(state: SessionState, round_: Round, quality: Estimate | None) -> RoundStatus:
+    reviews = [state.reviews[key] for key in round_.frames if key in state.reviews]
+    return RoundStatus(round_.number, len(round_.frames), len(reviews), _edits(reviews), quality)
+
+
+def _by_annotator(
+    workspace: Workspace, state: SessionState, waiting: Round | None
+) -> list[AnnotatorStatus]:
+    asked = Counter(name for round_ in state.rounds for name in round_.frames.values())
+    left = Counter(waiting.frames[key] for key in state.unreviewed(waiting)) if waiting else {}
+    done: dict[str | None, list[Review]] = defaultdict(list)
+    for review in state.reviews.values():
+        done[review.answer.annotator].append(review)
+    return [
+        AnnotatorStatus(
+            name,
+            workspace.folder(waiting.number).share(name).request
+            if waiting and name in left
+            else None,
+            left.get(name, 0),
+            len(done[name]),
+            _edits(done[name]),
+        )
+        for name in dict.fromkeys([*asked, *done])
+        if name
+    ]
+
+
+def _edits(reviews: list[Review]) -> Edits:
+    """An imported frame took none."""
+    asked = (review for review in reviews if review.answer.file.role != "import")
+    return edits_of(asked)

@@ -1,1 +1,0 @@
-"""A generated clip to try the whole loop on."""

@@ -1,0 +1,1 @@
+"""The pretrained detectors of transformers and torchvision, behind one interface."""

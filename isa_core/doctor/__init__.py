@@ -1,1 +1,0 @@
-"""`isa doctor`: checking the install and a session, and rebuilding a damaged database."""

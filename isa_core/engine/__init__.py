@@ -1,0 +1,1 @@
+"""The round, in this process or on Ray."""

@@ -1,0 +1,64 @@
+"""Whether the session goes on, and with which frames."""
+
+from collections.abc import Callable
+from functools import partial
+
+from exchange.boxes import Array, Boxes
+from isa_core.estimates import frames_to_prove
+from isa_core.media.clip import Clip
+from isa_core.review.audit import latest_sample
+from isa_core.selection import STRATEGIES
+from isa_core.selection.base import WISH, Choice, SelectionContext
+from isa_core.settings import Settings
+from isa_core.store.labels import clip_labels
+from isa_core.store.state import SessionState
+from isa_core.store.tables import Tables
+
+
+def next_frames(
+    clips: list[Clip], tables: Tables, state: SessionState, settings: Settings
+) -> Choice:
+    """What the next round would ask for. None: the target is reached, or the budget is used.
+
+    Wishes count against the budget, and are granted even after either.
+    """
+    labels = partial(clip_labels, clips, tables, state)
+    return _choose(clips, tables, state, settings, labels, tables.labels.embeddings)
+
+
+def goes_on(clips: list[Clip], tables: Tables, state: SessionState, settings: Settings) -> bool:
+    """Whether there are `next_frames`. The labels decide only which, so they are not read."""
+    nothing = [Boxes.of()] * len(clips)
+    return bool(_choose(clips, tables, state, settings, lambda: nothing, lambda _: None))
+
+
+def _choose(
+    clips: list[Clip],
+    tables: Tables,
+    state: SessionState,
+    settings: Settings,
+    labels: Callable[[], list[Boxes]],
+    embeddings: Callable[[int], Array | None],
+) -> Choice:
+    frames, wishes = sum(map(len, clips)), dict.fromkeys(state.wishes(), WISH)
+    to_prove = None
+    if settings.target:
+        to_prove = frames_to_prove(latest_sample(state), settings.target, frames)
+    if to_prove == 0:
+        return wishes
+    context = SelectionContext(
+        clips=clips,
+        cuts=tables.labels.cuts(),
+        labels=labels,
+        asked={*state.proposals, *wishes},
+        reviewed=set(state.reviews),
+        budget=settings.budget_frames(frames),
+        has_target=bool(settings.target),
+        to_prove=to_prove,
+        labelled=list(state.chunk_versions),
+        seed=settings.seed,
+        embeddings=embeddings,
+        batch=settings.batch_frames(frames),
+        order=settings.order,
+    )
+    return STRATEGIES[settings.strategy].choose(context) | wishes

@@ -1,1 +1,0 @@
-"""Scoring labels against ground truth."""

@@ -1,1 +1,0 @@
-"""The labels so far, as data sets in the usual formats."""

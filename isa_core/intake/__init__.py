@@ -1,1 +1,0 @@
-"""From the files that people hand in to answers in the database."""

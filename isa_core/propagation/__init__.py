@@ -1,1 +1,0 @@
-"""Carrying corrections from reviewed frames to the frames between them."""

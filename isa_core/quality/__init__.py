@@ -1,1 +1,0 @@
-"""How good the unreviewed labels are, from frames drawn at random, and when to stop."""

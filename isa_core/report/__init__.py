@@ -1,1 +1,0 @@
-"""`isa report`: a session on one HTML page."""

@@ -1,0 +1,82 @@
+"""When accepting a round's untouched frames as proposed needs a second look."""
+
+from typing import NamedTuple
+
+from exchange.editors import EDITORS
+from exchange.errors import IsaError
+from exchange.words import counted
+from isa_core.media.clip import FrameKey
+from isa_core.review.drafts import find_saved
+from isa_core.store.records import ACCEPTANCES, Round
+from isa_core.store.state import SessionState
+from isa_core.store.workspace import Workspace
+
+_FRAMES_NAMED = 5
+
+
+class NeedsConfirmation(IsaError):
+    """Submitting would accept proposals that nobody may have checked."""
+
+    def __init__(self, cause: str, round: int) -> None:
+        super().__init__(f"{cause}\nIf the proposals are right as they are, add --yes.")
+        self.cause, self.round = cause, round
+
+
+class Unconfirmed(NamedTuple):
+    """Of a round's unreviewed frames."""
+
+    round: Round
+    unseen: list[FrameKey]
+    """Their annotator has saved, ticked and returned nothing in this round."""
+    omitted: list[FrameKey]
+    """They have proposals, and an export left them out, as its editor does with emptied frames."""
+
+    def about_unseen(self) -> str:
+        names = dict.fromkeys(filter(None, map(self.round.frames.get, self.unseen)))
+        return (
+            f"Nothing was saved, ticked or returned in round {self.round.number}"
+            f"{' by ' * bool(names)}{' or '.join(names)}, so nobody may have seen "
+            f"{counted(len(self.unseen), 'frame')}. Frames that are accepted so count as reviewed, "
+            "and not for the quality estimate."
+        )
+
+    def about_omitted(self, workspace: Workspace) -> str:
+        return (
+            f"The export leaves out {workspace.name_frames(self.omitted, _FRAMES_NAMED)}, as its "
+            "editor does when all the boxes of an image are deleted. For an image with no objects, "
+            f"put an empty file such as {workspace.token(self.omitted[0])}.txt into done/."
+        )
+
+    def reasons(self, workspace: Workspace) -> list[str]:
+        return [
+            *([self.about_unseen()] if self.unseen else []),
+            *([self.about_omitted(workspace)] if self.omitted else []),
+        ]
+
+
+def find_unconfirmed(workspace: Workspace, round_: Round, annotator: str | None) -> Unconfirmed:
+    """In one annotator's folder, or in the whole round."""
+    with workspace.reading() as tables:
+        state = SessionState.read(tables)
+    owners = round_.frames
+    left = [key for key in state.unreviewed(round_) if annotator in (None, owners[key])]
+    files = [
+        (owner, review.answer.file)
+        for key, owner in owners.items()
+        if (review := state.reviews.get(key)) and review.answer.file.role != "import"
+    ]
+    active = {owner for owner, file in files if file.role != "unseen"}
+    if any(owners[key] not in active for key in left):
+        active |= {owners[key] for key in find_saved(workspace, state, round_) if key in owners}
+    editor = EDITORS.get(workspace.settings().editor)
+    omitting = {
+        owner
+        for owner, file in files
+        if file.sent_as.lower().endswith(".csv")  # only makesense writes one
+        or (editor and editor.omits_empty and file.role not in (*ACCEPTANCES, "decision"))
+    }
+    return Unconfirmed(
+        round_,
+        [key for key in left if owners[key] not in active],
+        [key for key in left if owners[key] in omitting and len(state.proposals[key])],
+    )

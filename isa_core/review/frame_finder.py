@@ -1,0 +1,315 @@
+"""Which frame of the footage a label is for, in a return or in an import."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from exchange import timelines
+from exchange.companions import REQUEST
+from exchange.document import ImageLabels
+from exchange.errors import BadFile, IsaError
+from exchange.names import (
+    base_name,
+    name_key,
+    stem,
+    token_parts,
+    without_roboflow,
+)
+from exchange.places import Place, shared_tail, telling
+from exchange.returns import Member
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.review import slugs
+from isa_core.review.image_names import Elsewhere, ImageNames
+from isa_core.review.numbering import Numbering, Series, split_number, unroll
+from isa_core.store.workspace import Workspace
+
+NUMBERED = (
+    "its frames are numbered, as in a video, and not named as the images were. Export it as COCO "
+    "or as CVAT for images. Labels of a whole video go in by `isa import`."
+)
+_SAME_SHAPE = 0.02
+
+
+class Finder:
+    """By source and index, by token, by an image's own name, or by the number in its name."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        source: str | None = None,
+        first_frame: int | None = None,
+        lenient: bool = False,
+        asked: Collection[FrameKey] | None = None,
+    ) -> None:
+        """`source` says which clip the labels are of, and `lenient` passes over other images.
+        A return may only be of the frames that were `asked` for."""
+        self._workspace, self._clips = workspace, workspace.clips
+        self._first_frame, self._lenient, self._asked = first_frame, lenient, asked
+        self._chosen = None if source is None else _choose(self._clips, source)
+        self._names = ImageNames(self._clips, self._chosen)
+        self._numbering = Numbering(self._clips, self._chosen)
+        self._slugs = slugs.by_slug(self._clips)
+        self._session_at = cache(_session_at)
+        self._from_zero: set[int] = set()
+        self._unrolled: dict[int, FrameKey] = {}
+        self.skipped = Counter[str]()
+        """How many images were passed over, by cause."""
+
+    def prepare(self, members: list[Member], roughly: bool) -> list[Member]:
+        """Weighs an import as a whole, and makes images of its timelines.
+
+        `roughly` allows a box to be a frame off.
+        """
+        images = [(p, Place.of(p, m)) for m in members for p in m.document.pictures]
+        self._names.weigh((image.file_name, place) for image, place in images)
+        series = [_series(t.image, m) for m in members for t in m.document.timelines]
+        from_zero = []
+        for image, place in images:
+            with suppress(Elsewhere):  # which `locate` raises again
+                if not self._names.candidates(image.file_name) and (found := _numbered(image)):
+                    series.append(Series.of(found[0], place))
+                    from_zero += series[-1:] if found[1] == 0 else []
+        self._numbering.weigh(series)
+        clips = map(self._numbering.clip_of, from_zero)
+        self._from_zero = {clip.number for clip in clips if isinstance(clip, Clip)}
+        return [self._unroll(m, roughly) if m.document.timelines else m for m in members]
+
+    def locate(self, image: ImageLabels, member: Member) -> FrameKey | None:
+        if self._asked is not None:
+            return self._in_return(image, member, self._asked)
+        try:
+            key = (
+                self._unrolled.get(id(image))
+                or self._by_names(image, member)
+                or self._by_number(image, member)
+            )
+            if not 0 <= key.position < len(clip := self._clips[key.clip]):
+                raise Elsewhere(
+                    f"it lists {_shown(image)}, but {clip.source} has only {len(clip)} frames.",
+                    "past the end of the footage",
+                )
+            if self._chosen is None:
+                _check_shape(image, clip, key.position)
+        except Elsewhere as fault:
+            self._pass_over(fault, 1)
+            return None
+        return key
+
+    def by_own_name(self, image: ImageLabels, member: Member) -> FrameKey | None:
+        """For an image that need not be in the session."""
+        with suppress(BadFile):
+            key = self._by_names(image, member)
+            return key if key and key.position < len(self._clips[key.clip]) else None
+        return None
+
+    def _in_return(
+        self, image: ImageLabels, member: Member, asked: Collection[FrameKey]
+    ) -> FrameKey:
+        session, ours = member.document.session, (None, self._workspace.id)
+        if session not in ours:
+            raise BadFile("it was made for another session. Submit it to that one.")
+        folder = member.home and (member.home / member.path).parent
+        if folder and not session and self._session_at(folder) not in ours:
+            raise BadFile(
+                "it lies in a round's folder whose request.json is of another session. Submit it "
+                "to that one, or move it out of that folder if it is of this one."
+            )
+        key = None
+        with suppress(Elsewhere):
+            key = self._by_names(image, member)
+        if key is None and image.file_name.startswith("frame"):
+            raise BadFile(NUMBERED)
+        if key is None or key not in asked:
+            raise BadFile(
+                f"it lists {_shown(image)}, which no round of this session asked for. Keep the "
+                "images' names as they were, and export only those images."
+            )
+        source = self._clips[key.clip].source
+        if _has_source(image) and image.source != source:
+            raise BadFile(
+                f"it was made for another session: its {_shown(image)} is of {image.source}, "
+                f"and this session's is of {source}. Submit it to that one."
+            )
+        return key
+
+    def _by_names(self, image: ImageLabels, member: Member) -> FrameKey | None:
+        """A file for one image names it twice: inside, and by its own name."""
+        place, own = Place.of(image, member), member.path.name
+        key = self._by_name(image.file_name, image, place, member)
+        if not image.name_field or name_key(stem(own)) == name_key(stem(image.file_name)):
+            return key
+        try:
+            named = self._by_name(own, image, place._replace(stated=(), within=False), member)
+        except BadFile:
+            return key
+        if named is None or named == key:
+            return key
+        # Editors pair files by their names, but labelme then opens the image that is named inside.
+        ours = telling(self._clips[named.clip].path.parts)
+        is_beside = shared_tail(telling(place.location), ours) == len(ours) > 0
+        if (is_beside or self._chosen) and (key is None or image.name_field == "<filename>"):
+            return named
+        raise BadFile(
+            f"{own} says inside, in {image.name_field}, that it belongs to "
+            f"{base_name(image.file_name)}. Correct {image.name_field}, or give the file its "
+            "own name back."
+        )
+
+    def _by_name(
+        self, name: str, image: ImageLabels, place: Place, member: Member
+    ) -> FrameKey | None:
+        """A request's images have only tokens. A source's own image may have a name like one."""
+        if self._asked is not None:
+            return self._by_token(name, member) or self._names.find(name, image, place)
+        if key := self._names.find(name, image, place):
+            return key
+        if _has_source(image):
+            return None
+        return self._by_token(name, member)
+
+    def _by_token(self, name: str, member: Member) -> FrameKey | None:
+        for slug, position in token_parts(name):
+            if (clip := self._slugs.get(slug)) is None:
+                continue
+            is_ours = self._asked is not None or member.document.session == self._workspace.id
+            if slug == clip.slug and not is_ours and slugs.is_vague(clip):
+                if self._chosen is None:
+                    raise BadFile(
+                        f"it lists {base_name(name)!r}, and in an older session {slug!r} may "
+                        "stand for any source whose name is not in Latin letters. Name the source "
+                        f"with --source (here, it is {clip.source}), and add --skip-unknown if "
+                        "the file is of several."
+                    )
+                if clip is not self._chosen:
+                    return None
+            if self._chosen and clip is not self._chosen:
+                raise Elsewhere(f"it lists {name!r}, which is not of {self._chosen.source}.")
+            return FrameKey(clip.number, position)
+        return None
+
+    def _by_number(self, image: ImageLabels, member: Member) -> FrameKey:
+        place = Place.of(image, member)
+        self._names.check_absent(image.file_name, place)
+        name, number = _numbered(image) or ("", None)
+        clip = self._numbering.clip_of(Series.of(name, place))
+        has_folders = any(clip.is_folder for clip in self._clips)
+        if isinstance(clip, str) and number is not None and not has_folders:
+            raise Elsewhere(f"it lists {_shown(image)}, {clip}")
+        if isinstance(clip, str) or number is None or not self._is_numbered(clip, image):
+            raise Elsewhere(
+                f"it lists {_shown(image)}, but it is not in the footage. Give the images their "
+                "own names, or name with --source the one clip whose frames they number."
+            )
+        if image.frame_index is not None:
+            return FrameKey(clip.number, number)
+        first = self._first_frame
+        if first is None and clip.number in self._from_zero:
+            first = 0
+        if first is None:
+            raise BadFile(
+                f"it lists {_shown(image)}, and does not say whether frames count from 0 "
+                "(as in CVAT) or from 1 (as from ffmpeg). Add --first-frame 0 or --first-frame 1."
+            )
+        return FrameKey(clip.number, number - first)
+
+    def _is_numbered(self, clip: Clip, image: ImageLabels) -> bool:
+        """Images that have names are not found by number while the file uses those names."""
+        if not clip.is_folder:
+            return True
+        is_meant = self._chosen is not None or image.source == clip.source
+        return clip.tracked and is_meant and clip.number not in self._names.matched
+
+    def _unroll(self, member: Member, roughly: bool) -> Member:
+        images = []
+        for timeline in member.document.timelines:
+            clip = self._numbering.clip_of(_series(timeline.image, member))
+            if isinstance(clip, str):
+                what = timeline.image.source or member.path
+                fault = Elsewhere(f"it has the frames of {what}, {clip}")
+                self._pass_over(fault, max(1, timelines.end(timeline)))
+                continue
+            placed, lost = unroll(timeline, clip, self._first_frame, roughly)
+            for image, position in placed:
+                if position is not None:
+                    self._unrolled[id(image)] = FrameKey(clip.number, position)
+                    images.append(image)
+            if lost:
+                kept = sum(position is not None for _, position in placed)
+                self._pass_over(lost, max(1, timelines.end(timeline) - kept))
+            if gone := sum(map(len, timeline.gaps)):
+                self.skipped["not in the export"] += gone
+        document = member.document
+        whole = replace(document, pictures=[*document.pictures, *images], timelines=[])
+        return member._replace(document=whole)
+
+    def _pass_over(self, fault: Elsewhere, images: int) -> None:
+        if not self._lenient:
+            raise BadFile(f"{fault} To leave out such images, add --skip-unknown.") from fault
+        self.skipped[fault.kind] += images
+
+
+def _choose(clips: list[Clip], source: str) -> Clip:
+    given = name_key(source.rstrip("/"))
+    for is_meant in (
+        lambda clip: source == clip.source,
+        lambda clip: given in map(name_key, (clip.source, clip.path.name)),
+        lambda clip: given == clip.slug or clip.path.resolve() == Path(source).resolve(),
+    ):
+        if len(found := list(filter(is_meant, clips))) == 1:
+            return found[0]
+        if found:
+            break
+    sources = ", ".join(clip.source for clip in clips[:20])
+    raise IsaError(f"{source!r} is not one source of this session. Name one of: {sources}.")
+
+
+def _check_shape(image: ImageLabels, clip: Clip, position: int) -> None:
+    """Data sets are resized evenly, or made square. A turned image has a message of its own."""
+    width, height = clip.frames[position][:2]
+    wide, high, bare = image.width, image.height, stem(image.file_name)
+    if not wide or not high or wide == high or (high, wide) == (width, height):
+        return
+    is_stretched = abs(wide * height / (high * width) - 1) > _SAME_SHAPE + 1 / min(wide, high)
+    if is_stretched and without_roboflow(bare) == bare:
+        raise Elsewhere(
+            f"it gives {_shown(image)} as {wide}x{high}, and in {clip.source} it is "
+            f"{width}x{height}, so it is another image of that name, or a cropped one. If it was "
+            f"only stretched, add --source {shlex.quote(clip.source)}.",
+            "of another size",
+        )
+
+
+def _has_source(image: ImageLabels) -> bool:
+    """Other tools have their own uses for `source` alone."""
+    return bool(image.source) and image.frame_index is not None
+
+
+def _numbered(image: ImageLabels) -> tuple[str, int] | None:
+    if image.frame_index is not None:
+        return image.source or "", image.frame_index
+    return split_number(image.file_name)
+
+
+def _series(video: ImageLabels, member: Member) -> Series:
+    place = Place.of(replace(video, file_name="", source=None), member)
+    return Series.of(video.source or "", place)
+
+
+def _session_at(folder: Path) -> str | None:
+    """The session whose round's folder this is, or is in."""
+    for above in (folder, *folder.parents):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if above.name.startswith("round-") and (request := above / REQUEST).is_file():
+                with request.open("rb") as file:  # `info` is all of the first line
+                    line = file.readline(1024).rstrip().removesuffix(b",")
+                return str(json.loads(line + b"}")["info"]["isa_session"])
+    return None
+
+
+def _shown(image: ImageLabels) -> str:
+    return repr(image.file_name[-200:])

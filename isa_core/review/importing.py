@@ -1,0 +1,213 @@
+"""`import`: starting from labels that people already have."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from exchange import limits, returns
+from exchange.boxes import Boxes
+from exchange.errors import BadFile, IsaError
+from exchange.names import name_key, stem, without_roboflow
+from exchange.places import Place, telling
+from exchange.submission import Submission
+from exchange.words import counted, listed
+from isa_core.progress import Progress
+from isa_core.review.frame_finder import Finder
+from isa_core.review.parsing import Listing, UnknownClass, read_listings
+from isa_core.review.plausibility import is_blank, name_frames
+from isa_core.review.storing import name_of, store
+from isa_core.review.validation import merge
+from isa_core.store.edits import same
+from isa_core.store.records import Empty, Role, Sender
+from isa_core.store.workspace import Workspace
+
+_MIN_SCORE = 0.5
+_FILES_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Importer:
+    workspace: Workspace
+    progress: Progress
+    reviewed: bool
+    source: str | None = None
+    first_frame: int | None = None
+    empty: Empty | None = None
+    skip_unknown: bool = False
+    overrule: bool = False
+    min_score: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.min_score is not None and not 0 <= self.min_score <= 1:
+            raise IsaError(f"The least score is {self.min_score}. Give a number from 0 to 1.")
+
+    def run(self, path: Path) -> None:
+        """The whole file or folder goes in, or nothing does."""
+        finder = Finder(self.workspace, self.source, self.first_frame, self.skip_unknown)
+        try:
+            submission = Submission.read(path, limits.MAX_IMPORT_BYTES)
+            survey = returns.survey(submission, limits.MAX_IMPORT_BYTES)
+            unlabelled = _unlabelled(survey) if self.reviewed else []
+            background = unlabelled if self.empty == "confirm" else []
+            listings = self._read(survey.contents.members, background, finder)
+            # An export of ours says which frames no person has seen.
+            ours = [self.reviewed and one.image.origin not in ("model", "none") for one in listings]
+            if self.min_score is not None and self.reviewed and all(ours):
+                raise BadFile("--min-score is for proposals, and it has none. Leave that out.")
+            mine = [one for one, own in zip(listings, ours, strict=True) if own]
+            rough = [self._likely(one) for one, own in zip(listings, ours, strict=True) if not own]
+            parts: dict[Role, list[Listing]] = {
+                "proposals": [one for one in rough if len(one.boxes)],
+                "import": self._checked(mine, len(unlabelled)),
+            }
+            dropped = Counter[str]()
+            for one in (*mine, *rough):
+                dropped.update(one.skipped)
+            annotations = {
+                role: merge(part, [one.image.annotator for one in part], {}, self.workspace)
+                for role, part in parts.items()
+                if part
+            }
+            if not annotations:
+                raise BadFile(_why_nothing(dropped, finder.skipped))
+        except UnknownClass as error:
+            remedy = "Then import it again. Or leave such boxes out with --skip-unknown."
+            raise IsaError(f"{path}: {error}\n{remedy}") from error
+        except BadFile as error:
+            raise IsaError(f"{path}: {error}") from error
+        sender = Sender(name_of(path, self.workspace), overrules=self.overrule)
+        for role, said in annotations.items():
+            frames = store(self.workspace, submission, sender, role, said)
+            kind = "reviewed" if role == "import" else "proposals"
+            known = len({key for key, _ in said}) - frames
+            before = f" {known} more were imported before." if known else ""
+            self.progress.say(f"Imported {counted(frames, 'frame')} from {path} as {kind}.{before}")
+        finder.skipped["no boxes, left unreviewed"] = len(mine) - len(parts["import"])
+        self._report(survey, dropped, finder.skipped, parts["import"])
+        if unlabelled and self.empty is None:
+            self.progress.say(
+                f"Left {counted(len(unlabelled), 'image')} with no label file unreviewed. YOLO "
+                "takes those for empty: if they are, import again with --empty confirm."
+            )
+
+    def _read(
+        self, members: list[returns.Member], background: list[returns.Member], finder: Finder
+    ) -> list[Listing]:
+        workspace, classes = self.workspace, self.workspace.classes()
+        for document in (member.document for member in members):
+            if len(classes.names) > 1 and document.numbered and document.classes:
+                raise BadFile(
+                    "it gives classes by number, with no list of their names. Put a classes.txt "
+                    "with one name to a line, or a YAML file with `names`, beside the labels."
+                )
+            for timeline in document.timelines:
+                if timeline.doubt and self.reviewed and self.empty != "skip":
+                    raise BadFile(timeline.doubt)
+        members = finder.prepare(members, roughly=not self.reviewed)
+        listings = read_listings(members, finder.locate, workspace, classes, self.skip_unknown)
+        _check_rivals(listings, workspace)
+        taken = {one.key for one in listings}
+        empty = read_listings(background, finder.by_own_name, workspace, classes)
+        return listings + [one for one in empty if one.key not in taken]
+
+    def _checked(self, listings: list[Listing], unlabelled: int) -> list[Listing]:
+        blank = [one for one in listings if is_blank(one) and not len(one.image.boxes)]
+        if blank and self.empty is None:
+            more = f" and no label file for {counted(unlabelled, 'image')}," if unlabelled else ""
+            raise BadFile(
+                f"it has no boxes on {name_frames(blank, self.workspace)},{more} and cannot say "
+                "whether anyone looked at them. Add --empty confirm if they are empty, or --empty "
+                "skip to leave them unreviewed."
+            )
+        skipped = set(map(id, blank)) if self.empty == "skip" else set()
+        return [one for one in listings if id(one) not in skipped]
+
+    def _likely(self, listing: Listing) -> Listing:
+        """A detector's output goes down to scores that nobody would want proposed."""
+        least = _MIN_SCORE if self.min_score is None else self.min_score
+        boxes = listing.boxes[listing.boxes.score >= least]
+        low = {f"scored under {least:g}": len(listing.boxes) - len(boxes)}
+        return listing._replace(boxes=boxes, skipped={**listing.skipped, **low})
+
+    def _report(
+        self,
+        survey: returns.Survey,
+        dropped: Counter[str],
+        images: Counter[str],
+        checked: list[Listing],
+    ) -> None:
+        shapes = sum(len(member.document.other_shapes) for member in survey.contents.members)
+        files = [f"{path} ({cause})" for path, cause in survey.unread.items()]
+        for skipped in (
+            _by_cause(images, "image"),
+            _by_cause(dropped, "box"),
+            _by_cause({"no area, such as points and lines": shapes}, "shape"),
+            listed(files, _FILES_NAMED),
+        ):
+            if skipped:
+                self.progress.say(f"Skipped {skipped}.")
+        if regions := sum(int(one.boxes.ignore.sum()) for one in checked):
+            self.progress.say(
+                f"It has {counted(regions, 'ignore region')} (iscrowd, difficult, or 0 in MOT's "
+                "seventh column), which nothing is trained on."
+            )
+
+
+def _by_cause(counts: Mapping[str, int], noun: str) -> str:
+    causes = [f"{counted(count, noun)} ({cause})" for cause, count in counts.items() if count]
+    return listed(causes, len(causes))
+
+
+def _why_nothing(boxes: Counter[str], images: Counter[str]) -> str:
+    skipped = " and ".join(filter(None, (_by_cause(images, "image"), _by_cause(boxes, "box"))))
+    is_low = any(cause.startswith("scored") for cause in +boxes)
+    after = f" after skipping {skipped}" if skipped else ""
+    remedy = "Lower --min-score." if is_low else "Check the file."
+    return f"it has no boxes for any frame of this session{after}. {remedy}"
+
+
+def _unlabelled(survey: returns.Survey) -> list[returns.Member]:
+    """An empty label file for each image of a YOLO data set that has none."""
+    folders: dict[tuple[str, ...], returns.Member] = {}
+    names = {(telling(path.parent.parts), name_key(path.stem)) for path in survey.unread}
+    for member in survey.contents.members:
+        if member.document.unlisted_are_empty:
+            folders.setdefault(folder := telling(member.path.parent.parts), member)
+            names.add((folder, name_key(member.path.stem)))
+    found = []
+    for image in survey.images:
+        like = folders.get(folder := telling(image.parent.parts))
+        if like and (folder, name_key(image.stem)) not in names and _pairs(like.path, image):
+            picture = replace(like.document.pictures[0], file_name=str(image), boxes=Boxes.of())
+            document = replace(like.document, pictures=[picture])
+            found.append(like._replace(path=image, document=document))
+    return found
+
+
+def _pairs(label: PurePosixPath, image: PurePosixPath) -> bool:
+    """Labels lie beside their images, or in the same folder of `labels` as they of `images`."""
+    swapped = ["images" if part == "labels" else part for part in label.parent.parts]
+    return image.parent in (label.parent, PurePosixPath(*swapped))
+
+
+def _check_rivals(listings: list[Listing], workspace: Workspace) -> None:
+    """Two different names or folders for one frame are not two versions of its labels."""
+    first: dict[object, Listing] = {}
+    for one in listings:
+        other = first.setdefault((one.key, one.image.annotator), one)
+        names = [(x.member.path, x.image.file_name) for x in (one, other)]
+        if names[0] == names[1] or same(one.boxes, other.boxes):
+            continue
+        both = " and ".join(
+            name if name == str(path) else f"{name} in {path}" for path, name in reversed(names)
+        )
+        if without_roboflow(bare := stem(one.image.file_name)) != bare:
+            remedy = "Roboflow augmented the image. Export a version with no augmentation."
+        elif Place.of(one.image, one.member) != Place.of(other.image, other.member):
+            remedy = "They may be of different footage. Import only the part that is of this."
+        else:
+            remedy = "Keep one version of it."
+        raise BadFile(
+            f"it lists {workspace.token(one.key)} twice, with different boxes: as {both}. {remedy}"
+        )

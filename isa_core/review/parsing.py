@@ -1,0 +1,199 @@
+"""From a file's images to boxes on the session's own frames, under its own classes."""
+
+import shlex
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from exchange.document import Document, ImageLabels
+from exchange.errors import BadFile
+from exchange.formats import mot
+from exchange.names import class_key, names_a_frame
+from exchange.returns import Member
+from isa_core.media.clip import Clip, FrameKey
+from isa_core.review.frame_finder import NUMBERED, Finder
+from isa_core.review.originals import is_on_its_side
+from isa_core.store.records import Classes
+from isa_core.store.workspace import Workspace
+
+_MOST_STRETCH = 5.0
+"""Of one side against the other. A panorama made square is stretched by about 3.5."""
+_LEAST_SIDE = 8
+"""A smaller stated size, such as 1x1, is a unit and not an image."""
+_CLASSES_NAMED = 5
+
+Locate = Callable[[ImageLabels, Member], FrameKey | None]
+"""The frame that an image is, or None to pass over it."""
+
+
+class UnknownClass(BadFile):
+    """The file may be right, and the session's classes incomplete."""
+
+    def __init__(
+        self, cause: str, remedy: str, name: str | None = None, nearest: str | None = None
+    ) -> None:
+        super().__init__(cause, remedy)
+        self.name, self.nearest = name, nearest
+
+
+class Listing(NamedTuple):
+    """One image of one label file."""
+
+    key: FrameKey
+    boxes: Boxes
+    image: ImageLabels
+    member: Member
+    skipped: Mapping[str, int] = MappingProxyType({})
+    """How many of the file's boxes are not in `boxes`, by cause, such as "outside the image"."""
+
+
+def by_token(workspace: Workspace, asked: Collection[FrameKey]) -> Locate:
+    """For returns, which name frames as a request did."""
+    return Finder(workspace, asked=asked).locate
+
+
+def read_listings(
+    members: list[Member],
+    locate: Locate,
+    workspace: Workspace,
+    classes: Classes,
+    skip_unknown: bool = False,
+) -> list[Listing]:
+    """Raises `BadFile` if any part cannot be used. `skip_unknown` drops other classes' boxes."""
+    listings, known = [], classes.labels()
+    unknown: dict[str, tuple[str, bool]] = {}
+    for member in members:
+        document = member.document
+        if document.timelines:  # an import has made images of them
+            raise BadFile(NUMBERED)
+        labels = _our_labels(document, known, len(classes.names))
+        for image in document.pictures:
+            key = locate(image, member)
+            if key is None:
+                continue
+            boxes, skipped = _place(image, workspace.clips[key.clip], key.position)
+            strange = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
+            for label in boxes.label[strange]:
+                unknown.setdefault(document.classes[label], (image.file_name, document.numbered))
+            boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~strange]
+            kept = _without_copies(boxes)
+            skipped |= {"unknown class": int(strange.sum()), "duplicate": len(boxes) - len(kept)}
+            causes = {cause: count for cause, count in skipped.items() if count}
+            listings.append(Listing(key, kept, image, member, causes))
+    if unknown and not skip_unknown:
+        words = _ask_about(unknown, classes, shlex.quote(str(workspace.root)))
+        name, (_, numbered) = next(iter(unknown.items()))
+        raise UnknownClass(*words, *(() if numbered else (name, _nearest(name, classes))))
+    return listings
+
+
+def _our_labels(document: Document, known: dict[str, int], count: int) -> Array:
+    """The session's label for each of the file's, or -1."""
+    if document.numbered:  # an editor that loaded the request has its classes in that order
+        known = {str(label): label for label in range(count)}
+    return np.array([known.get(class_key(name), -1) for name in document.classes], np.int64)
+
+
+def _ask_about(
+    unknown: dict[str, tuple[str, bool]], classes: Classes, session: str
+) -> tuple[str, str]:
+    """What is wrong with the first of them; and its remedies, with the same for the others."""
+    sentences = []
+    for name, (image, numbered) in list(unknown.items())[:_CLASSES_NAMED]:
+        if numbered:
+            sentences += [
+                f"{image} has a box of class number {name}, and no classes.txt came with it.",
+                f"  Add that list, or if it is a new class: isa classes add {session} NAME",
+            ]
+            continue
+        name = name.strip()[:200]
+        nearest = _nearest(name, classes)
+        ours, theirs = shlex.quote(nearest), shlex.quote(name)
+        sentences += [
+            f"{image} has a box of class {name!r}, which this session lacks. The nearest is "
+            f"{nearest!r}.",
+            f"  If that is meant:        isa classes alias {session} {theirs} {ours}\n"
+            f"  If it is a better name:  isa classes rename {session} {ours} {theirs}\n"
+            f"  If it is a new class:    isa classes add {session} {theirs}",
+        ]
+    if any(name.startswith(mot.UNNAMED) for name in unknown):
+        sentences.append("To name MOT's classes, put a labels.txt beside the file, one to a line.")
+    if len(unknown) > _CLASSES_NAMED:
+        sentences.append(f"It has {len(unknown) - _CLASSES_NAMED} more such classes.")
+    return sentences[0], "\n".join(
+        [*sentences[1:], f"The classes are: {', '.join(classes.names)}."]
+    )
+
+
+def _nearest(name: str, classes: Classes) -> str:
+    labels = classes.labels()
+    (near,) = get_close_matches(class_key(name[:200]), list(labels), 1, 0)
+    return classes.names[labels[near]]
+
+
+def _place(image: ImageLabels, clip: Clip, position: int) -> tuple[Boxes, dict[str, int]]:
+    """In the frame's own pixels, whatever size the editor showed it at. Counts what is dropped."""
+    frame = clip.frames[position]
+    size = (image.width or frame.width, image.height or frame.height)
+    scale = np.divide(frame[:2], size)
+    stated = f"it gives {image.file_name} as {size[0]}x{size[1]}"
+    if size == (frame.height, frame.width) != frame[:2]:
+        raise BadFile(f"{stated}, {_why_turned(image, clip, position)}")
+    if size[0] != size[1] and scale.max() > _MOST_STRETCH * scale.min():
+        raise BadFile(
+            f"{stated}, and it is {frame.width}x{frame.height}. The file may be cut off: "
+            "export it again."
+        )
+    corners = image.boxes.xyxy
+    drawn = image.boxes[(corners[:, 2:] - corners[:, :2]).min(axis=1) > 0]
+    if min(size) > _LEAST_SIDE and _in_shares(drawn.xyxy):
+        raise BadFile(
+            f"boxes on {image.file_name} are given in shares from 0 to 1 (normalised), and its "
+            "format has pixels. Multiply them by the image's width and height, or export as YOLO."
+        )
+    scaled = drawn.but(xyxy=drawn.xyxy * np.tile(scale, 2), score=drawn.score.clip(0, 1))
+    boxes = scaled.clipped(frame.width, frame.height)
+    if len(drawn) and not len(boxes):
+        raise BadFile(
+            f"every box on {image.file_name} lies outside the image, which is "
+            f"{frame.width}x{frame.height}. Delete them, or draw them on the image at that size."
+        )
+    flat, outside = len(image.boxes) - len(drawn), len(drawn) - len(boxes)
+    return boxes, {"zero size": flat, "outside the image": outside}
+
+
+def _why_turned(image: ImageLabels, clip: Clip, position: int) -> str:
+    """Editors that disregard EXIF give the stored size, and so do some that follow it."""
+    width, height, file, *_ = clip.frames[position]
+    if file and not names_a_frame(image.file_name) and is_on_its_side(clip.path / file):
+        return (
+            f"which is its size before its EXIF orientation turns it to {width}x{height}. If the "
+            "boxes were drawn on the upright image, swap that width and height in the file. If "
+            "they were drawn on it as it is stored, remove the EXIF tag from a copy of the images "
+            "(exiftool -Orientation=), and make the session from that copy."
+        )
+    return (
+        f"and it is {width}x{height}, so the image was turned. Draw the boxes on the image as "
+        "the session has it."
+    )
+
+
+def _in_shares(xyxy: Array) -> bool:
+    """Nobody draws a box within one pixel of the top left corner. Whether such numbers give a
+    corner or a centre, and a size or a second corner, cannot be known."""
+    sides = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1)
+    small = (np.abs(xyxy[:, :2]).max(axis=1) <= 1) & (sides <= 1 + 1e-6)
+    return bool(small.any() and (small.all() or (sides[small] < 1).any()))
+
+
+def _without_copies(boxes: Boxes) -> Boxes:
+    """A proposal that was imported twice, or as both a box and a polygon, is one box."""
+    rows = np.column_stack([boxes.xyxy.round(2), boxes.label, boxes.ignore])
+    first: dict[tuple[float, ...], int] = {}
+    for number, row in enumerate(rows.tolist()):
+        first.setdefault(tuple(row), number)
+    return boxes if len(first) == len(boxes) else boxes[list(first.values())]

@@ -1,0 +1,105 @@
+"""Files that parse, but whose boxes cannot be taken at their word. The proposals tell."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from exchange.boxes import Boxes
+from exchange.errors import BadFile
+from isa_core.matching import match
+from isa_core.media.clip import FrameKey
+from isa_core.review.parsing import Listing
+from isa_core.store.edits import unmoved
+from isa_core.store.state import SessionState
+from isa_core.store.workspace import Workspace
+
+CONFIRMED = "confirmed"
+"""A file whose name starts so says that its empty frames are empty."""
+
+_CONFIDENT = 0.5
+_LEFT_ALONE = 0.85
+"""The IoU of a proposal with itself after an editor has shrunk and rounded it."""
+_FRAMES_NAMED = 5
+
+
+class MaybeUnopened(BadFile):
+    """A person must say whether its frames with no boxes are empty."""
+
+
+def is_blank(listing: Listing) -> bool:
+    """It has no boxes, and nothing in the file says that a person saw to that."""
+    image = listing.image
+    return not len(listing.boxes) and not image.marked and image.origin != "human"
+
+
+def check_blanks(
+    listings: list[Listing], state: SessionState, workspace: Workspace, path: str
+) -> None:
+    """Asks before whole frames lose their confident proposals to what may be unopened tasks."""
+    wiped = [
+        listing
+        for listing in filter(is_blank, listings)
+        if (state.proposals[listing.key].score >= _CONFIDENT).any()
+        and not (listing.key in state.reviews and not len(state.reviews[listing.key].boxes))
+    ]
+    if any(listing.member.document.lists_unopened for listing in wiped):
+        why = "Its editor lists an image that nobody opened in the same way."
+    elif len(wiped) > 1 and not any(_saw_proposals(one, state) for one in listings):
+        why = "It keeps no proposal at all, so its editor may never have shown them."
+    else:
+        return
+    submit = f"isa submit {shlex.quote(str(workspace.root))} {shlex.quote(path)}"
+    raise MaybeUnopened(
+        f"it has no boxes on {name_frames(wiped, workspace)}, where the engine is sure of some. "
+        f"{why} Please confirm.",
+        f"  If they are empty:       rename it {CONFIRMED}-{Path(path).name}, or run "
+        f"{submit} --empty confirm\n"
+        f"  If nobody checked them:  export only checked images (Label Studio: as JSON) in its "
+        f"place, or run {submit} --empty skip",
+    )
+
+
+def name_frames(listings: list[Listing], workspace: Workspace) -> str:
+    return workspace.name_frames([listing.key for listing in listings], _FRAMES_NAMED)
+
+
+def check_class_order(listings: list[Listing], proposals: Mapping[FrameKey, Boxes]) -> None:
+    """Bare class numbers are read in the session's order, unless the proposals speak against it."""
+    kept = changed = 0
+    for listing in listings:
+        if listing.member.document.numbered:
+            rows, columns = unmoved(proposals[listing.key], listing.boxes)
+            agree = proposals[listing.key].label[rows] == listing.boxes.label[columns]
+            kept, changed = kept + agree.sum(), changed + (~agree).sum()
+    if changed > max(kept, 1):
+        raise BadFile(
+            "it gives classes by number, and in the session's order most of the proposals would "
+            "change class. Add a classes.txt with the editor's classes in its order, one a line."
+        )
+
+
+def check_resizing(listings: list[Listing], state: SessionState, workspace: Workspace) -> None:
+    """An image of another shape is taken to be stretched, unless it looks padded or cropped."""
+    found = np.zeros(3, int)
+    for key, boxes, image, *_ in listings:
+        frame = np.array(workspace.frame(key)[:2])
+        scale = np.divide([image.width or frame[0], image.height or frame[1]], frame)
+        if not np.isclose(scale[0], scale[1], rtol=0.02):
+            middle = np.tile(frame / 2, 2)
+            for way, true_scale in enumerate((scale, scale.min(), scale.max())):
+                undone = middle + (boxes.xyxy - middle) * np.tile(scale / true_scale, 2)
+                found[way] += len(
+                    match(state.proposals[key], boxes.but(xyxy=undone), _LEFT_ALONE)[0]
+                )
+    if found[1:].max() > max(found[0], 1):
+        raise BadFile(
+            "its boxes fit images that were padded or cropped to another shape. Export them "
+            "again with no resizing."
+        )
+
+
+def _saw_proposals(listing: Listing, state: SessionState) -> bool:
+    kept = match(state.proposals[listing.key], listing.boxes, _LEFT_ALONE, same_class=False)[0]
+    return listing.member.document.session is not None or bool(len(kept))

@@ -1,0 +1,37 @@
+"""Boxes that came back and could not be used, in files that otherwise were."""
+
+from collections import Counter, defaultdict
+
+from exchange.words import counted, listed
+from isa_core.media.clip import FrameKey
+from isa_core.store.records import Problem
+from isa_core.store.state import SessionState
+from isa_core.store.workspace import Workspace
+
+_FRAMES_NAMED = 5
+
+
+def find_skipped(workspace: Workspace, state: SessionState) -> list[Problem]:
+    """One notice for each file, until it is corrected or another round's answers are all in."""
+    over = state.rounds[: -1 if state.open_round else None]
+    newest = (state.reviews.get(key) for round_ in over[-1:] for key in round_.frames)
+    since = min((review.answer.number for review in newest if review), default=0)
+    causes: dict[str, Counter[str]] = defaultdict(Counter)
+    frames: dict[str, list[FrameKey]] = defaultdict(list)
+    for key, (answer, *_) in state.reviews.items():
+        if answer.skipped and answer.number >= since:
+            causes[answer.file.sent_as].update(answer.skipped)
+            frames[answer.file.sent_as].append(key)
+    return [
+        Problem(
+            "notice",
+            str(workspace.root / name),
+            f"skipped {_describe(own)} on {workspace.name_frames(frames[name], _FRAMES_NAMED)}.",
+            "If an object is missing there, draw it again and submit the file once more.",
+        )
+        for name, own in causes.items()
+    ]
+
+
+def _describe(causes: Counter[str]) -> str:
+    return listed([f"{counted(count, 'box')} ({cause})" for cause, count in causes.items()])

@@ -1,1 +1,0 @@
-"""One round: take in, train, label, choose, ask."""

@@ -1,1 +1,0 @@
-"""The engine as a process: starting it, stopping it, and seeing what it does."""

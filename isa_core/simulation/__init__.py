@@ -1,1 +1,0 @@
-"""A simulated annotator, and what it costs to work with one."""

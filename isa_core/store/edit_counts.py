@@ -1,0 +1,46 @@
+"""How a frame's proposals fared: as edits for the person, and as errors for the audit."""
+
+from collections.abc import Iterable
+from dataclasses import astuple
+
+from exchange.boxes import Boxes
+from isa_core.matching import others
+from isa_core.metrics import Counts, match_to_truth
+from isa_core.store.edits import Edits, count_edits, unmoved
+from isa_core.store.records import Marks
+from isa_core.store.reviews import Review
+
+_ONLY_NUDGED = 0.7
+"""IoU with what the person made of it, from which a proposal counts as right."""
+_EDITS = len(astuple(Edits()))
+
+
+def marks_for(proposed: Boxes, corrected: Boxes) -> Marks:
+    return tuple(
+        map(int, (*astuple(count_edits(proposed, corrected)), *astuple(mark(proposed, corrected))))
+    )
+
+
+def edits_of(reviews: Iterable[Review]) -> Edits:
+    """All together."""
+    marks = (r.answer.marks or marks_for(r.proposed, r.answer.boxes) for r in reviews)
+    return Edits(*[sum(column) for column in zip(*marks, strict=True)][:_EDITS])
+
+
+def audit_of(review: Review) -> Counts:
+    if review.answer.marks and review.boxes is review.answer.boxes:
+        return Counts(*review.answer.marks[_EDITS:])
+    return mark(review.proposed, review.boxes)
+
+
+def mark(proposed: Boxes, corrected: Boxes) -> Counts:
+    """A proposal is right if the person left it alone, or only nudged it."""
+    objects = corrected.objects
+    rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
+    alike = proposed.label[rows] == objects.label[columns]
+    rest = [objects[others(len(objects), columns[alike])], corrected[corrected.ignore]]
+    edited = proposed[others(len(proposed), rows[alike])]
+    return (
+        Counts(right=int(alike.sum()))
+        + match_to_truth(edited, Boxes.concat(rest), _ONLY_NUDGED).counts
+    )

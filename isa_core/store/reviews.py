@@ -1,0 +1,75 @@
+"""Which of the answers about a frame stands."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from exchange.boxes import ACCEPTED_WEIGHT, Boxes
+from isa_core.store.edits import EXACT, same, unchanged, unmoved
+from isa_core.store.records import Answer, Decision
+
+
+class Review(NamedTuple):
+    answer: Answer
+    boxes: Boxes
+    """The answer's, after any decisions about their tracks."""
+    proposed: Boxes
+    rivals: list[Answer]
+    """Other files' different edits. Any at all are a conflict, which a person must settle."""
+    history: Sequence[Answer]
+
+    def weighted_boxes(self) -> Boxes:
+        """The boxes, with a lower weight for the proposals that were left alone."""
+        weight = self.boxes.weight.copy()
+        weight[unmoved(self.proposed, self.boxes)[1]] = ACCEPTED_WEIGHT
+        return self.boxes.but(weight=weight)
+
+
+def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]) -> Review:
+    """Between the `live_answers`, an edit beats leaving the frame alone, and then the newer beats
+    the older."""
+    answers = live_answers(history, chosen)
+    if len(answers) == 1:
+        return Review(answers[0], answers[0].boxes, proposed, [], history)
+    numbers = {answer.number for answer in answers}
+    open_relations = [
+        (answer.number, earlier, relation)
+        for answer in answers
+        for earlier, relation in answer.relations.items()
+        if earlier in numbers
+    ]
+    overriding = {later for later, _, relation in open_relations if relation == "overrides"}
+    edited = [a for a in answers if a.number in overriding or not same(a.boxes, proposed)]
+    nudged = edited or [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
+    standing = (nudged or answers)[-1]
+    claims = {a.number for a in edited} | {n for pair in open_relations for n in pair[:2]}
+    rivals = [a for a in answers if a.number in claims and not same(a.boxes, standing.boxes)]
+    return Review(standing, standing.boxes, proposed, rivals, history)
+
+
+def live_answers(history: Sequence[Answer], chosen: Mapping[int, int]) -> list[Answer]:
+    """Those that no new version of their file has replaced, no file has overruled, and that have
+    lost no conflict. `chosen` is from `winners`."""
+    answers: list[Answer] = []
+    winner = max(
+        (a for a in history if a.number in chosen), key=lambda a: chosen[a.number], default=None
+    )
+    for answer in history:
+        if winner and answer is not winner and answer.number <= chosen[winner.number]:
+            continue
+        answers = [*(old for old in answers if not _replaces(answer, old)), answer]
+    return answers
+
+
+def winners(decisions: Sequence[Decision]) -> dict[int, int]:
+    """The answers that won a conflict, each with the newest answer at that time."""
+    return {answer: d.after_answer for d in decisions for answer in d.answers}
+
+
+def _replaces(new: Answer, old: Answer) -> bool:
+    """One file may hold two people's answers, and one name may be used by two people."""
+    same_person = new.annotator == old.annotator
+    if new.file.overrules:
+        return same_person or new.file != old.file
+    if old.number in new.relations:
+        return new.relations[old.number] == "replaces"
+    return same_person and new.file.sent_as == old.file.sent_as

@@ -1,0 +1,87 @@
+"""Training batches: images that are scaled, moved, mirrored and recoloured at random."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from isa_core.detection.crowds import quarters
+from isa_core.geometry import share_inside
+from isa_core.sampling import centred
+
+_GREY = (124, 116, 104)
+_ZOOM = 1.3
+_RECOLOUR = 0.2
+_LEAST_VISIBLE = 0.4
+_LEAST_SIDE = 1.0
+
+
+class Sample(NamedTuple):
+    image: Array
+    objects: Boxes
+    """In its pixels."""
+
+
+def make_sample(image: Array, boxes: Boxes) -> Sample:
+    """Detectors' losses know no ignore regions, so those are painted over, around any objects."""
+    hidden = np.zeros(image.shape[:2], bool)
+    for part, value in ((boxes[boxes.ignore], True), (boxes.objects, False)):
+        for x1, y1, x2, y2 in part.xyxy.clip(0).round().astype(int):
+            hidden[y1:y2, x1:x2] = value
+    return Sample(np.where(hidden[..., None], np.array(_GREY, np.uint8), image), boxes.objects)
+
+
+def make_samples(image: Array, boxes: Boxes, capacity: int) -> list[Sample]:
+    """For a detector that puts out `capacity` boxes, and whose loss would leave out any more.
+
+    A crowd is also cut up as it will be for detecting. In the whole image, the objects that do
+    not fit are painted over.
+    """
+    whole = make_sample(image, boxes)
+    if len(crops := _crops(whole, capacity)) == 1:
+        return [whole]
+    surplus = np.ones(len(whole.objects), bool)
+    surplus[centred(min(capacity, len(surplus)), len(surplus))] = False
+    return [make_sample(whole.image, whole.objects.but(ignore=surplus)), *crops]
+
+
+def _crops(sample: Sample, capacity: int) -> list[Sample]:
+    objects = _visible(sample.objects, np.array(sample.image.shape[1::-1]))
+    if not (windows := quarters(sample.image, len(objects), capacity)):
+        return [Sample(sample.image, objects)]
+    parts = (
+        Sample(sample.image[y, x], sample.objects.moved(-np.tile([x.start, y.start], 2)))
+        for x, y in product(*windows)
+    )
+    return [crop for part in parts for crop in _crops(part, capacity)]
+
+
+def augmented(samples: Sequence[Sample], rng: np.random.Generator) -> list[Sample]:
+    """All at the size of the first, so that they make one batch."""
+    canvas = np.array(samples[0].image.shape[1::-1])
+    return [_augment(sample, canvas, rng) for sample in samples]
+
+
+def _augment(sample: Sample, canvas: Array, rng: np.random.Generator) -> Sample:
+    size = np.array(sample.image.shape[1::-1])
+    scale = np.full(2, _ZOOM ** rng.uniform(-1, 1))
+    shift = (canvas - scale * size) * rng.random(2)
+    if rng.random() < 0.5:
+        scale[0], shift[0] = -scale[0], canvas[0] - shift[0]
+    # OpenCV counts from the centre of the first pixel, and boxes from its corner.
+    matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
+    image = cv2.warpAffine(sample.image, matrix, tuple(canvas), borderValue=_GREY)
+    contrast, brightness = rng.uniform(-_RECOLOUR, _RECOLOUR, 2)
+    tones = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness)
+    corners = np.sort(sample.objects.xyxy.reshape(-1, 2, 2) * scale + shift, axis=1)
+    objects = sample.objects.but(xyxy=corners.reshape(-1, 4))
+    return Sample(cv2.LUT(image, tones.clip(0, 255).astype(np.uint8)), _visible(objects, canvas))
+
+
+def _visible(objects: Boxes, size: Array) -> Boxes:
+    inside = share_inside(objects.xyxy, np.array([[0, 0, *size]]))[:, 0]
+    objects = objects[inside >= _LEAST_VISIBLE].clipped(*size)
+    return objects[(objects.xyxy[:, 2:] - objects.xyxy[:, :2]).min(axis=1) >= _LEAST_SIDE]

@@ -1,0 +1,221 @@
+"""One fine-tuning of a whole detector."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save_file
+from torch import nn
+
+from exchange.errors import IsaError
+from exchange.files import replacing
+from exchange.words import counted
+from isa_core.detection.detector import NotFinite
+from isa_core.detection.detectors.base import Network
+from isa_core.detection.detectors.precision import half_precision, mixed_precision, run_in_full
+from isa_core.devices import seeded
+from isa_core.faults import is_out_of_memory
+from isa_core.progress import Progress
+from isa_core.settings import TrainingSettings
+from isa_core.training.augmentation import Sample, augmented
+from isa_core.training.card import saving
+
+SAVE_SECONDS = 90.0
+_LEAST_SHARE = 0.25
+_PATIENCE = 20
+"""Steps in a row that are passed over for overflowing, as a few do in half precision."""
+_AT_ONCE_ON_A_CPU = 2
+"""Pictures. The system kills a process that is out of memory, so there is no second try."""
+
+
+class FineTuneJob(NamedTuple):
+    network: Network
+    settings: TrainingSettings
+    samples: Sequence[Sample]
+    seed: int
+    share: float
+    """Of a whole training."""
+    state: Path
+    """Where it is kept while it runs, and when it is over."""
+
+    @property
+    def steps(self) -> int:
+        passes = self.network.recipe.epochs * len(self.samples) / self.settings.batch
+        return math.ceil(max(self.settings.steps, passes) * max(self.share, _LEAST_SHARE))
+
+
+class ProcessGroup(NamedTuple):
+    """The processes that share each batch."""
+
+    rank: int = 0
+    size: int = 1
+    all_reduce: Callable[[torch.Tensor], None] = lambda _: None
+    """In place, over them all."""
+
+
+class FineTuner:
+    def __init__(
+        self, tuning: FineTuneJob, progress: Progress, team: ProcessGroup | None = None
+    ) -> None:
+        self.network, self.settings, self.progress = tuning.network, tuning.settings, progress
+        self._tuning, self._team = tuning, team or ProcessGroup()
+        device, self._unsound = self.network.device, 0
+        self._rate = self.settings.learning_rate or self.network.recipe.rate
+        self._at_once = _AT_ONCE_ON_A_CPU if device.type == "cpu" else self.settings.batch
+        self._scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.half)
+
+    def run(self) -> None:
+        """Goes on from its state if that exists. A step's chance depends only on its number."""
+        network, _, samples, seed, _, state = self._tuning
+        recipe, batch, steps = network.recipe, self.settings.batch, self._tuning.steps
+        saves = self._team.rank == 0
+        network.begin_training()
+        optimiser = self._optimiser()
+        rates = [group["lr"] for group in optimiser.param_groups]
+        done, saved = load_state(state, network.module, optimiser), time.monotonic()
+        if done == steps:
+            network.module.eval()
+            return
+        if done:
+            self.progress.say(f"Fine-tuning goes on from step {done} of {steps}.")
+        with mixed_precision(network.backbone, network.device):
+            for step in self.progress.track(range(done, steps), "Fine-tuning", steps - done):
+                rng = np.random.default_rng([seed, step])
+                torch_seed = int(rng.integers(2**32))
+                for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                    group["lr"] = rate * recipe.schedule((step + 0.5) / steps)
+                chosen = np.resize(rng.permutation(len(samples)), batch).tolist()
+                with seeded(torch_seed):
+                    self._step(augmented([samples[number] for number in chosen], rng), optimiser)
+                if saves and time.monotonic() - saved >= SAVE_SECONDS:
+                    save_state(state, step + 1, network.module, optimiser)
+                    saved = time.monotonic()
+        optimiser.zero_grad()
+        network.module.eval()
+        try:  # no loss has seen the last step's weights
+            network.detect(samples[0].image[None])
+        except NotFinite as error:
+            raise self._diverged() from error
+        if saves:
+            save_state(state, steps, network.module, None)  # calibrating takes long too
+
+    def _optimiser(self) -> torch.optim.Optimizer:
+        recipe, inner = self.network.recipe, set(self.network.backbone.parameters())
+        free = [weight for weight in self.network.module.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [weight for weight in free if weight in inner]},
+            {"params": [weight for weight in free if weight not in inner], "lr": self._rate},
+        ]
+        return recipe.optimiser(groups, lr=self._rate * recipe.backbone_share)
+
+    def _step(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> None:
+        own = batch[self._team.rank :: self._team.size]
+        while (loss := self._gradients(own, optimiser)) is None:
+            self._take_fewer(len(own))
+        if self._team.size > 1:
+            loss = self._pool(loss)
+        self.progress.loss(loss)
+        is_sound = math.isfinite(loss)
+        if is_sound:
+            self._scaler.unscale_(optimiser)
+            weights, longest = (
+                self.network.module.parameters(),
+                self.network.recipe.max_grad_norm,
+            )
+            if is_sound := bool(torch.nn.utils.clip_grad_norm_(weights, longest).isfinite()):
+                self._scaler.step(optimiser)
+            self._scaler.update()
+        elif self._scaler.is_enabled():  # float16 may have overflowed, which no rate would mend
+            run_in_full(self.network.backbone)
+        self._unsound = 0 if is_sound else self._unsound + 1
+        if self._unsound == min(_PATIENCE, self.settings.steps):
+            raise self._diverged()
+
+    def _diverged(self) -> IsaError:
+        return IsaError(
+            "Fine-tuning diverged: its output is not a number. No correction is lost. Set "
+            f"`learning_rate` in isa.toml below {self._rate:g}, and run this again."
+        )
+
+    def _gradients(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> float | None:
+        """Summed over parts of the batch. Returns the loss, or None if memory ran out."""
+        optimiser.zero_grad()
+        total = 0.0
+        try:
+            for start in range(0, len(batch), self._at_once):
+                images, objects = zip(*batch[start : start + self._at_once], strict=True)
+                pixels = self.network.pixels(np.stack(images))
+                loss = self.network.loss(pixels, objects) * len(images) / self.settings.batch
+                self._scaler.scale(loss).backward()
+                total += loss.item()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            return None
+        except ValueError as error:  # the matchers of transformers meet a NaN before the loss does
+            if "nan" not in str(error).lower() and "invalid numeric" not in str(error):
+                raise
+            return math.nan
+        return total
+
+    def _pool(self, loss: float) -> float:
+        """Sums the gradients and the loss over the team. A weight that none used gets none."""
+        free = [weight for weight in self.network.module.parameters() if weight.requires_grad]
+        notes = free[0].new_tensor([loss, *(weight.grad is not None for weight in free)])
+        parts = [torch.zeros_like(w) if w.grad is None else w.grad for w in free]
+        self._team.all_reduce(joined := torch.cat([notes, *(part.reshape(-1) for part in parts)]))
+        notes, *sums = joined.split([len(notes), *(part.numel() for part in parts)])
+        for weight, part, total, used in zip(free, parts, sums, notes[1:].tolist(), strict=True):
+            weight.grad = part.copy_(total.view(part.shape)) if used else None
+        return notes[0].item()
+
+    def _take_fewer(self, batch: int) -> None:
+        if (tried := min(self._at_once, batch)) == 1:
+            raise IsaError(
+                f"{self.network.device} has too little memory to fine-tune on one image. Nothing "
+                "is lost. Run this again when other programs have freed some. Or, for a new model, "
+                'lower `max_side` or set `train = "head"` in isa.toml.'
+            )
+        self._at_once = tried // 2
+        torch.cuda.empty_cache()
+        self.progress.say(
+            f"Out of memory, so it takes {counted(self._at_once, 'image')} at a time."
+        )
+
+
+def save_state(
+    path: Path, step: int, module: nn.Module, optimiser: torch.optim.Optimizer | None
+) -> None:
+    state = {f"module/{name}": value for name, value in module.state_dict().items()}
+    for place, own in (optimiser.state_dict()["state"] if optimiser else {}).items():
+        state |= {f"{place}/{name}": value for name, value in own.items()}
+    # The copies also part tied weights, which safetensors refuses.
+    plain = torch.contiguous_format
+    state = {name: value.to("cpu", memory_format=plain, copy=True) for name, value in state.items()}
+    path.parent.mkdir(exist_ok=True)
+    with saving(path.parent), replacing(path) as draft:
+        save_file(state | {"step/": torch.tensor(step)}, draft)
+
+
+def load_state(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+    """Returns the steps that were done: 0 if the file is missing or of no use."""
+    parts: dict[str, dict[str, torch.Tensor]] = {}
+    try:
+        for key, value in load(path.read_bytes()).items():
+            owner, _, name = key.partition("/")
+            parts.setdefault(owner, {})[name] = value
+    except (FileNotFoundError, SafetensorError):
+        return 0
+    step, weights = int(parts.pop("step")[""]), parts.pop("module")
+    shapes = ({k: v.shape for k, v in state.items()} for state in (weights, module.state_dict()))
+    if next(shapes) != next(shapes):
+        return 0
+    module.load_state_dict(weights)
+    moments = {int(place): own for place, own in parts.items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    return step

@@ -1,1 +1,0 @@
-"""Read-only views of a session, for front ends."""

@@ -1,0 +1,118 @@
+"""The feature cache: its limit, its precision, and what happens when files of it are lost."""
+
+import shutil
+from collections import namedtuple
+
+import numpy as np
+import pytest
+import torch
+
+from isa_core import IsaError, Progress, Session
+from isa_core.api.aquarium import CLASSES
+from isa_core.detection.cache_limit import find_room
+from isa_core.detection.pca import quantise
+from isa_core.engine.runtime import Equipment, Setup
+from isa_core.settings import make_settings
+from tests.support.helpers import answer_truthfully, exported, request_of, set_setting
+
+
+def cached(session):
+    return sorted((session.path / "cache").rglob("*.safetensors"))
+
+
+def disk_with(monkeypatch, free):
+    usage = namedtuple("usage", "free")(free)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+
+
+@pytest.mark.parametrize(("limit", "most"), [("1 MB", 1e6), ("0 MB", 1e5)])
+def test_a_limit_is_kept_and_changes_no_label(later, footage, tmp_path, limit, most):
+    assert sum(path.stat().st_size for path in cached(later)) > 1.5e6
+    answer_truthfully(later, footage)
+    tight = Session(shutil.copytree(later.path, tmp_path / "tight" / "s"))
+    set_setting(tight, "cache_limit", limit)
+    later.step()
+    tight.step()
+    assert sum(path.stat().st_size for path in cached(tight)) <= most
+    assert exported(tight) == exported(later) and request_of(tight) == request_of(later)
+    if most > 1e5:
+        assert {f"{at:06d}" for at in (0, 15, 30, 44, 59)} <= {path.stem for path in cached(tight)}
+
+
+@pytest.mark.parametrize("which", [slice(1, None, 7), slice(0, 1)], ids=["frames", "projection"])
+def test_damaged_files_are_made_again(later, footage, tmp_path, which):
+    answer_truthfully(later, footage)
+    harmed = Session(shutil.copytree(later.path, tmp_path / "harmed" / "s"))
+    for path in cached(harmed)[which]:
+        path.write_bytes(path.read_bytes()[:500])
+    later.step()
+    harmed.step()
+    assert exported(harmed) == exported(later)
+    assert [path.read_bytes() for path in cached(harmed)] == [p.read_bytes() for p in cached(later)]
+
+
+def test_the_usual_limit_leaves_half_the_disk(tmp_path, monkeypatch):
+    for free, held, room in ((900e9, 0, 20e9), (10e9, 0, 5e9), (5e9, 5e9, 5e9)):
+        disk_with(monkeypatch, free)
+        assert find_room(tmp_path / "new" / "cache", None, 100e9, held) == room
+
+
+def test_init_tells_time_and_space_and_refuses_a_disk_that_is_too_full(
+    tmp_path, footage, tiny_model, isa, monkeypatch
+):
+    options = footage / "tank.mp4", "--classes", ",".join(CLASSES), "--model", tiny_model
+    told = isa("init", tmp_path / "a", *options).stderr
+    assert "The scan will take about" in told and "its cache up to 27 MB" in told
+    told = isa("init", tmp_path / "b", *options, "--cache-limit", "9mb").stderr
+    assert "limited to 9 MB of 27 MB, so 67% of the frames" in told
+    disk_with(monkeypatch, 50e6)
+    assert "the disk has 50 MB free" in isa("init", tmp_path / "c", *options, code=1).stderr
+    assert not (tmp_path / "c").exists()
+    with pytest.raises(IsaError, match="Make room"):
+        Session(tmp_path / "a").step()
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("50 GB", 50e9), ("1.5t", 1.5e12), (" 2GiB ", 2**31), ("Auto", None), (50, 0), ("1,5 GB", 0)],
+)
+def test_a_size_is_read_as_people_type_it_and_needs_its_unit(text, size):
+    if size == 0:
+        with pytest.raises(IsaError, match="with its unit"):
+            make_settings({"cache_limit": text})
+    else:
+        assert make_settings({"cache_limit": text}).cache_bytes == size
+
+
+def test_eight_bits_keep_each_channel_to_its_own_scale():
+    rng = torch.Generator().manual_seed(0)
+    grids = torch.randn(2, 9, 9, 3, generator=rng) * torch.tensor([0, 1, 500])
+    steps, scales = quantise(grids)
+    error = np.abs(steps * scales[:, None, None] - grids.numpy()).max(axis=(0, 1, 2))
+    assert steps.dtype == np.int8 and (error <= np.array([0, 1, 500]) / 60).all()
+
+
+@pytest.mark.parametrize("tiles", [1, 3])
+def test_batches_give_the_scans_of_single_frames_also_when_memory_runs_out(session, tiles):
+    workspace = session._workspace
+    settings = workspace.settings().model_copy(update={"tiles": tiles})
+    setup = Setup(workspace.cache, workspace.models, settings, workspace.clips, [["fish"]])
+    (equipment := Equipment(setup, Progress())).open_cache(None)
+    scanner, clip, batches = equipment.features._scanner, workspace.clips[0], []
+    alone = [next(scanner.scan(clip, [at])) for at in range(3, 14)]
+    forward = scanner._detector.forward
+
+    def cramped(images):
+        if len(images) > 5:
+            raise torch.OutOfMemoryError
+        batches.append(len(images))
+        return forward(images)
+
+    scanner._pixels_at_once, scanner._detector.forward = 10**7, cramped
+    for one, other in zip(alone, scanner.scan(clip, range(3, 14)), strict=True):
+        assert one.key == other.key and np.array_equal(one.flow, other.flow)
+        assert one.xyxy == pytest.approx(other.xyxy, abs=1)
+        for level in range(3):
+            a, b = (scan.maps[level] * scan.scales[level] for scan in (one, other))
+            assert np.linalg.norm(a - b) < 0.1 * np.linalg.norm(a)
+    assert max(batches) > 1
