@@ -1,4 +1,4 @@
-"""The manual's examples, run as they stand."""
+"""The manual's examples run, its links resolve, and it covers every command and setting."""
 
 import json
 import os
@@ -17,7 +17,9 @@ from isa_core.settings import Settings
 from isa_tui.cli import main
 from tests.support.helpers import set_setting
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [*DOCS.glob("*.md"), *ROOT.glob("*.md")]
 
 
 def example(language):
@@ -39,7 +41,7 @@ def test_the_shell_loop(session, tmp_path):
 
 
 @pytest.mark.parametrize("correct", ['echo "{" > "$2"', "true", "false"])
-def test_the_shell_loop_fails_if_a_round_gets_no_answer(session, tmp_path, correct):
+def test_the_shell_loop_fails_if_a_round_is_not_submitted(session, tmp_path, correct):
     assert run_shell_loop(session, correct) == 1
     assert not (tmp_path / "labels.json").exists()
 
@@ -47,7 +49,7 @@ def test_the_shell_loop_fails_if_a_round_gets_no_answer(session, tmp_path, corre
 @pytest.fixture
 def python_loop(tmp_path, footage, quick, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Session, "create", partial(Session.create, **quick))
+    monkeypatch.setattr(Session, "create", partial(Session.create, **quick | {"max_side": 64}))
     return lambda correct: exec(
         example("python"), {"video": footage / "tank.mp4", "correct": correct}
     )
@@ -82,19 +84,23 @@ def test_every_link_leads_to_a_page_and_a_heading():
         headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
         return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
-    for page in [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]:
+    broken = []
+    for page in PAGES:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
-            assert target.exists() and (not anchor or anchor in anchors(target)), (
-                page,
-                name,
-                anchor,
-            )
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 def test_every_file_that_the_packages_need_goes_into_the_wheel():
-    project = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["tool"]["setuptools"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
     patterns = ["*.py", "*.pyc", ".*", *project["package-data"]["*"]]
     for package in project["packages"]["find"]["include"]:
-        for path in filter(Path.is_file, (DOCS.parent / package.rstrip("*")).rglob("*")):
+        for path in filter(Path.is_file, (ROOT / package.rstrip("*")).rglob("*")):
             assert any(map(path.match, patterns)), path
