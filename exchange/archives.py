@@ -18,9 +18,8 @@ from exchange import clutter, limits
 from exchange.errors import BadFile
 
 HEAD_BYTES = 512
-"""Enough to tell an archive by."""
+"""Enough of a file's start to recognise an archive."""
 SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".tbz", ".xz", ".txz")
-SMALLER = "Export fewer frames at a time, without the images."
 
 Files = Iterator[tuple[PurePosixPath, bytes]]
 
@@ -31,20 +30,21 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\0": lzma.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
-_UNREAD = {b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"\x28\xb5\x2f\xfd": "Zstandard"}
+_REFUSED = {b"7z\xbc\xaf": "7z", b"Rar!\x1a": "RAR", b"\x28\xb5\x2f\xfd": "Zstandard"}
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
     *(EOFError, RuntimeError, ValueError, OSError),
 )
 _CHUNK = 2**20
+_SMALLER = "Export fewer frames at a time, without the images."
 
 
 def is_archive(content: bytes) -> bool:
-    return _is_zip(content) or _is_tar(content) or content.startswith((*_COMPRESSIONS, *_UNREAD))
+    return content.startswith((*_COMPRESSIONS, *_REFUSED)) or _is_zip(content) or _is_tar(content)
 
 
-def too_large(limit: int) -> str:
-    return f"it is larger than the limit of {limit >> 20} MiB. {SMALLER}"
+def too_large(limit: int, prefix: str = "") -> BadFile:
+    return BadFile(f"{prefix}it is larger than the limit of {limit >> 20} MiB.", _SMALLER)
 
 
 @dataclass
@@ -52,24 +52,24 @@ class Unpacker:
     """The limits hold for an archive and the archives inside it together."""
 
     largest: int
-    """Of one file."""
+    """Size limit of one file, in bytes."""
     images: list[PurePosixPath] = field(default_factory=list)
-    """Those that were passed over."""
+    """The paths of the images, which are not read."""
     _size: int = 0
     _count: int = 0
     _streamed: int = 0
 
     def files(self, content: bytes, name: PurePosixPath, depth: int = 1) -> Files:
-        """All but the clutter. Those of an archive in the archive have its `name` as a folder."""
+        """Every file but clutter. A nested archive's files have its `name` as their folder."""
         folder, it = (PurePosixPath(), "it") if depth == 1 else (name, str(name))
-        for start, kind in _UNREAD.items():
+        for start, kind in _REFUSED.items():
             if content.startswith(start):
                 raise BadFile(
-                    f"{it} is a {kind} archive, which isa does not read. Unpack it and remove it, "
-                    "or put a zip or a .tar.gz in its place."
+                    f"{it} is a {kind} archive, which isa does not read.",
+                    "Unpack it and remove it, or put a zip or a .tar.gz in its place.",
                 )
         if depth > limits.MAX_ZIP_DEPTH:
-            raise BadFile(f"{it} is a zip in a zip in a zip. Unpack it, and zip the labels.")
+            raise BadFile(f"{it} is a zip in a zip in a zip.", "Unpack it, and zip the labels.")
         try:
             for path, member in (
                 self._zip(content, folder) if _is_zip(content) else self._tar(content, folder, name)
@@ -77,14 +77,14 @@ class Unpacker:
                 if is_archive(member):
                     yield from self.files(member, path, depth + 1)
                 elif len(member) > self.largest:  # it only had an archive's name
-                    raise BadFile(f"in {path}: {too_large(self.largest)}")
+                    raise too_large(self.largest, f"in {path}: ")
                 else:
                     yield path, member
         except _DAMAGE as error:
             kind = "zip" if _is_zip(content) else "archive"
             raise BadFile(
-                f"the {kind} is cut off, damaged or has a password ({error}). "
-                "Make or copy it again."
+                f"the {kind} is cut off, damaged or has a password ({error}).",
+                "Make or copy it again.",
             ) from error
 
     def _zip(self, content: bytes, folder: PurePosixPath) -> Files:
@@ -96,15 +96,15 @@ class Unpacker:
                 path, is_link = folder / name.lstrip("/"), stat.S_ISLNK(entry.external_attr >> 16)
                 if name.endswith("/") or not self._admit(path, entry.file_size, is_link):
                     continue
-                # With these two methods, asking for the stated size bounds the work if it lies.
+                # For these methods, reading the stated size bounds the work even if it is false.
                 if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise BadFile("the zip uses an unusual compression. Zip it again with Deflate.")
+                    raise BadFile("the zip uses an unusual compression.", "Zip it with Deflate.")
                 wanted.append((path, entry))
             for path, entry in wanted:
                 yield path, archive.open(entry).read(entry.file_size + 1)
 
     def _tar(self, content: bytes, folder: PurePosixPath, name: PurePosixPath) -> Files:
-        """Or a single compressed file, such as `labels.json.gz`."""
+        """Also reads a single compressed file, such as `labels.json.gz`."""
         opener = next((f for start, f in _COMPRESSIONS.items() if content.startswith(start)), None)
         source = opener(io.BytesIO(content)) if opener else io.BytesIO(content)
         is_tar = _is_tar(source.read(HEAD_BYTES))
@@ -119,16 +119,16 @@ class Unpacker:
             for entry in archive:
                 self._add_files(1)
                 path = folder / entry.name.lstrip("/")
-                twin = read.get(entry.linkname) if entry.islnk() else None
-                size, is_link = len(twin or b"") or entry.size, entry.issym() or entry.islnk()
-                if (entry.isfile() or is_link) and self._admit(
-                    path, size, is_link and twin is None
-                ):
-                    read[entry.name] = _extract(archive, entry) if twin is None else twin
+                linked = read.get(entry.linkname) if entry.islnk() else None
+                size, is_link = len(linked or b"") or entry.size, entry.issym() or entry.islnk()
+                is_broken = is_link and linked is None
+                if (entry.isfile() or is_link) and self._admit(path, size, is_broken):
+                    read[entry.name] = _extract(archive, entry) if linked is None else linked
                     yield path, read[entry.name]
         stream.check_end()
 
     def _admit(self, path: PurePosixPath, size: int, is_link: bool = False) -> bool:
+        """Whether to read a member. Counts its size against the limits."""
         if any(map(clutter.is_hidden, path.parts)):
             return False
         if path.name.lower().endswith(clutter.IMAGE_SUFFIXES):
@@ -137,33 +137,33 @@ class Unpacker:
             return False
         if is_link:
             raise BadFile(
-                f"{path} is only a link, and what it points to was not packed. Pack it again "
-                "with tar -h, or with zip and no -y."
+                f"{path} is only a link, and what it points to was not packed.",
+                "Pack it again with tar -h, or with zip and no -y.",
             )
         if size > self.largest and path.suffix.lower() not in SUFFIXES:
-            raise BadFile(f"in {path}: {too_large(self.largest)}")
+            raise too_large(self.largest, f"in {path}: ")
         self._size += size
         if self._size > limits.MAX_FILE_BYTES:
-            raise BadFile(f"unpacked, {too_large(limits.MAX_FILE_BYTES)}")
+            raise too_large(limits.MAX_FILE_BYTES, "unpacked, ")
         return True
 
     def _add_files(self, count: int) -> None:
         self._count += count
         if self._count > limits.MAX_MEMBERS:
-            raise BadFile(f"the archive has more than {limits.MAX_MEMBERS} files. {SMALLER}")
+            raise BadFile(f"the archive has more than {limits.MAX_MEMBERS} files.", _SMALLER)
 
     def _add_streamed(self, size: int) -> None:
-        """A tar's images must be decompressed to be passed, and may be as large as its labels."""
+        """A tar's images must be decompressed to be skipped, and may be as large as its labels."""
         self._streamed += size
         if self._streamed > 2 * limits.MAX_FILE_BYTES:
-            raise BadFile(f"unpacked, {too_large(limits.MAX_FILE_BYTES)}")
+            raise too_large(limits.MAX_FILE_BYTES, "unpacked, ")
 
 
 class _Stream:
-    """`tarfile` believes any size in a header, and takes a damaged header for the archive's end."""
+    """Guards `tarfile`, which accepts any size in a header and stops silently at a damaged one."""
 
-    def __init__(self, source: IO[bytes], spend: Callable[[int], None]) -> None:
-        self._source, self._spend, self._last = source, spend, b""
+    def __init__(self, source: IO[bytes], on_read: Callable[[int], None]) -> None:
+        self._source, self._on_read, self._last = source, on_read, b""
         self.tell = source.tell
 
     def seekable(self) -> bool:
@@ -172,13 +172,13 @@ class _Stream:
     def seek(self, position: int) -> int:
         if position < self.tell():
             raise ValueError("a header points backwards")
-        self._spend(position - self.tell())
+        self._on_read(position - self.tell())
         return self._source.seek(position)
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= 2 * _CHUNK:
             raise ValueError("a header is too long")
-        self._spend(size)
+        self._on_read(size)
         self._last = self._source.read(size)
         return self._last
 
@@ -204,7 +204,7 @@ def _is_tar(content: bytes) -> bool:
 
 
 def _name_of(entry: zipfile.ZipInfo) -> str:
-    """macOS writes names in UTF-8 and does not say so."""
+    """macOS writes names in UTF-8 without setting the flag."""
     name = entry.filename
     if not entry.flag_bits & _UTF8_NAME:
         with suppress(UnicodeError):

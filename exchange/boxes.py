@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ Array = NDArray[Any]
 
 NO_TRACK = -1
 ACCEPTED_WEIGHT = 0.4
-"""Of a proposal that a person left alone: it was only close enough."""
+"""Loss weight of a proposal that a person left unchanged, whose corners are only close enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +63,13 @@ class Boxes:
 
     @classmethod
     def concat(cls, parts: Iterable[Boxes]) -> Boxes:
-        every = [cls.of(), *parts]
-        return cls(*(np.concatenate([getattr(p, name) for p in every]) for name in _COLUMNS))
+        return cls(*map(np.concatenate, zip(*map(_columns, [cls.of(), *parts]), strict=True)))
 
     def __len__(self) -> int:
         return len(self.xyxy)
 
     def __getitem__(self, rows: Array | slice | list[int]) -> Boxes:
-        columns = (
-            self.xyxy,
-            self.label,
-            self.score,
-            self.track,
-            self.frame,
-            self.ignore,
-            self.weight,
-        )
-        return Boxes(*[column[rows] for column in columns])
+        return Boxes(*[column[rows] for column in _columns(self)])
 
     def but(self, **columns: ArrayLike) -> Boxes:
         """A copy with these columns replaced. A single value stands for every row."""
@@ -122,4 +113,4 @@ def _runs(order: Array, column: Array) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(column[order])) + 1) if len(order) else []
 
 
-_COLUMNS = tuple(field.name for field in fields(Boxes))
+_columns = attrgetter(*(field.name for field in fields(Boxes)))

@@ -30,7 +30,7 @@ _CLASS_LIST = re.compile(
     r".*\.(names|labels|ya?ml)|classes"
     r"|((.*[\W_])?(class(es)?|labels?|names|categories)([\W_]?(names?|list))?)( ?\(\d+\))?\.txt"
 )
-_DESCRIPTIONS = ("notes.json", "frames.txt", "seqinfo.ini")
+_COMPANION_NAMES = ("notes.json", "frames.txt", "seqinfo.ini")
 _METADATA = re.compile(
     r"(default|train|trainval|val|valid|validation|test)\.txt|label_?map\.(pb)?txt|.*\.data"
     r"|dataset_meta\.json|manifest\.jsonl|label-config\.xml|readme.*"
@@ -57,7 +57,7 @@ def is_hidden(name: str) -> bool:
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a file is passed over unread."""
+    """Whether a file is skipped without being read."""
     return is_hidden(name) or name.lower().endswith(_NEVER_LABELS)
 
 
@@ -66,8 +66,8 @@ def names_a_class_list(name: str) -> bool:
 
 
 def names_a_companion(name: str) -> bool:
-    """Companions are no labels themselves, but are needed to read the `.txt` files near them."""
-    return names_a_class_list(name) or name.lower() in _DESCRIPTIONS
+    """Companions hold no labels, but are needed to read the `.txt` files near them."""
+    return names_a_class_list(name) or name.lower() in _COMPANION_NAMES
 
 
 def may_hold_labels(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finding the class list and the other descriptions that belong to text label files."""
+"""Companion files: the class lists and metadata that text label files are read with."""
 
 import json
 import os
@@ -44,7 +44,7 @@ def upwards(folder: P, is_round: Callable[[P], bool]) -> Iterator[P]:
         yield outer
 
 
-def around(folder: Path) -> list[Path]:
+def companions_near(folder: Path) -> list[Path]:
     """The companions in a folder and one up, or at the top of the data set that it is part of."""
     folders = list(upwards(Path(os.path.abspath(folder)), is_round))  # noqa: PTH100 (keeps links)
     inner = [
@@ -55,18 +55,18 @@ def around(folder: Path) -> list[Path]:
     found, has_list = list[Path](), False
     for one in folders[: inner[0] + 3 if inner else 2]:
         lists = [] if has_list else class_lists(one)
-        others = (path for path in _named_so(one) if not clutter.names_a_class_list(path.name))
+        others = (path for path in _candidates(one) if not clutter.names_a_class_list(path.name))
         found += [*lists, *(p for p in others if p.is_file() and not clutter.is_label_file(p))]
         has_list = has_list or bool(lists)
     return found
 
 
 def class_lists(folder: Path) -> list[Path]:
-    return [path for path in _named_so(folder) if is_loose_class_list(path)]
+    return [path for path in _candidates(folder) if is_loose_class_list(path)]
 
 
 def is_loose_class_list(path: Path) -> bool:
-    """One that may not be read counts, so that the labels are refused and not misread."""
+    """An unreadable one counts, so that the labels are refused instead of misread."""
     if not clutter.names_a_class_list(path.name) or not os.path.isfile(path):  # noqa: PTH113
         return False
     try:
@@ -80,8 +80,8 @@ def is_round(folder: Path) -> bool:
     return os.path.isfile(folder / REQUEST)  # noqa: PTH113 (never raises)
 
 
-def _named_so(folder: Path) -> list[Path]:
-    """Each of a folder's thousands of label files asks, so an unchanged one is listed once."""
+def _candidates(folder: Path) -> list[Path]:
+    """Called for each of thousands of label files, so an unchanged folder is listed once."""
     with suppress(OSError):
         changed = folder.stat().st_mtime_ns
         settled = time.time_ns() - changed > _MTIME_RESOLUTION_NS

@@ -1,9 +1,10 @@
-"""What a label file says, whatever its format."""
+"""The content of a label file, in any format."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from exchange.boxes import Array, Boxes
+from exchange.errors import BadFile
 
 Origin = Literal["human", "model", "none"]
 
@@ -16,11 +17,11 @@ class ImageLabels:
     boxes: Boxes
     width: int | None = None
     height: int | None = None
-    """The size that the corners refer to: 1 by 1 where a format gives shares of the image."""
+    """The size that the corners refer to: 1 by 1 where a format has normalised coordinates."""
     source: str | None = None
     frame_index: int | None = None
     origin: Origin | None = None
-    """Who boxed it: "none" if neither has come to it yet."""
+    """Who drew the boxes: "none" if the frame is not labelled yet."""
     annotator: str | None = None
     marked: bool | None = None
     """Whether a person ticked it as checked. None: the format has no such mark."""
@@ -38,27 +39,27 @@ class ImageLabels:
 class Timeline:
     """Labels of one video, by frame number from 0.
 
-    A few bytes can speak of a million frames, so they become images only once the video is known.
+    A few bytes can describe a million frames, so they become images only once the video is known.
     """
 
     image: ImageLabels
-    """What holds for every frame. Each of its boxes has the `frame` that it starts on."""
+    """The fields common to all frames. Each of its boxes has the `frame` that it starts on."""
     frames: range | None
-    """Those that it speaks of, with or without boxes. None: all of the video."""
+    """The frames that it covers, with or without boxes. None: all of the video."""
     until: Array | None = None
     """(n,) the frame before which each box lasts, if that is not the next."""
-    drift: Array | None = None
-    """(n, 4) how far its corners move with each frame."""
+    velocity: Array | None = None
+    """(n, 4) how far each box's corners move per frame."""
     gaps: tuple[range, ...] = ()
     """Frames that it leaves out."""
-    doubt: str | None = None
+    ambiguity: BadFile | None = None
     """Why its last frames are among the `gaps`, though they may be meant to have boxes."""
     first_frame: int | None = None
     """The number that was taken for the first frame, in a format that tools count differently."""
     of_images: bool = False
     """Its editor numbered a set of images, in an order that the file does not give."""
     rate: float | None = None
-    """Frames to a second, where an editor counted them by the clock and not by decoding."""
+    """Frames per second, where an editor counted them by the clock and not by decoding."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Document:
     numbered: bool = False
     """Its classes are bare numbers from 0, and no list of their names came with it."""
     other_shapes: list[str] = field(default_factory=list)
-    """What it holds that has no box around it, such as "a point on a.jpg"."""
+    """Its shapes that have no area, such as "a point on a.jpg"."""
     timelines: list[Timeline] = field(default_factory=list)
     unlisted_are_empty: bool = False
     """In its format, an image with no label file has no objects."""

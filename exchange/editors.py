@@ -1,4 +1,4 @@
-"""What each editor needs in a round's folder, and the steps that an annotator ingests it."""
+"""What each editor needs in a round's folder, and the annotator's instructions for it."""
 
 import re
 from dataclasses import dataclass
@@ -12,10 +12,9 @@ class Editor:
     title: str
     opening: str
     """How to get the images and the proposals on the screen."""
-    handing_in: str
+    submitting: str
     extra: Extra | None = None
     """What it needs besides the images and a plain request.json."""
-
     omits_empty: bool = False
     """Its export leaves out an image whose boxes were all deleted."""
 
@@ -29,11 +28,11 @@ _EXPORT_ALL = (
     "have seen them all."
 )
 _LEFT_OUT = (
-    "It leaves an image with no boxes out of its export. For each one that has no objects, put "
-    "an empty file with the image's name and the ending .txt (such as {stem}.txt) into done."
+    "The export leaves out images that have no boxes. For each image with no objects, put an "
+    "empty file with its name and the ending .txt (such as {stem}.txt) into the folder done."
 )
 _TICKED = (
-    "Do so on images that needed no change too. Your changes are saved as you go, and a "
+    "Do this also on images that needed no change. Your changes are saved as you go, and an "
     "image is submitted as soon as it is {}."
 )
 
@@ -50,7 +49,7 @@ EDITORS = {
         "request.json.",
         "Mark each image as checked (Ctrl+Alt+K). "
         + _TICKED.format("marked")
-        + " It saves files that only you can read: if isa runs under another account, run "
+        + " This editor saves files that only you can read. If someone else collects them, run "
         "`chmod g+r *.json` here.",
         "labelme",
     ),
@@ -127,22 +126,20 @@ EDITORS = {
 ANY = "any"
 """The default: a folder that several editors open as it is."""
 
-_CVAT_BY_HAND = Editor(
+_CVAT_WITHOUT_ZIP = Editor(
     "CVAT",
     "Make a task from the images, with the classes above as its labels. Under its Actions, "
     "choose Upload annotations, the format COCO 1.0, and request.json. Draw shapes, not "
     "tracks, and do not group them.",
-    EDITORS["cvat"].handing_in,
+    EDITORS["cvat"].submitting,
 )
 
 
 def editors_for(name: str) -> list[Editor]:
     if name != ANY:
         return [EDITORS[name]]
-    labelme, anylabeling, makesense, fiftyone = (
-        EDITORS[key] for key in ("labelme", "x-anylabeling", "makesense", "fiftyone")
-    )
-    return [labelme, anylabeling, _CVAT_BY_HAND, makesense, fiftyone]
+    with_sidecars = EDITORS["labelme"], EDITORS["x-anylabeling"]
+    return [*with_sidecars, _CVAT_WITHOUT_ZIP, EDITORS["makesense"], EDITORS["fiftyone"]]
 
 
 def check_editor(value: object) -> str:

@@ -1,17 +1,36 @@
-"""The one kind of error that users are meant to see."""
+"""The errors that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class IsaError(Exception):
-    """A fault whose message names the file, the cause and the remedy."""
+    """An error whose message names the file, the cause and the remedy."""
 
 
 class BadFile(IsaError):
     """Raised by code that sees only a file's content. The caller adds the file's name."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
-        """A `remedy` is given apart where the app has buttons for it."""
-        super().__init__(f"{cause}\n{remedy}" if remedy else cause)
         self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return with_remedy(self.cause, self.remedy)
+
+
+def with_remedy(cause: str, remedy: str) -> str:
+    """A remedy of several lines, such as a choice of commands, starts on a line of its own."""
+    return ("\n" if "\n" in remedy else " ").join(filter(None, (cause, remedy)))
+
+
+@contextmanager
+def cause_prefix(prefix: str) -> Iterator[None]:
+    """Adds context to the cause of a `BadFile`, which keeps its remedy and its class."""
+    try:
+        yield
+    except BadFile as error:
+        error.cause = prefix + error.cause
+        raise
 
 
 def explain(error: Exception) -> str:

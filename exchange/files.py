@@ -1,4 +1,4 @@
-"""Writing a file so that no reader, and no crash, ever meets half of it."""
+"""Atomic writes: neither a reader nor a crash ever sees half a file."""
 
 import hashlib
 import os

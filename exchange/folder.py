@@ -1,12 +1,14 @@
-"""The layout of the exchange folder, of a round's folder, and of an annotator's folder in it."""
+"""The layout of the exchange folder and its round folders, and their permissions."""
 
 import contextlib
 import os
+import stat
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from exchange.clutter import NOTE_SUFFIX, is_hidden, is_label_file, is_marker
+from exchange.errors import BadFile
 from exchange.files import write_whole
 from exchange.limits import MAX_MEMBERS
 
@@ -20,17 +22,17 @@ class Inventory:
     in_place: list[Path] = field(default_factory=list)
     """Label files anywhere else: the request, sidecars, an export saved beside them."""
     notes: list[Path] = field(default_factory=list)
-    unreachable: dict[Path, str] = field(default_factory=dict)
-    """Folders and links that may hide label files, each with the cause and the remedy."""
+    unreachable: dict[Path, BadFile] = field(default_factory=dict)
+    """Folders and links that may hide label files."""
 
     def add(self, path: Path, labels: list[Path]) -> None:
         if path.name.endswith(NOTE_SUFFIX):
             self.notes.append(path)
         elif path.is_symlink() and not os.path.exists(path):  # noqa: PTH110 (never raises)
             if is_marker(path.name) or is_label_file(path):  # `done` is named like the marker
-                self.unreachable[path] = (
-                    f"it is a link to {path.readlink()}, which is missing or may not be read. "
-                    "Bring that back, or remove the link."
+                self.unreachable[path] = BadFile(
+                    f"it is a link to {path.readlink()}, which is missing or may not be read.",
+                    "Bring that back, or remove the link.",
                 )
         elif not _is_special(path) and is_label_file(path):
             labels.append(path)
@@ -75,21 +77,21 @@ class RoundFolder:
 
         def fail(error: OSError) -> None:
             if not isinstance(error, FileNotFoundError | NotADirectoryError):
-                found.unreachable[Path(error.filename)] = (
-                    f"this folder cannot be listed ({error.strerror}). If it is a matter of "
-                    "permission, its owner can run chmod -R g+rX on it."
+                found.unreachable[Path(error.filename)] = BadFile(
+                    f"this folder cannot be listed ({error.strerror}).",
+                    "If it is a matter of permission, its owner can run chmod -R g+rX on it.",
                 )
 
         for parent, folders, names in os.walk(self.path, onerror=fail, followlinks=True):
             within, real = Path(parent).relative_to(self.path).parts, os.path.realpath(parent)
             is_done = "done" in map(str.lower, within)
             if (real, is_done) in visited or (within and home.is_relative_to(real)):
-                folders.clear()  # a link that leads in a circle
+                folders.clear()  # a cycle of links
                 continue
             visited.add((real, is_done))
             if (entries := entries + len(folders) + len(names)) > MAX_MEMBERS:
-                cause = f"it holds more than {MAX_MEMBERS} files. Move the others out of it."
-                return Inventory(unreachable={self.path: cause})
+                error = BadFile(f"it holds more than {MAX_MEMBERS} files.", "Move the others out.")
+                return Inventory(unreachable={self.path: error})
             folders[:] = sorted(
                 name for name in folders if not is_hidden(name) and (within or name not in shares)
             )
@@ -110,12 +112,12 @@ def outside_rounds(exchange: Path, rounds: Collection[int]) -> Inventory:
 
 
 def post_notes(problems: Mapping[Path, str], posted: Collection[Path]) -> None:
-    """Puts each message beside its file, and takes down the notes that no longer hold."""
+    """Writes each message beside its file, and deletes the notes that no longer apply."""
     notes = {
         path.with_name(path.name + NOTE_SUFFIX): f"{path.name}{_NOT_USED}{message}\n"
         for path, message in problems.items()
     }
-    # A note is a courtesy, and `status` has the same message: a locked folder is no fault.
+    # `status` shows the same message, so a note that cannot be written is no error.
     for stale in set(posted) - set(notes):
         with contextlib.suppress(OSError):
             if _is_note(stale):
@@ -127,6 +129,29 @@ def post_notes(problems: Mapping[Path, str], posted: Collection[Path]) -> None:
                 write_whole(note, content)
 
 
+def make_exchange(folder: Path) -> None:
+    """Annotators may have other accounts: a group that the umask lets read it may also write."""
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir()
+        mode = folder.stat().st_mode
+        _set_mode(folder, mode | (stat.S_IRWXG if mode & stat.S_IRGRP else 0))
+
+
+def grant_group(path: Path, exchange: Path) -> None:
+    """Gives the group the rights that it has on the `exchange` folder itself."""
+    rights, mode = exchange.stat().st_mode & stat.S_IRWXG, path.lstat().st_mode
+    if not stat.S_ISLNK(mode):
+        rights &= ~(0 if stat.S_ISDIR(mode) else stat.S_IXGRP)
+        _set_mode(path, mode & ~stat.S_IRWXG | rights)
+
+
+def _set_mode(path: Path, mode: int) -> None:
+    """With setgid on a folder, so that files in it get its group, whoever makes them."""
+    inherit = stat.S_ISGID if stat.S_ISDIR(mode) else 0
+    with contextlib.suppress(OSError):  # some mounts have no modes to change
+        path.chmod(stat.S_IMODE(mode) & ~stat.S_IWOTH | inherit)
+
+
 def _is_note(path: Path) -> bool:
     """Whether isa wrote it: anyone can give a file that ending."""
     if _is_special(path):
@@ -136,7 +161,7 @@ def _is_note(path: Path) -> bool:
 
 
 def _is_special(path: Path) -> bool:
-    """A pipe or a device, which reading would wait on for ever."""
+    """A pipe or a device, where a read would block."""
     with contextlib.suppress(PermissionError):
         return not path.is_file()
     return False

@@ -11,9 +11,9 @@ MAX_MEMBERS = 500_000
 MAX_ZIP_DEPTH = 2
 """A zipped round folder may hold an editor's zip."""
 MAX_NESTING = 200
-"""Of XML elements. pydantic's JSON parser has the same limit built in."""
+"""Depth of XML elements. pydantic's JSON parser has the same limit built in."""
 MAX_FRAMES = 1_000_000
-"""That a file may claim by a range or a count."""
+"""The most that a file may declare by a range or a count."""
 MAX_BOXES_PER_FRAME = 2000
 MAX_PIXELS = 1e7
-"""Of any coordinate."""
+"""The largest magnitude of a coordinate."""

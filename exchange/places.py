@@ -1,4 +1,4 @@
-"""What folders say about which image a label is for."""
+"""Matching the folders in a label's path to the folder of its image."""
 
 import posixpath
 import re
@@ -28,15 +28,15 @@ class Place(NamedTuple):
     """Where a label file says that an image is."""
 
     location: Folders
-    """Of the label file."""
+    """The label file's own folders."""
     stated: Folders
-    """In the image's name, or else its `source`."""
+    """The folders in the image's name, or else its `source`."""
     hint: Folders
     """A subset, a folder that an editor noted, or the label file's own name."""
     within: bool
-    """`stated` goes on from `location`."""
-    firm: bool
-    """`stated` is of the data set's own layout, and not a path on another machine."""
+    """`stated` is relative to `location`."""
+    portable: bool
+    """`stated` belongs to the data set's own layout, and not a path on another machine."""
     sidecar: bool
     """The label file is for one image, and so lies with it."""
 
@@ -59,7 +59,7 @@ class Place(NamedTuple):
         return telling(self.stated) or telling(self.location)
 
     def fit(self, folder: Folders) -> tuple[int, int]:
-        """How many of a folder's last names it gives: of those that tell, and of all."""
+        """How many trailing names it shares with a folder: of the distinctive ones, and of all."""
         paths = [(*self.location, *self.stated), (*self.location, *self.hint, *self.stated)]
         if not self.within:
             paths += [self.location, (*self.location, *self.hint)]
@@ -73,13 +73,13 @@ class Place(NamedTuple):
 def _place(home: str, stated: str, source: str, hint: str, sidecar: bool) -> Place:
     location, parts = tuple(filter(None, home.split("/"))), PureWindowsPath(stated or source).parts
     within = bool(stated) and not re.match(r"[\\/]|\w+:|\.\.", stated)
-    firm = within or (not stated and bool(source))
-    return Place(location, parts, PureWindowsPath(hint).parts, within, firm, sidecar)
+    portable = within or (not stated and bool(source))
+    return Place(location, parts, PureWindowsPath(hint).parts, within, portable, sidecar)
 
 
 @lru_cache(maxsize=4096)
 def telling(parts: Folders) -> Folders:
-    """Without those, such as `images` and `labels`, that any data set has."""
+    """The distinctive folders: without those that any data set has, such as `images`."""
     return tuple(part for part in parts if not _LAYOUT.fullmatch(folder_key(part)))
 
 
@@ -90,7 +90,7 @@ def shared_tail(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def is_split(part: str) -> bool:
-    """An export may put any image into any split, so these tell less than other folders."""
+    """An export may put any image into any split, so these folders are weak evidence."""
     return bool(_SPLIT.fullmatch(folder_key(part)))
 
 

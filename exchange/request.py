@@ -9,30 +9,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from PIL import Image
 
-from exchange import instructions, sharing, stability
+from exchange import instructions, stability
 from exchange.boxes import Array
 from exchange.document import Document, ImageLabels
 from exchange.editors import editors_for
 from exchange.files import digest, replacing, write_whole
-from exchange.folder import RoundFolder
+from exchange.folder import RoundFolder, grant_group, make_exchange
 from exchange.formats import coco, label_studio, labelme, voc
 from exchange.names import stem
 
-Pixels = Callable[[set[str]], Iterable[tuple[str, Array]]]
-"""Given file names, yields each with its RGB image."""
 _Makers = dict[Path, Callable[[], str | bytes]]
-
-
-class SentFiles(Protocol):
-    """The digests of the files that were written. A file with one of them is untouched."""
-
-    def __contains__(self, digest: str) -> bool: ...
-
-    def add(self, digests: Iterable[str]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -41,59 +30,71 @@ class Request:
     shares: Mapping[str | None, Document]
     """What each annotator is asked. The one key is None where the round is not split."""
     editor: str
+    read_images: Callable[[set[str]], Iterable[tuple[str, Array]]]
+    """Given file names, yields each with its RGB image."""
+    sent: set[str]
+    """The digests of the files written so far. A file with one of them is untouched."""
+    record_sent: Callable[[Iterable[str]], None]
 
-    def write(self, pixels: Pixels, sent: SentFiles) -> bool:
-        """Makes the folder appear whole, or mends it. Says whether it wrote anything.
+    def write(self) -> bool:
+        """Creates the folder atomically, or repairs it. Returns whether it wrote anything.
 
         Missing files are put back, and untouched ones follow a change of editor or classes.
         Any other file may hold someone's edits, and is never written over.
         """
         if self.folder.path.exists():
-            due = self._due(self.folder, sent)
+            due = self._due(self.folder)
             if due:  # some editors save by deleting and writing anew
                 time.sleep(stability.SETTLE_SECONDS)
-            return bool(due) and self._fill(self.folder, pixels, sent)
-        sharing.make_exchange(self.folder.path.parent)
+            return bool(due) and self._fill(self.folder)
+        make_exchange(self.folder.path.parent)
         draft = RoundFolder(self.folder.path.with_name(f".{self.folder.path.name}"))
         shutil.rmtree(draft.path, ignore_errors=True)
-        self._fill(draft, pixels, sent)
+        self._fill(draft)
         if self.folder.path.exists():  # someone put their own copy back meanwhile
             shutil.rmtree(draft.path)
             return False
         draft.path.rename(self.folder.path)
         return True
 
-    def _fill(self, folder: RoundFolder, pixels: Pixels, sent: SentFiles) -> bool:
-        exchange, homes = self.folder.path.parent, [folder, *map(folder.share, self.shares)]
-        for path in (path for home in homes for path in (home.path, home.done)):
+    def _fill(self, folder: RoundFolder) -> bool:
+        exchange, folders = self.folder.path.parent, [folder, *map(folder.share, self.shares)]
+        for path in (path for one in folders for path in (one.path, one.done)):
             if not os.path.lexists(path):  # a link that leads nowhere is reported by the scan
                 path.mkdir()
-                sharing.share(path, exchange)
+                grant_group(path, exchange)
         missing = {path.name: path for path in self._images(folder) if not path.exists()}
-        for name, image in pixels(set(missing)):
+        for name, image in self.read_images(set(missing)):
             save_image(missing[name], image)
-            sharing.share(missing[name], exchange)
-        makers, due = self._makers(folder), self._due(folder, sent)
+            grant_group(missing[name], exchange)
+        makers, due = self._makers(folder), self._due(folder)
         contents = {path: _as_bytes(make()) for path, make in makers.items() if path in due}
-        sent.add(map(digest, contents.values()))
+        self.record_sent(map(digest, contents.values()))
         for path, content in contents.items():
-            if not path.exists() or _is_untouched(path, sent):
+            if not path.exists() or self._is_untouched(path):
                 write_whole(path, content)
-                sharing.share(path, exchange)
+                grant_group(path, exchange)
         return bool(missing or contents)
 
-    def _due(self, folder: RoundFolder, sent: SentFiles) -> set[Path]:
+    def _due(self, folder: RoundFolder) -> set[Path]:
+        """The files and folders that are missing or outdated."""
         makers, readmes = self._makers(folder), [folder.share(a).readme for a in self.shares]
-        drops = [folder.share(annotator).done for annotator in {None, *self.shares}]
+        done_folders = [folder.share(annotator).done for annotator in {None, *self.shares}]
         due = {path for path in [*self._images(folder), *makers] if not path.exists()}
-        due |= {path for path in drops if not os.path.lexists(path)}
+        due |= {path for path in done_folders if not os.path.lexists(path)}
         # A README names the editor and the classes, so it tells whether they have changed.
         if any(
-            _is_untouched(path, sent) and path.read_bytes() != _as_bytes(makers[path]())
+            self._is_untouched(path) and path.read_bytes() != _as_bytes(makers[path]())
             for path in readmes
         ):
-            due |= {path for path in makers if _is_untouched(path, sent)}
+            due |= {path for path in makers if self._is_untouched(path)}
         return due
+
+    def _is_untouched(self, path: Path) -> bool:
+        try:
+            return digest(path.read_bytes()) in self.sent
+        except OSError:
+            return False
 
     def _images(self, folder: RoundFolder) -> list[Path]:
         return [
@@ -103,15 +104,15 @@ class Request:
         ]
 
     def _makers(self, folder: RoundFolder) -> _Makers:
-        """For every file but the images."""
+        """A function that makes the content, for every file but the images."""
         makers: _Makers = {}
         if None not in self.shares:
-            pictures = [
+            images = [
                 replace(image, file_name=f"{annotator}/{image.file_name}")
                 for annotator, share in self.shares.items()
                 for image in share.pictures
             ]
-            whole = replace(next(iter(self.shares.values())), pictures=pictures)
+            whole = replace(next(iter(self.shares.values())), pictures=images)
             makers[folder.request] = partial(_coco, whole)
             makers[folder.readme] = partial(instructions.for_team, list(map(str, self.shares)))
         for annotator, share in self.shares.items():
@@ -154,19 +155,12 @@ def _coco(request: Document, polygons: bool = False) -> str:
     return "".join(coco.lines(request, polygons))
 
 
-def _cvat_zip(request: Document, pictures: Path) -> bytes:
+def _cvat_zip(request: Document, folder: Path) -> bytes:
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("annotations/instances_default.json", _coco(request))
         for image in request.pictures:
-            archive.write(pictures / image.file_name, f"images/default/{image.file_name}")
+            archive.write(folder / image.file_name, f"images/default/{image.file_name}")
     return buffer.getvalue()
-
-
-def _is_untouched(path: Path, sent: SentFiles) -> bool:
-    try:
-        return digest(path.read_bytes()) in sent
-    except OSError:
-        return False
 
 
 def _as_bytes(content: str | bytes) -> bytes:

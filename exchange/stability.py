@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SETTLE_SECONDS = 1.0
-PATIENCE_SECONDS = 60.0
+TIMEOUT_SECONDS = 60.0
 
 
 class Signature(NamedTuple):
@@ -28,7 +28,7 @@ def signature(path: Path) -> Signature | None:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except PermissionError:  # its folder is closed to us, as reading it will report
+    except PermissionError:  # reading the file will report this
         return Signature(0, 0, 0, 0)
     return Signature(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
@@ -36,16 +36,16 @@ def signature(path: Path) -> Signature | None:
 def wait_until_stable(paths: Iterable[Path]) -> dict[Path, Signature]:
     """The files that have stopped changing, oldest first. Fresh ones are waited for.
 
-    A file that vanishes, or still changes after `PATIENCE_SECONDS`, is left out.
+    A file that vanishes, or still changes after `TIMEOUT_SECONDS`, is left out.
     """
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     stable: dict[Path, Signature] = {}
     earlier: dict[Path, Signature | None] = dict.fromkeys(paths)
     while True:
         moving: dict[Path, Signature | None] = {}
         for path, before in earlier.items():
             now = signature(path)
-            # Looking twice also settles a file whose server's clock runs ahead of ours.
+            # Comparing two polls also works where the file server's clock is ahead of ours.
             if now and (now == before or now.quiet_seconds >= SETTLE_SECONDS):
                 stable[path] = now
             elif now:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from exchange import archives, clutter, limits
-from exchange.companions import around, class_lists, is_loose_class_list, is_round
+from exchange.companions import class_lists, companions_near, is_loose_class_list, is_round
 from exchange.errors import BadFile
 from exchange.files import digest
 from exchange.names import names_a_frame
@@ -20,13 +20,13 @@ class Submission:
     name: str
     content: bytes
     home: Path | None = field(default=None, compare=False)
-    """The folder or archive on this machine that the paths of its files start from."""
+    """The folder or archive on this machine that the paths of its files are relative to."""
     images: tuple[PurePosixPath, ...] = field(default=(), compare=False)
-    """Those of a folder, which are not zipped."""
+    """The paths of a folder's images, which are left out of the zip."""
 
     @classmethod
     def read(cls, path: Path, largest: int = limits.MAX_LABEL_BYTES) -> "Submission":
-        """With the class list that a text file needs, so that the parcel can be kept alone.
+        """With the class list that a text file needs, so that its copy is self-contained.
 
         A label file of more than `largest` bytes is refused unread.
         """
@@ -47,14 +47,14 @@ class Submission:
         except PermissionError as error:
             what = "it" if error.filename in (str(path), str(_absolute(path))) else error.filename
             raise BadFile(
-                f"no permission to read {what}. Its owner can run chmod -R g+rX on it."
+                f"no permission to read {what}.", "Its owner can run chmod -R g+rX on it."
             ) from error
         except OSError as error:
-            raise BadFile(f"cannot be read ({error.strerror}). Check the path.") from error
+            raise BadFile(f"cannot be read ({error.strerror}).", "Check the path.") from error
 
     @property
     def is_zip(self) -> bool:
-        """Or any other archive."""
+        """True for any kind of archive."""
         return archives.is_archive(self.content)
 
     def digest(self) -> str:
@@ -71,14 +71,14 @@ class Submission:
             unpacker = archives.Unpacker(largest, list(self.images))
             return list(unpacker.files(self.content, PurePosixPath(self.name))), unpacker.images
         if len(self.content) > largest:
-            raise BadFile(archives.too_large(largest))
+            raise archives.too_large(largest)
         return [(PurePosixPath(self.name), self.content)], []
 
 
 def companions(path: Path) -> list[Path]:
     """The files that a loose text file, or a zip of them with no class list, is read with."""
     if path.suffix.lower() == ".txt":
-        return [other for other in around(path.parent) if other != _absolute(path)]
+        return [other for other in companions_near(path.parent) if other != _absolute(path)]
     if path.suffix.lower() == ".zip" and not is_round(path.parent):
         lists = class_lists(_absolute(path).parent)
         return lists if lists and _lacks_class_list(path) else []
@@ -102,13 +102,13 @@ def _in_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     files = [file for file in found if not clutter.is_clutter(file.name)]
     for file in files:
         if not file.exists():
-            raise BadFile(f"{file} is a link to something that is not there. Mend or remove it.")
+            raise BadFile(f"{file} is a link to something that is not there.", "Fix or remove it.")
     files = list(filter(Path.is_file, files))
     if any(file.suffix.lower() == ".txt" for file in files):
         has_list = any(map(is_loose_class_list, files))
         files += [
             other
-            for other in around(folder)
+            for other in companions_near(folder)
             if other.parent != _absolute(folder)
             and not (has_list and clutter.names_a_class_list(other.name))
         ]
@@ -133,15 +133,14 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _check_sizes(files: list[Path], named: Path, largest: int) -> None:
     if len(files) > limits.MAX_MEMBERS:
-        raise BadFile(f"it has more than {limits.MAX_MEMBERS} files. Submit it in parts.")
+        raise BadFile(f"it has more than {limits.MAX_MEMBERS} files.", "Submit it in parts.")
     sizes = {file: file.stat().st_size for file in files}
     if sum(sizes.values()) > limits.MAX_FILE_BYTES:
-        raise BadFile(archives.too_large(limits.MAX_FILE_BYTES))
+        raise archives.too_large(limits.MAX_FILE_BYTES)
     for file in (file for file in files if sizes[file] > largest):
         with file.open("rb") as opened:
             if not archives.is_archive(opened.read(archives.HEAD_BYTES)):
-                where = "" if file == named else f"in {file}: "
-                raise BadFile(where + archives.too_large(largest))
+                raise archives.too_large(largest, "" if file == named else f"in {file}: ")
 
 
 def _zip(files: list[Path], top: Path) -> bytes:
@@ -153,7 +152,7 @@ def _zip(files: list[Path], top: Path) -> bytes:
 
 
 def _entry(file: Path, top: Path) -> str:
-    """What was named is read even if it lies in a hidden folder."""
+    """A path that the user named is read even if it lies in a hidden folder."""
     *folders, name = file.parts[len(top.parts) - 1 :]
     return "/".join([*(f.lstrip(".~") for f in folders), name]).encode(errors="replace").decode()
 

@@ -15,36 +15,30 @@ def end(timeline: Timeline) -> int:
     return 1 + max(last, timeline.frames[-1] if timeline.frames else -1)
 
 
-def shifted(timeline: Timeline, by: int) -> Timeline:
-    """For boxes that last a frame each."""
-    boxes = timeline.image.boxes
-    return replace(timeline, image=replace(timeline.image, boxes=boxes.but(frame=boxes.frame + by)))
-
-
-def stretched(timeline: Timeline, ratio: float) -> Timeline:
+def resampled(timeline: Timeline, ratio: float) -> Timeline:
     """For a video that has `ratio` times as many frames as its editor counted."""
-    boxes, until, drift = timeline.image.boxes, timeline.until, timeline.drift
-    assert until is not None and drift is not None
+    boxes, until, velocity = timeline.image.boxes, timeline.until, timeline.velocity
+    assert until is not None and velocity is not None
     starts, stops = (np.round(at * ratio).astype(int) for at in (boxes.frame, until))
-    # Of a track's key frames that fall on one frame, the last stands.
-    stands = (np.diff(starts, append=-1) != 0) | (np.diff(boxes.track, append=-1) != 0)
-    stops = np.maximum(stops, starts + stands)
+    # Where several key frames of a track fall on one frame, the last is used.
+    is_last = (np.diff(starts, append=-1) != 0) | (np.diff(boxes.track, append=-1) != 0)
+    stops = np.maximum(stops, starts + is_last)
     image = replace(timeline.image, boxes=boxes.but(frame=starts))
-    return replace(timeline, image=image, frames=None, until=stops, drift=drift / ratio)
+    return replace(timeline, image=image, frames=None, until=stops, velocity=velocity / ratio)
 
 
 def cut(timeline: Timeline, length: int) -> Timeline:
     """For an editor that may count a frame more than there are."""
-    boxes, until, drift = timeline.image.boxes, timeline.until, timeline.drift
-    assert until is not None and drift is not None
+    boxes, until, velocity = timeline.image.boxes, timeline.until, timeline.velocity
+    assert until is not None and velocity is not None
     kept = boxes.frame < length
     image = replace(timeline.image, boxes=boxes[kept])
     frames = range(min(length, len(timeline.frames or range(length))))
-    return replace(timeline, image=image, frames=frames, until=until[kept], drift=drift[kept])
+    return replace(timeline, image=image, frames=frames, until=until[kept], velocity=velocity[kept])
 
 
-def pictures(timeline: Timeline, length: int) -> list[ImageLabels]:
-    """For the frames that it speaks of, among the first `length`."""
+def images(timeline: Timeline, length: int) -> list[ImageLabels]:
+    """For the frames that it covers, among the first `length`."""
     frames = range(length) if timeline.frames is None else timeline.frames
     wanted = np.zeros(length, bool)
     wanted[frames.start : frames.stop : frames.step] = True
@@ -53,23 +47,18 @@ def pictures(timeline: Timeline, length: int) -> list[ImageLabels]:
     for gap in timeline.gaps:
         wanted[gap.start : gap.stop] = False
     listed = np.flatnonzero(wanted).tolist()
-    boxes = _unrolled(timeline, min(length, max(listed, default=-1) + 1))
+    boxes = _per_frame(timeline, min(length, max(listed, default=-1) + 1))
     by_frame = boxes[np.argsort(boxes.frame, kind="stable")].on_frames(listed)
-    first = timeline.first_frame or 0
+    image, first = timeline.image, timeline.first_frame or 0
     return [
-        replace(
-            timeline.image,
-            file_name=f"frame {at + first}",
-            boxes=own.but(frame=0),
-            frame_index=at,
-        )
+        replace(image, file_name=f"frame {at + first}", boxes=own.but(frame=0), frame_index=at)
         for at, own in by_frame.items()
     ]
 
 
-def _unrolled(timeline: Timeline, length: int) -> Boxes:
+def _per_frame(timeline: Timeline, length: int) -> Boxes:
     """A box for each frame that a box lasts."""
-    boxes = timeline.image.boxes
+    boxes, velocity = timeline.image.boxes, timeline.velocity
     if timeline.until is None:
         return boxes
     starts, stops = boxes.frame.clip(max=length), timeline.until.clip(max=length)
@@ -79,4 +68,4 @@ def _unrolled(timeline: Timeline, length: int) -> Boxes:
     rows = np.repeat(np.arange(len(boxes)), spans)
     steps = np.arange(len(rows)) - np.repeat(spans.cumsum() - spans, spans)
     found = boxes[rows].but(frame=starts[rows] + steps)
-    return found if timeline.drift is None else found.moved(timeline.drift[rows] * steps[:, None])
+    return found if velocity is None else found.moved(velocity[rows] * steps[:, None])

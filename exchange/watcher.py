@@ -1,4 +1,4 @@
-"""Sleeping until the exchange folder is worth another scan."""
+"""Waiting for a change in the exchange folder."""
 
 import contextlib
 import threading
@@ -12,31 +12,31 @@ from watchdog.observers import Observer
 _WRITES = {"created", "modified", "moved", "deleted"}
 
 
-class _Bell(FileSystemEventHandler):
+class _ChangeHandler(FileSystemEventHandler):
     def __init__(self) -> None:
-        self.rung = threading.Event()
+        self.changed = threading.Event()
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         if event.event_type in _WRITES:
-            self.rung.set()
+            self.changed.set()
 
 
 @contextlib.contextmanager
 def watching(folder: Path) -> Iterator[Callable[[float], bool]]:
     """Yields `wait(seconds)`, which returns early, and true, if something under `folder` changed.
 
-    Events are only a short cut. Network mounts send none, a folder that was deleted and made
+    Events are only an optimisation. Network mounts send none, a folder that was deleted and made
     again sends none, and the system may have no watches left: the timeout covers them all.
     """
-    bell, observer = _Bell(), Observer()
+    handler, observer = _ChangeHandler(), Observer()
 
     def wait(seconds: float) -> bool:
-        rung = bell.rung.wait(seconds)
-        bell.rung.clear()
-        return rung
+        changed = handler.changed.wait(seconds)
+        handler.changed.clear()
+        return changed
 
     with contextlib.suppress(OSError):
-        observer.schedule(bell, str(folder), recursive=True)
+        observer.schedule(handler, str(folder), recursive=True)
         observer.start()
     try:
         yield wait

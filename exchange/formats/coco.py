@@ -14,18 +14,12 @@ from exchange.errors import BadFile, IsaError
 from exchange.files import write_lines
 from exchange.formats import masks
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Corners, around, check_count, shapes_of, turned
-from exchange.formats.values import MEND, Count, Entry, Pixels, Score, Track, is_yes, validated
+from exchange.formats.shapes import Collector, Corners, around, check_count, rotated, shapes_of
+from exchange.formats.values import FIX, Count, Entry, Pixels, Score, Track, is_yes, validated
 
 _IMAGE_KEYS = (
-    "file_name",
-    "width",
-    "height",
-    "source",
-    "frame_index",
-    "origin",
-    "annotator",
-    "reason",
+    *("file_name", "width", "height"),
+    *("source", "frame_index", "origin", "annotator", "reason"),
 )
 
 
@@ -97,11 +91,11 @@ class _Annotation(_Attributes):
         return bool(self.iscrowd) or is_yes(self.ignore)
 
     def corners(self) -> Corners | None:
-        """CVAT gives a turned box unturned, with its angle in degrees."""
+        """CVAT gives a rotated box unrotated, with its angle in degrees."""
         if self.bbox and any(self.bbox):
             x, y, width, height = self.bbox
             angle = (self.attributes and self.attributes.rotation) or self.rotation
-            return turned(around([x, y, x + width, y + height]), angle or 0)
+            return rotated(around([x, y, x + width, y + height]), angle or 0)
         if self.is_mask:
             return masks.corners(validated(masks.Mask, self.segmentation, "COCO"))
         parts = self.segmentation if isinstance(self.segmentation, list) else []
@@ -130,8 +124,8 @@ def recognises(file: LabelFile) -> bool:
 def read(file: LabelFile) -> Document:
     if isinstance(file.json, list):
         raise BadFile(
-            "it is a COCO results list, which gives images and classes only by their ids. Put it "
-            "in the place of `annotations` in a copy of the COCO file that the detector ran on."
+            "it is a COCO results list, which gives images and classes only by their ids.",
+            "Use it as the `annotations` in a copy of the COCO file that the detector ran on.",
         )
     _check_counts(file.json.get("annotations"))
     data = validated(_File, file.json, "COCO")
@@ -144,25 +138,23 @@ def read(file: LabelFile) -> Document:
     for number, box in enumerate(data.annotations):
         for key, known in (("image_id", found), ("category_id", labels)):
             if getattr(box, key) not in known:
-                raise BadFile(
-                    f"annotations[{number}] has {key} {getattr(box, key)[:40]}, "
-                    f"which the file does not list. {MEND}"
-                )
+                entry = f"annotations[{number}] has {key} {getattr(box, key)[:40]}"
+                raise BadFile(f"{entry}, which the file does not list.", FIX)
         if not categories[box.category_id].name.strip():
-            raise BadFile(f"the class of annotations[{number}] has no name. {MEND}")
+            raise BadFile(f"the class of annotations[{number}] has no name.", FIX)
         if corners := box.corners():
             found[box.image_id].append((box, corners))
         elif box.keypoints:
-            collector.pass_over("keypoints", images[box.image_id].file_name)
+            collector.skip_shape("keypoints", images[box.image_id].file_name)
         else:
-            raise BadFile(f"annotations[{number}] has neither a bbox nor a polygon. {MEND}")
+            raise BadFile(f"annotations[{number}] has neither a bbox nor a polygon.", FIX)
     if data.annotations and all(
         box.is_mask and box.iscrowd and not box.attributes for box in data.annotations
     ):
         raise BadFile(
-            "all that it has are masks with `iscrowd` 1. That marks an ignore region, but some "
-            'editors set it on every mask. Set it to 0 on objects, and put "ignore": 1 in its '
-            "place on true ignore regions."
+            "all of its annotations are masks with `iscrowd` 1, which marks an ignore region, "
+            "but some editors set it on every mask.",
+            'Set it to 0 on objects, and put "ignore": 1 in its place on true ignore regions.',
         )
     info = data.info if isinstance(data.info, dict) else {}
     session = info.get("isa_session")
@@ -179,7 +171,7 @@ def load(path: Path) -> Document:
     try:
         file = LabelFile(PurePosixPath(path.name), path.read_bytes())
         if not recognises(file):
-            raise BadFile("not a COCO file. Name a JSON file with `images` and `annotations`.")
+            raise BadFile("not a COCO file.", "Name a JSON file with `images` and `annotations`.")
         return read(file)
     except BadFile as error:
         raise IsaError(f"{path}: {error}") from error
@@ -220,14 +212,14 @@ def _check_counts(annotations: Any) -> None:
 def _check_no_boxes_elsewhere(data: dict[str, Any]) -> None:
     """Boxes under a key of another name must not be read as empty images."""
     if '"bbox"' in json.dumps(data):
-        raise BadFile(f"not a valid COCO file (its boxes are not under `annotations`). {MEND}")
+        raise BadFile("not a valid COCO file (its boxes are not under `annotations`).", FIX)
 
 
 def _by_id(entries: list[Any], kind: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for entry in entries:
         if found.setdefault(entry.id, entry) != entry:
-            raise BadFile(f"two different {kind} have the id {entry.id[:40]}. {MEND}")
+            raise BadFile(f"two different {kind} have the id {entry.id[:40]}.", FIX)
     return found
 
 
@@ -256,8 +248,8 @@ def _list(key: str, entries: Iterable[dict[str, Any]]) -> Iterator[str]:
     yield "\n]"
 
 
-def _images(pictures: list[ImageLabels]) -> Iterator[dict[str, Any]]:
-    for number, image in enumerate(pictures, 1):
+def _images(images: list[ImageLabels]) -> Iterator[dict[str, Any]]:
+    for number, image in enumerate(images, 1):
         yield {"id": number} | {k: v for k in _IMAGE_KEYS if (v := getattr(image, k)) is not None}
 
 

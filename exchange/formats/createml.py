@@ -7,7 +7,7 @@ from pydantic import Field, RootModel
 from exchange.document import Document, ImageLabels
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, centred
-from exchange.formats.values import Entry, OnePicture, Pixels, is_yes, validated
+from exchange.formats.values import Capped, Entry, Pixels, is_yes, validated
 
 
 class _Place(Entry):
@@ -24,7 +24,7 @@ class _Box(Entry):
 
 class _Image(Entry):
     image: str
-    annotations: Annotated[list[_Box], OnePicture]
+    annotations: Annotated[list[_Box], Capped]
     verified: Any = None
 
 
@@ -38,13 +38,12 @@ def recognises(file: LabelFile) -> bool:
 
 
 def read(file: LabelFile) -> Document:
-    collector, pictures = Collector(), []
-    images = validated(_File, file.json, "Create ML").root
-    field = "image" if len(images) == 1 else None
-    for image in images:
+    collector, images = Collector(), []
+    entries = validated(_File, file.json, "Create ML").root
+    field = "image" if len(entries) == 1 else None
+    for image in entries:
         shapes = [Shape(b.label, centred(**dict(b.coordinates))) for b in image.annotations]
         boxes = collector.boxes(shapes, image.image)
-        pictures.append(
-            ImageLabels(image.image, boxes, marked=is_yes(image.verified), name_field=field)
-        )
-    return Document(collector.classes, pictures)
+        marked = is_yes(image.verified)
+        images.append(ImageLabels(image.image, boxes, marked=marked, name_field=field))
+    return collector.document(images)

@@ -9,16 +9,8 @@ from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats import cvat_tracks
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import (
-    Collector,
-    Corners,
-    Shape,
-    around,
-    check_count,
-    ellipse,
-    turned,
-)
-from exchange.formats.values import MEND, is_yes, number, size, track
+from exchange.formats.shapes import Collector, Corners, Shape, around, check_count, ellipse, rotated
+from exchange.formats.values import FIX, is_yes, number, size, track
 
 CORNERS = ("xtl", "ytl", "xbr", "ybr")
 CROWD = "iscrowd"
@@ -33,13 +25,11 @@ def read(file: LabelFile) -> Document:
     root, collector = file.xml, Collector()
     assert root is not None
     videos = cvat_tracks.videos(root)
-    pictures = [_image(image, videos, collector) for image in root.iterfind("image")]
-    if pictures and root.find("track") is not None:
-        raise BadFile("it has both images and tracks. Export it as CVAT for images.")
-    tasks = [] if pictures else cvat_tracks.timelines(root, collector, _shape)
-    return Document(
-        collector.classes, pictures, other_shapes=collector.other_shapes, timelines=tasks
-    )
+    images = [_image(image, videos, collector) for image in root.iterfind("image")]
+    if images and root.find("track") is not None:
+        raise BadFile("it has both images and tracks.", "Export it as CVAT for images.")
+    tasks = [] if images else cvat_tracks.timelines(root, collector, _shape)
+    return collector.document(images, timelines=tasks)
 
 
 def _image(
@@ -65,7 +55,7 @@ def _shape(entry: Element, label: str, where: str, collector: Collector) -> Shap
         return None
     corners = _corners(entry, where)
     if corners is None:
-        collector.pass_over(entry.tag, where)
+        collector.skip_shape(entry.tag, where)
         return None
     extra = {a.get("name"): a.text for a in entry.iterfind("attribute")}
     return Shape(label, corners, track(extra.get("track_id", NO_TRACK)), is_yes(extra.get(CROWD)))
@@ -77,7 +67,7 @@ def _corners(entry: Element, where: str) -> Corners | None:
 
     (angle,) = values("rotation") if entry.get("rotation") else (0.0,)
     if entry.tag == "box":
-        return turned(around(values(*CORNERS)), angle)
+        return rotated(around(values(*CORNERS)), angle)
     if entry.tag == "ellipse":
         x, y, rx, ry = values("cx", "cy", "rx", "ry")
         return ellipse(x, y, rx, ry, angle)
@@ -87,6 +77,6 @@ def _corners(entry: Element, where: str) -> Corners | None:
     if entry.tag == "polygon":
         parts = re.split("[,;]", entry.get("points", "").strip("; "))
         if len(parts) % 2:
-            raise BadFile(f"a polygon on {where} has half a point. {MEND}")
+            raise BadFile(f"a polygon on {where} has half a point.", FIX)
         return around([number(part, f"a point of a polygon on {where}") for part in parts])
     return None

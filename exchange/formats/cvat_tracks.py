@@ -12,7 +12,7 @@ from exchange.boxes import Array
 from exchange.document import ImageLabels, Timeline
 from exchange.errors import BadFile
 from exchange.formats.shapes import Collector, Shape, check_frames
-from exchange.formats.values import MEND, count, size, track
+from exchange.formats.values import FIX, count, size, track
 
 ReadShape = Callable[[Element, str, str, Collector], Shape | None]
 _Steps = list[tuple[int, Shape | None]]
@@ -32,19 +32,19 @@ def timelines(root: Element, collector: Collector, read_shape: ReadShape) -> lis
         if steps:
             task = entry.get("task_id") if len(tasks) > 1 else None
             tracks[task].append(sorted(steps, key=lambda step: step[0]))
-    is_cvats = root.find("meta/dumped") is not None
+    by_cvat = root.find("meta/dumped") is not None
     if len(tasks) < 2:
         meta = next(iter([*tasks, *root.iterfind("meta/*[size]")]), Element("task"))
         whole = tasks[0] if tasks else next(root.iterfind("meta"), meta)
-        return [_timeline(meta, whole, tracks[None], collector, is_cvats)]
+        return [_timeline(meta, whole, tracks[None], collector, by_cvat)]
     found = []
     for meta, offset in zip(tasks, _offsets(tasks), strict=True):
         own = tracks.pop(meta.findtext("id"), [])
         offset = offset if all(steps[0][0] >= offset for steps in own) else 0
         own = [[(frame - offset, shape) for frame, shape in steps] for steps in own]
-        found.append(_timeline(meta, meta, own, collector, is_cvats))
+        found.append(_timeline(meta, meta, own, collector, by_cvat))
     if tracks:
-        raise BadFile(f"it has a track that belongs to none of the project's tasks. {MEND}")
+        raise BadFile("it has a track that belongs to none of the project's tasks.", FIX)
     return found
 
 
@@ -66,7 +66,7 @@ def _offsets(tasks: list[Element]) -> Iterator[int]:
 
 
 def _timeline(
-    meta: Element, whole: Element, tracks: list[_Steps], collector: Collector, is_cvats: bool
+    meta: Element, whole: Element, tracks: list[_Steps], collector: Collector, by_cvat: bool
 ) -> Timeline:
     """`whole` holds the source and the size, which a job's export has outside of its `meta`."""
     listed = _listed_frames(meta)
@@ -77,14 +77,14 @@ def _timeline(
     # CVAT shows a track until it is outside, but leaves the frames that were deleted out of it.
     unended = [steps[-1] for steps in tracks if steps[-1][1]]
     held = [frame for frame, _ in unended if frame < last]
-    doubt = None
+    ambiguity = None
     if listed and last < listed[-1] and len(held) < len(unended):
         gaps.append(range(last + 1, listed.stop))
-        if not is_cvats:
-            doubt = (
+        if not by_cvat:
+            ambiguity = BadFile(
                 f"a track stops on frame {last} and never ends, so either its box stays to frame "
-                f"{listed[-1]} or those frames were deleted. Load the file into CVAT and export it "
-                "again, or add --empty skip to leave those frames unreviewed."
+                f"{listed[-1]} or those frames were deleted.",
+                "Export it again from CVAT, or add --empty skip to leave those frames unreviewed.",
             )
     frames, shapes, until = [], [], []
     for steps in tracks:
@@ -104,7 +104,7 @@ def _timeline(
         listed,
         np.array(until, int) if held and listed else None,
         gaps=tuple(gaps),
-        doubt=doubt,
+        ambiguity=ambiguity,
         of_images=meta.findtext("mode") == "annotation",
     )
 
@@ -118,7 +118,8 @@ def _deleted_frames(tracks: list[_Steps], given: Array, listed: range) -> list[r
                 if not listed or given[given.searchsorted(frame, "right")] < later:
                     raise BadFile(
                         f"track {shape.track} jumps to frame {later} without ending, so the boxes "
-                        "between are missing. Load it into CVAT and export it again, or use COCO."
+                        "between are missing.",
+                        "Load it into CVAT and export it again, or use COCO.",
                     )
                 gaps.add(range(frame + 1, later))
     return list(gaps)

@@ -29,7 +29,7 @@ def images_lines(document: Document) -> Iterator[str]:
 def video_lines(document: Document, frames: int) -> Iterator[str]:
     """`document` lists frames of one clip, in order, and the clip has `frames` in all.
 
-    CVAT shows a track on every later frame until a box says `outside`, so each stretch of a
+    CVAT shows a track on every later frame until a box says `outside`, so each segment of a
     track gets one after its end.
     """
     tracks: dict[tuple[int, str], dict[int, Shape]] = defaultdict(dict)

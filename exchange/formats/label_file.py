@@ -18,12 +18,12 @@ from exchange.limits import MAX_NESTING
 
 T = TypeVar("T")
 
-_AGAIN = "Save or copy the file again, or mend it there."
-_TOO_DEEP = f"it is nested too deeply: the limit is {MAX_NESTING} levels. Export it again."
+_AGAIN = "Save or copy the file again, or fix it by hand."
+_TOO_DEEP = f"it is nested too deeply: the limit is {MAX_NESTING} levels.", "Export it again."
 
 
-class Surroundings:
-    """The files of one parcel, which are evidence for how each of them is to be read."""
+class FileSet:
+    """All the files of a submission. How one is read may depend on the others."""
 
     def __init__(self) -> None:
         self.labels: list[LabelFile] = []
@@ -44,8 +44,8 @@ class Surroundings:
         else:
             self._others[path.parent, path.name.lower()] = file
 
-    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
-        """`work(self, *arguments)`, which thousands of files may ask for."""
+    def cached(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """`work(self, *arguments)`, computed once for the thousands of files that may need it."""
         if (key := (work, *arguments)) not in self._known:
             self._known[key] = work(self, *arguments)
         return cast(T, self._known[key])
@@ -60,7 +60,7 @@ class Surroundings:
         for above in folders:
             if above in self.class_lists:
                 return self.class_lists[above]
-        taken = self.once(Surroundings._above_labels)
+        taken = self.cached(FileSet._above_labels)
         return [
             file
             for home, files in self.class_lists.items()
@@ -81,11 +81,11 @@ class LabelFile:
     path: PurePosixPath
     """Within its archive, or its bare name."""
     content: bytes
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    submitted: FileSet = field(default_factory=FileSet)
 
     def companion(self, name: str) -> "LabelFile | None":
         """The nearest with this name, beside the file or above it."""
-        return self.surroundings.once(Surroundings.nearest, self.path.parent, name)
+        return self.submitted.cached(FileSet.nearest, self.path.parent, name)
 
     @cached_property
     def text(self) -> str:
@@ -93,7 +93,7 @@ class LabelFile:
             return self.content.decode(json.detect_encoding(self.content))
         except UnicodeDecodeError as error:
             raise BadFile(
-                "it is not text in UTF-8, or is cut off. Save it again, in UTF-8."
+                "it is not text in UTF-8, or is cut off.", "Save it again, in UTF-8."
             ) from error
 
     @cached_property
@@ -115,8 +115,8 @@ class LabelFile:
             return from_json(self.text)
         except ValueError as error:
             if "recursion limit" in str(error):
-                raise BadFile(_TOO_DEEP) from error
-            raise BadFile(f"the JSON is cut off or invalid ({error}). {_AGAIN}") from error
+                raise BadFile(*_TOO_DEEP) from error
+            raise BadFile(f"the JSON is cut off or invalid ({error}).", _AGAIN) from error
 
     @cached_property
     def xml(self) -> Element | None:
@@ -125,15 +125,15 @@ class LabelFile:
             return None
         text = self.text.lstrip()
         if "<!DOCTYPE" in text:  # the one place where entities can be declared
-            raise BadFile("the XML has a DOCTYPE, and entities are never expanded. Remove it.")
+            raise BadFile("the XML has a DOCTYPE, and entities are never expanded.", "Remove it.")
         if "<![CDATA[" not in text:  # makesense writes names such as R&D as they are
             text = re.sub(r"&(?![\w#]+;)", "&amp;", text)
         try:
             level = [root := fromstring(text)]
         except ParseError as error:
-            raise BadFile(f"the XML is cut off or invalid ({error}). {_AGAIN}") from error
+            raise BadFile(f"the XML is cut off or invalid ({error}).", _AGAIN) from error
         for _ in range(MAX_NESTING):
             level = list(chain.from_iterable(level))
         if level:
-            raise BadFile(_TOO_DEEP)
+            raise BadFile(*_TOO_DEEP)
         return root

@@ -22,25 +22,20 @@ from exchange.formats.shapes import (
     around,
     check_frames,
     ellipse,
+    rotated,
     shapes_of,
-    turned,
 )
-from exchange.formats.values import MEND, Count, Entry, OnePicture, Pixels, validated
+from exchange.formats.values import FIX, Capped, Count, Entry, Pixels, validated
 from exchange.limits import MAX_FRAMES
 from exchange.names import class_key, names_a_frame
 
 _LOCAL_FILES = "/data/local-files/?d="
 _WITH_BOX = ("rectangle", "polygon", "ellipse")
+_NonNegative = Annotated[Pixels, Field(ge=0)]
 _TRACK = "videorectangle"
 _NOT_DRAWN = (
-    "labels",
-    "choices",
-    "textarea",
-    "rating",
-    "number",
-    "taxonomy",
-    "datetime",
-    "relation",
+    *("labels", "choices", "taxonomy", "relation"),
+    *("textarea", "rating", "number", "datetime"),
 )
 
 
@@ -55,14 +50,14 @@ class _Place(Entry):
 class _KeyFrame(_Place):
     frame: Annotated[Count, Field(ge=1)]
     enabled: bool = True
-    time: Pixels | None = None
+    time: _NonNegative | None = None
 
 
 class _Value(_Place):
     points: list[tuple[Pixels, Pixels]] = Field(default_factory=list, fail_fast=True)
     sequence: list[_KeyFrame] = Field(default_factory=list, fail_fast=True)
-    framesCount: Pixels | None = None
-    duration: Pixels | None = None
+    framesCount: _NonNegative | None = None
+    duration: _NonNegative | None = None
     labels: list[str] = Field(
         default_factory=list,
         validation_alias=AliasChoices(
@@ -79,31 +74,27 @@ class _Region(Entry):
     original_height: Count | None = None
 
     def percent(self, name: str, at: _KeyFrame | None = None) -> Corners:
-        """Turning is done in pixels: a percent is not as wide as it is high."""
+        """Rotates in pixels, since a percent of the width is not a percent of the height."""
         value = at or self.value
         if len(self.value.points) >= 2:
             return around([part for point in self.value.points for part in point])
         if value.x is None or value.y is None or value.width is None or value.height is None:
-            raise BadFile(f"a region on {name} lacks its place or its size. {MEND}")
+            raise BadFile(f"a region on {name} lacks its place or its size.", FIX)
         if value.rotation and not (self.original_width and self.original_height):
-            raise BadFile(f"a turned region on {name} lacks the image's size. {MEND}")
+            raise BadFile(f"a rotated region on {name} lacks the image's size.", FIX)
         wide, high = self.original_width or 1, self.original_height or 1
-        x, y, width, height = (
-            value.x * wide,
-            value.y * high,
-            value.width * wide,
-            value.height * high,
-        )
+        x, y = value.x * wide, value.y * high
+        width, height = value.width * wide, value.height * high
         if self.type.startswith("ellipse"):
             x1, y1, x2, y2 = ellipse(x, y, width, height, value.rotation or 0)
         else:
             box = around([x, y, x + width, y + height])
-            x1, y1, x2, y2 = turned(box, value.rotation or 0, about=(x, y))
+            x1, y1, x2, y2 = rotated(box, value.rotation or 0, about=(x, y))
         return x1 / wide, y1 / high, x2 / wide, y2 / high
 
 
 class _Annotation(Entry):
-    result: Annotated[list[_Region], OnePicture] | None
+    result: Annotated[list[_Region], Capped] | None
     was_cancelled: bool | None = Field(
         None, validation_alias=AliasChoices("was_cancelled", "skipped")
     )
@@ -124,11 +115,8 @@ class _Task(Entry):
 
     def image(self) -> str:
         """The labeling config decides under which key the image's address is."""
-        texts = [
-            v
-            for v in (self.data.get("image"), self.data.get("video"), *self.data.values())
-            if isinstance(v, str)
-        ]
+        values = self.data.get("image"), self.data.get("video"), *self.data.values()
+        texts = [value for value in values if isinstance(value, str)]
         address = next(filter(names_a_frame, texts), texts[0] if texts else "")
         return unquote(address.split("?d=")[-1].split("?")[0])
 
@@ -145,7 +133,7 @@ def recognises(file: LabelFile) -> bool:
 def read(file: LabelFile) -> Document:
     """Only what was submitted. Predictions, drafts, and skipped or unopened tasks are absent."""
     tasks = validated(_File, _tasks(file.json), "Label Studio").root
-    collector, pictures, timelines = Collector(), [], []
+    collector, images, timelines = Collector(), [], []
     for task in tasks:
         name = task.image()
         for answer in task.annotations:
@@ -158,16 +146,10 @@ def read(file: LabelFile) -> Document:
             else:
                 drawn = _labelled(regions, _WITH_BOX, name, collector)
                 shapes = [Shape(label, region.percent(name)) for region, label in drawn]
-                pictures.append(replace(image, boxes=collector.boxes(shapes, name), marked=True))
+                images.append(replace(image, boxes=collector.boxes(shapes, name), marked=True))
     sessions = {str(task.data["isa_session"]) for task in tasks if "isa_session" in task.data}
     session = "+".join(sorted(sessions)) or None
-    return Document(
-        collector.classes,
-        pictures,
-        session,
-        other_shapes=collector.other_shapes,
-        timelines=timelines,
-    )
+    return collector.document(images, session=session, timelines=timelines)
 
 
 def tasks_text(document: Document, folder: str) -> str:
@@ -194,7 +176,7 @@ def tasks_text(document: Document, folder: str) -> str:
 
 
 def config_text(classes: list[str]) -> str:
-    """Turning is off, because Label Studio's COCO export gets a turned box wrong."""
+    """Rotation is off, because Label Studio's COCO export gets a rotated box wrong."""
     labels = "".join(f"    <Label value={quoteattr(name)}/>\n" for name in classes)
     return (
         '<View>\n  <Image name="image" value="$image" zoom="true" zoomControl="true"/>\n'
@@ -219,16 +201,16 @@ def _labelled(
         if region.type.startswith(kinds):
             chosen = region.value.labels or labels.get(region.id or "") or [""]
             if len(chosen) > 1:
-                raise BadFile(f"a box on {name} has several classes. Give it one.")
+                raise BadFile(f"a box on {name} has several classes.", "Give it one.")
             yield region, chosen[0]
         elif region.type not in _NOT_DRAWN:
-            collector.pass_over(region.type, name)
+            collector.skip_shape(region.type, name)
 
 
 def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) -> Timeline:
     """Frames count from 1. From a key frame that is `enabled`, a box moves evenly to the next one,
     or stays to the video's end. Any other key frame is the box's last for the time being."""
-    name, shapes, starts, stops, drift = video.file_name, [], [], [], []
+    name, shapes, starts, stops, velocity = video.file_name, [], [], [], []
     length, rate = 0, None
     for track, (region, label) in enumerate(_labelled(regions, (_TRACK,), name, collector)):
         value = region.value
@@ -240,7 +222,7 @@ def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) 
             shapes.append(Shape(label, places[at], track))
             starts.append(key.frame - 1)
             stops.append(key.frame - 1 + (span if key.enabled else 1))
-            drift.append([(b - a) / span for a, b in zip(places[at], places[after], strict=True)])
+            velocity.append(np.subtract(places[after], places[at]) / span)
         length = max(length, round(value.framesCount or 0))
         if value.framesCount and value.duration:
             rate = value.framesCount / value.duration
@@ -249,4 +231,4 @@ def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) 
     check_frames(end := max([length - 1, *starts]) + 1)
     image = replace(video, boxes=collector.numbered(shapes, starts, name), source=name)
     frames = range(end) if length else None
-    return Timeline(image, frames, np.array(stops, int), np.reshape(drift, (-1, 4)), rate=rate)
+    return Timeline(image, frames, np.array(stops, int), np.reshape(velocity, (-1, 4)), rate=rate)

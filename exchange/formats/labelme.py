@@ -12,10 +12,10 @@ from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Corners, Shape, around, ellipse, shapes_of
 from exchange.formats.values import (
-    MEND,
+    FIX,
+    Capped,
     Count,
     Entry,
-    OnePicture,
     Pixels,
     Score,
     Track,
@@ -24,7 +24,7 @@ from exchange.formats.values import (
 )
 
 _VERSION = "5.0.1"
-"""Of the layout that is written: rectangles by two corners, which both editors open."""
+"""The layout that is written has rectangles by two corners, which both editors open."""
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
@@ -44,7 +44,7 @@ class _Shape(Entry):
 
 
 class _File(Entry):
-    shapes: Annotated[list[_Shape], OnePicture]
+    shapes: Annotated[list[_Shape], Capped]
     imagePath: str | None = None
     imageWidth: Count | None = None
     imageHeight: Count | None = None
@@ -62,9 +62,9 @@ def read(file: LabelFile) -> Document:
     name = data.imagePath or file.path.name
     for number, shape in enumerate(data.shapes):
         if shape.shape_type in _WITHOUT_AREA:
-            collector.pass_over(str(shape.shape_type), name)
+            collector.skip_shape(str(shape.shape_type), name)
         elif len(shape.points) < 2:
-            raise BadFile(f"shapes[{number}] has fewer than two points. {MEND}")
+            raise BadFile(f"shapes[{number}] has fewer than two points.", FIX)
         else:
             details = shape.group_id, is_yes(shape.difficult), shape.score
             shapes.append(Shape(shape.label or "", shape.corners(), *details))
@@ -73,9 +73,7 @@ def read(file: LabelFile) -> Document:
     image = ImageLabels(
         name, boxes, data.imageWidth, data.imageHeight, marked=marked, name_field="imagePath"
     )
-    return Document(
-        collector.classes, [image], data.isa_session, other_shapes=collector.other_shapes
-    )
+    return collector.document([image], session=data.isa_session)
 
 
 def text(image: ImageLabels, document: Document) -> str:

@@ -10,7 +10,8 @@ from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import Collector, Shape, around, check_count
-from exchange.formats.values import MEND, number, size
+from exchange.formats.values import FIX, number, size
+from exchange.words import counted
 
 _PLACE = ("bbox_x", "bbox_y", "bbox_width", "bbox_height")
 _SIZE = ("image_width", "image_height")
@@ -30,7 +31,7 @@ def read(file: LabelFile) -> Document:
     found: dict[tuple[str, int | None, int | None], list[Shape]] = defaultdict(list)
     for where, row in _rows(file):
         if not row["image_name"]:
-            raise BadFile(f"{where} has no image_name. Give it one, or delete the line.")
+            raise BadFile(f"{where} has no image_name.", "Give it one, or delete the line.")
         width, height = (size(row.get(key), f"{key} on {where}") for key in _SIZE)
         shapes = found[row["image_name"], width, height]
         if any(row[key] for key in ("label_name", *_PLACE)):
@@ -38,11 +39,11 @@ def read(file: LabelFile) -> Document:
             shapes.append(Shape(row["label_name"], around([x, y, x + wide, y + high])))
             check_count(len(shapes), row["image_name"])
     collector = Collector()
-    pictures = [
+    images = [
         ImageLabels(name, collector.boxes(shapes, name), width, height)
         for (name, width, height), shapes in found.items()
     ]
-    return Document(collector.classes, pictures)
+    return collector.document(images)
 
 
 def _rows(file: LabelFile) -> Iterator[tuple[str, dict[str, str]]]:
@@ -59,7 +60,7 @@ def _rows(file: LabelFile) -> Iterator[tuple[str, dict[str, str]]]:
             elif columns and any(cells):
                 yield where, dict(zip(columns, _fitted(raw, columns, where), strict=True))
     except csv.Error as error:
-        raise BadFile(f"line {reader.line_num} is not valid CSV ({error}). {MEND}") from error
+        raise BadFile(f"line {reader.line_num} is not valid CSV ({error}).", FIX) from error
 
 
 def _key(cell: str) -> str:
@@ -72,7 +73,7 @@ def _columns(header: list[str]) -> list[str]:
         columns.pop()
     for name in _COLUMNS[:-2]:
         if columns.count(name) != 1:
-            raise BadFile(f"it needs exactly one column named {name}. {MEND}")
+            raise BadFile(f"it needs exactly one column named {name}.", FIX)
     return columns
 
 
@@ -83,5 +84,6 @@ def _fitted(cells: list[str], columns: list[str], where: str) -> list[str]:
     if extra > 0 and columns == _COLUMNS:  # a class whose name has a comma
         cells = [",".join(cells[: extra + 1]), *cells[extra + 1 :]]
     elif extra:
-        raise BadFile(f"{where} has {len(cells)} values for {len(columns)} columns. {MEND}")
+        values = counted(len(cells), "value")
+        raise BadFile(f"{where} has {values} for {len(columns)} columns.", FIX)
     return [cell.strip() for cell in cells]

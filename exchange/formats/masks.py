@@ -4,7 +4,7 @@ import numpy as np
 
 from exchange.errors import BadFile
 from exchange.formats.shapes import Corners
-from exchange.formats.values import MEND, Count, Entry
+from exchange.formats.values import FIX, Count, Entry
 
 _LONGEST_COUNT = 40
 """Bits."""
@@ -22,7 +22,7 @@ def corners(mask: Mask) -> Corners:
     runs = _decompressed(mask.counts) if isinstance(mask.counts, str) else mask.counts
     height, width = mask.size
     if min(runs, default=0) < 0 or sum(runs) != height * width:
-        raise BadFile(f"a mask's runs do not add up to its size, {width}x{height}. {MEND}")
+        raise BadFile(f"a mask's runs do not add up to its size, {width}x{height}.", FIX)
     edges = np.cumsum(runs, dtype=np.int64)[: len(runs) // 2 * 2].reshape(-1, 2)
     edges = edges[edges[:, 1] > edges[:, 0]]
     if not len(edges):

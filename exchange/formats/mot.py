@@ -10,9 +10,10 @@ from dataclasses import replace
 from exchange.document import Document, ImageLabels, Timeline
 from exchange.errors import BadFile
 from exchange.formats.class_lists import class_list
-from exchange.formats.label_file import LabelFile, Surroundings
+from exchange.formats.label_file import FileSet, LabelFile
 from exchange.formats.shapes import Collector, Shape, around, check_frames
-from exchange.formats.values import MEND, count, number, track
+from exchange.formats.values import FIX, count, number, track
+from exchange.words import counted
 
 UNNAMED = "MOT class "
 
@@ -29,7 +30,7 @@ def recognises(file: LabelFile) -> bool:
         return file.path.name.lower() in _USUAL_NAMES and not file.first_line
     if re.match(r"[\d.e+]+\s*[,;]\s*-?[\d.e+]+(\s*[,;][^,;]*){4}", line):
         return True
-    # With spaces it could be a YOLO row, whose values are shares, or a polygon in pixels.
+    # With spaces it could be a YOLO row, whose values are normalised, or a polygon in pixels.
     with suppress(ValueError):
         frame, identity, _, _, width, height, *rest = map(float, line.split())
         is_flagged = 1 <= len(rest) <= 4 and (rest[0] <= 1 or rest[-1] == -1)
@@ -42,10 +43,9 @@ def read(file: LabelFile) -> Document:
     """`frames.txt`, which `isa export` adds, names the frames. Without it they are numbered."""
     rows, collector = _rows(file), Collector()
     first_frame, first_class = _firsts(rows)
-    if len(file.surroundings.labels) > 1:  # one tool wrote all the sequences of a data set
-        first_frame, first_class = map(
-            min, (first_frame, first_class), file.surroundings.once(_firsts_of_all)
-        )
+    if len(file.submitted.labels) > 1:  # one tool wrote all the sequences of a data set
+        others = file.submitted.cached(_firsts_of_all)
+        first_frame, first_class = min(first_frame, others[0]), min(first_class, others[1])
     frames = [int(row[_FRAME]) - first_frame for row in rows]
     check_frames(used := max(frames, default=-1) + 1)
     boxes = collector.numbered(_shapes(file, rows, first_class), frames, file.path.name)
@@ -58,19 +58,15 @@ def read(file: LabelFile) -> Document:
     )
     check_frames(length := len(named.lines) if named else length or used)
     if used > length:
-        raise BadFile(
-            f"it has frame {used - 1 + first_frame}, and its "
-            f"{'frames.txt' if named else 'seqinfo.ini'} gives only {length} frames. {MEND}"
-        )
+        last, source = used - 1 + first_frame, "frames.txt" if named else "seqinfo.ini"
+        raise BadFile(f"it has frame {last}, but {source} has {counted(length, 'frame')}.", FIX)
     whole = ImageLabels(file.path.name, boxes, width, height, folder=stated.get("name", ""))
     if named:
-        pictures = zip(named.lines, boxes.by_frame(length), strict=True)
-        return Document(
-            collector.classes,
-            [replace(whole, file_name=name, boxes=own.but(frame=0)) for name, own in pictures],
-        )
+        per_frame = zip(named.lines, boxes.by_frame(length), strict=True)
+        images = [replace(whole, file_name=name, boxes=own.but(frame=0)) for name, own in per_frame]
+        return collector.document(images)
     timeline = Timeline(whole, range(length), first_frame=first_frame)
-    return Document(collector.classes, [], timelines=[timeline])
+    return collector.document([], timelines=[timeline])
 
 
 def _first_row(file: LabelFile) -> str:
@@ -95,9 +91,8 @@ def _rows(file: LabelFile) -> list[list[float]]:
             what = f"a value on line {at}"
             columns = columns or len(cells)
             if len(cells) != columns or not 6 <= columns <= 10:
-                raise BadFile(
-                    f"line {at} has {len(cells)} values, so it is cut off or no MOT row. {MEND}"
-                )
+                values = counted(len(cells), "value")
+                raise BadFile(f"line {at} has {values}, so it is cut off or no MOT row.", FIX)
             frame = count(cells[_FRAME], f"the frame on line {at}")
             rows.append([frame, _identity(cells[_ID]), *(number(c, what) for c in cells[2:])])
     return rows
@@ -111,7 +106,7 @@ def _identity(cell: str) -> int:
 
 
 def _classes(rows: list[list[float]]) -> list[int]:
-    """-1 for none. Of ten columns, the last three may be a place in the world."""
+    """-1 for none. Of ten columns, the last three may be world coordinates."""
     ends = {value for row in rows if len(row) == 10 for value in row[_CLASS + 1 :]}
     found = [row[_CLASS] if len(row) > _CLASS else -1.0 for row in rows]
     if not ends <= {-1, 0, 1, 2} or not all(float(value).is_integer() for value in found):
@@ -130,7 +125,7 @@ def _firsts(rows: list[list[float]]) -> tuple[int, int]:
     return int(not frame), int(not label)
 
 
-def _firsts_of_all(files: Surroundings) -> tuple[int, int]:
+def _firsts_of_all(files: FileSet) -> tuple[int, int]:
     firsts = [(1, 1)]
     for file in map(replace, files.labels):
         with suppress(BadFile):  # which is raised when that file is read

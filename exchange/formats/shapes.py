@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from exchange.boxes import NO_TRACK, Boxes
-from exchange.document import ImageLabels
+from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.limits import MAX_BOXES_PER_FRAME, MAX_FRAMES
 
@@ -25,14 +25,14 @@ def check_count(boxes: int, image: str) -> None:
     """Readers call it before they look at any box, so that the refusal is quick."""
     if boxes > MAX_BOXES_PER_FRAME:
         raise BadFile(
-            f"{image} has too many boxes: the limit is {MAX_BOXES_PER_FRAME} to a frame. "
-            "Mark dense areas as crowd regions instead."
+            f"{image} has too many boxes: the limit is {MAX_BOXES_PER_FRAME} per frame.",
+            "Mark dense areas as crowd regions instead.",
         )
 
 
 def check_frames(frames: int) -> None:
     if frames > MAX_FRAMES:
-        raise BadFile(f"it has {frames} frames, and the limit is {MAX_FRAMES}. Export it in parts.")
+        raise BadFile(f"it has {frames} frames: the limit is {MAX_FRAMES}.", "Export it in parts.")
 
 
 class Collector:
@@ -42,16 +42,15 @@ class Collector:
         self._labels: dict[str, int] = {}
         self.other_shapes: list[str] = []
 
-    @property
-    def classes(self) -> list[str]:
-        return list(self._labels)
+    def document(self, images: list[ImageLabels], **fields: Any) -> Document:
+        return Document(list(self._labels), images, other_shapes=self.other_shapes, **fields)
 
     def boxes(self, shapes: Sequence[Shape], image: str) -> Boxes:
         check_count(len(shapes), image)
         return self._collect(shapes, image)
 
     def numbered(self, shapes: Sequence[Shape], frames: Sequence[int], video: str) -> Boxes:
-        """Those of a whole video, each on its frame."""
+        """The boxes of a whole video, with `frame` set."""
         for _, most in Counter(frames).most_common(1):
             check_count(most, f"a frame of {video}")
         return self._collect(shapes, video).but(frame=frames)
@@ -61,11 +60,11 @@ class Collector:
             return _NOTHING
         names, corners, tracks, ignore, scores = zip(*shapes, strict=True)
         if not all(map(str.strip, names)):
-            raise BadFile(f"a box on {image} has no class. Give it one, or delete it.")
+            raise BadFile(f"a box on {image} has no class.", "Give it one, or delete it.")
         labels = [self._labels.setdefault(name, len(self._labels)) for name in names]
         return Boxes.of(corners, labels, scores, tracks, ignore=ignore)
 
-    def pass_over(self, kind: str, image: str) -> None:
+    def skip_shape(self, kind: str, image: str) -> None:
         self.other_shapes.append(f"a shape of the kind {kind[:40]!r} on {image}")
 
 
@@ -88,8 +87,8 @@ def centred(x: float, y: float, width: float, height: float) -> Corners:
     return around([x - width / 2, y - height / 2, x + width / 2, y + height / 2])
 
 
-def turned(corners: Corners, degrees: float, about: Sequence[float] | None = None) -> Corners:
-    """Encloses a box that is turned clockwise on the screen, about its centre unless given."""
+def rotated(corners: Corners, degrees: float, about: Sequence[float] | None = None) -> Corners:
+    """Encloses a box that is rotated clockwise on the screen, about its centre unless given."""
     if not degrees:
         return corners
     x1, y1, x2, y2 = corners

@@ -12,14 +12,14 @@ from exchange.limits import MAX_PIXELS
 
 M = TypeVar("M", bound=BaseModel)
 
-MEND = "Mend it there, or export it from the editor again."
+FIX = "Fix it in the file, or export it from the editor again."
 
 # 12,5 has a decimal comma. 1,250 may not, and is refused.
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
 def track(value: Any) -> int:
-    """7, 7.0 and "7" are one id. Ids are only hints, so anything else is none and no fault."""
+    """7, 7.0 and "7" are one id. Ids are only hints, so anything else is no id and no error."""
     text = str(value).strip().removesuffix(".0") if isinstance(value, int | float | str) else ""
     return int(text) if re.fullmatch(r"[0-9]{1,15}", text) else NO_TRACK
 
@@ -33,8 +33,8 @@ def _not_crowded(shapes: Any) -> Any:
     return shapes
 
 
-OnePicture = BeforeValidator(_not_crowded)
-"""For the list of one image's shapes."""
+Capped = BeforeValidator(_not_crowded)
+"""Applies the limit on boxes per frame to a list of shapes."""
 Pixels = Annotated[float, Field(allow_inf_nan=False, ge=-MAX_PIXELS, le=MAX_PIXELS)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Score = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_score)]
@@ -42,7 +42,7 @@ Track = Annotated[int, BeforeValidator(track)]
 
 
 class Entry(BaseModel):
-    """Keys that a model does not name are passed over."""
+    """Keys that a model does not name are ignored."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -54,7 +54,7 @@ def validated(model: type[M], data: Any, format_name: str) -> M:
         first = error.errors()[0]
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
         raise BadFile(
-            f"not a valid {format_name} file ({place.lstrip('.')}: {first['msg']}). {MEND}"
+            f"not a valid {format_name} file ({place.lstrip('.')}: {first['msg']}).", FIX
         ) from error
 
 
@@ -67,14 +67,14 @@ def number(text: str | None, what: str) -> float:
         value = float("nan")
     if not abs(value) <= MAX_PIXELS:
         found = repr(text[:40]) if text else "missing"
-        raise BadFile(f"{what} is {found}, and must be a finite number such as 12.5. {MEND}")
+        raise BadFile(f"{what} is {found}, and must be a finite number such as 12.5.", FIX)
     return value
 
 
 def count(text: str | None, what: str) -> int:
     value = number(text, what)
     if value < 0 or not value.is_integer():
-        raise BadFile(f"{what} is {text!r:.40}, and must be a whole number. {MEND}")
+        raise BadFile(f"{what} is {text!r:.40}, and must be a whole number.", FIX)
     return int(value)
 
 

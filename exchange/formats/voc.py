@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
-from exchange.formats.shapes import Collector, Shape, around, check_count, shapes_of, turned
-from exchange.formats.values import MEND, as_text, is_yes, number, size, track
+from exchange.formats.shapes import Collector, Shape, around, check_count, rotated, shapes_of
+from exchange.formats.values import FIX, as_text, is_yes, number, size, track
 from exchange.names import base_name
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -35,7 +35,7 @@ def read(file: LabelFile) -> Document:
     image = ImageLabels(
         name, boxes, width, height, marked=marked, folder=folder, name_field="<filename>"
     )
-    return Document(collector.classes, [image])
+    return collector.document([image])
 
 
 def text(image: ImageLabels, document: Document) -> str:
@@ -53,14 +53,14 @@ def text(image: ImageLabels, document: Document) -> str:
 
 def _shape(entry: Element, count: int) -> Shape:
     if entry.find("bndbox") is None:
-        raise BadFile(f"object {count} has no bndbox. {MEND}")
+        raise BadFile(f"object {count} has no bndbox.", FIX)
     corners = [number(entry.findtext(f"bndbox/{c}"), f"{c} of object {count}") for c in _CORNERS]
     # CVAT puts a box's angle and its track here.
     extra = {a.findtext("name"): a.findtext("value") for a in entry.iterfind("attributes/*")}
     angle = number(extra.get("rotation") or "0", f"the rotation of object {count}")
     return Shape(
         entry.findtext("name") or "",
-        turned(around(corners), angle),
+        rotated(around(corners), angle),
         track(extra.get("track_id")),
         is_yes(entry.findtext("difficult")),
     )

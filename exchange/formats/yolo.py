@@ -1,4 +1,4 @@
-"""YOLO's text files: one to an image, classes by number, places as shares of the image."""
+"""YOLO's text files: one to an image, classes by number, coordinates normalised to 0..1."""
 
 import re
 
@@ -24,15 +24,11 @@ def recognises(file: LabelFile) -> bool:
 def read(file: LabelFile) -> Document:
     listing, collector = class_list(file), Collector()
     check_count(sum(map(bool, file.lines)), file.path.name)
-    shapes = yolo_rows.shapes(file, listing)
-    image = ImageLabels(
-        str(file.path), collector.boxes(shapes, file.path.name), 1, 1, relative=True
-    )
+    boxes = collector.boxes(yolo_rows.shapes(file, listing), file.path.name)
     notes = file.companion("notes.json")
     is_described = listing is not None and listing.name.lower().endswith(YAML_SUFFIXES)
-    return Document(
-        collector.classes,
-        [image],
+    return collector.document(
+        [ImageLabels(str(file.path), boxes, 1, 1, relative=True)],
         lists_unopened=notes is not None and b"Label Studio" in notes.content,
         numbered=listing is None,
         unlisted_are_empty=is_described or "labels" in file.path.parts,

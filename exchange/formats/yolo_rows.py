@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from exchange.errors import BadFile
 from exchange.formats.class_lists import ClassList
-from exchange.formats.label_file import LabelFile, Surroundings
+from exchange.formats.label_file import FileSet, LabelFile
 from exchange.formats.shapes import Shape, around, centred
-from exchange.formats.values import MEND, count, number, track
+from exchange.formats.values import FIX, count, number, track
+from exchange.words import counted
 
 _FAR_OUTSIDE = 2.0
 """A box may pass the image's edge, but a value beyond this is in pixels."""
@@ -46,7 +47,7 @@ _Others = Callable[[], list[_Row]]
 def shapes(file: LabelFile, listing: ClassList | None) -> list[Shape]:
     _check_end(file)
     rows = [_row(line, f"line {at}") for at, line in enumerate(file.lines, 1) if line]
-    split = _layout(rows, listing, partial(file.surroundings.once, _sample, file.path.parent))
+    split = _layout(rows, listing, partial(file.submitted.cached, _sample, file.path.parent))
     if rows and split is _scored and len(rows[-1].values) % 2 and len(rows[-1].values) > 6:
         # The odd value may be a score, or half a point.
         odd = sum(len(row.values) % 2 for row in rows)
@@ -58,9 +59,8 @@ def _row(line: str, where: str) -> _Row:
     label, *cells = line.split()
     what = f"a value on {where}"
     values = [number(cell, what) for cell in cells]
-    return _Row(
-        where, str(count(label, f"the class on {where}")), values, "." in "".join(cells[-1:])
-    )
+    label = str(count(label, f"the class on {where}"))
+    return _Row(where, label, values, "." in "".join(cells[-1:]))
 
 
 def _layout(
@@ -72,21 +72,22 @@ def _layout(
     if not longer:
         return _scored
     if listing and listing.keypoints:
-        return partial(_posed, math.prod(listing.keypoints))
+        return partial(_with_keypoints, math.prod(listing.keypoints))
     if _has_id_first(rows):
         return lambda row: _Columns(row.values[1:5], [*row.values[5:], row.values[0]])
     is_outlines = listing is not None and listing.task in ("segment", "obb")
     if not is_outlines and (flagged := _flagged_points(longer, others)):
-        return partial(_posed, flagged)
+        return partial(_with_keypoints, flagged)
     even = [row for row in longer if len(row.values) % 2 == 0]
     if even and _end_in_ids(even, others, is_outlines):
         return _tracked
     for row in longer if even else ():
         _check(len(row.values) % 2 == 0, row)
-    if not is_outlines and _look_posed(rows) and _look_posed(rows + others()):
+    if not is_outlines and _look_like_poses(rows) and _look_like_poses(rows + others()):
         raise BadFile(
-            "its rows may be boxes with pose key points, or polygons. Add a data.yaml with the "
-            "classes' `names`, and with `kpt_shape: [POINTS, 2]` (or 3) or else `task: segment`."
+            "its rows may be boxes with pose key points, or polygons.",
+            "Add a data.yaml with the classes' `names`, and with `kpt_shape: [POINTS, 2]` (or 3) "
+            "or else `task: segment`.",
         )
     if all(len(row.values) == 5 and _fits(row.values[1:]) for row in rows):
         _check_score_is_last(rows, others)
@@ -105,11 +106,12 @@ def _tracked(row: _Row) -> _Columns:
     return _Columns(row.values[:-2], row.values[-2:])
 
 
-def _posed(point_values: int, row: _Row) -> _Columns:
+def _with_keypoints(point_values: int, row: _Row) -> _Columns:
     if len(row.values) != 4 and not 0 <= len(row.values) - 4 - point_values <= 2:
         raise BadFile(
             f"{row.where} has {len(row.values) + 1} values, and a pose row of this data set has "
-            f"{point_values + 5}. It is cut off, or `kpt_shape` is wrong. {MEND}"
+            f"{point_values + 5}. It is cut off, or `kpt_shape` is wrong.",
+            FIX,
         )
     return _Columns(row.values[:4], row.values[4 + point_values :])
 
@@ -138,7 +140,7 @@ def _flagged_points(rows: list[_Row], others: _Others) -> int:
 
 
 def _end_in_ids(rows: list[_Row], others: _Others, is_outlines: bool) -> bool:
-    """Or else in a polygon's last point, which is a whole number only on the image's edge."""
+    """The alternative is a polygon's last point, which is a whole number only on the edge."""
 
     def is_certain(row: _Row) -> bool:
         return any(value > 1 and value.is_integer() for value in row.values[-2:])
@@ -164,12 +166,13 @@ def _end_in_ids(rows: list[_Row], others: _Others, is_outlines: bool) -> bool:
     if is_few and len(rows[0].values) > 6:
         raise BadFile(
             f"{rows[0].where} ends in a polygon's point on the image's edge, or in a score and a "
-            "track id. Write a point's 1 as 1.0, or remove the id."
+            "track id.",
+            "Write a point's 1 as 1.0, or remove the id.",
         )
     return True
 
 
-def _look_posed(rows: list[_Row]) -> bool:
+def _look_like_poses(rows: list[_Row]) -> bool:
     """All are as long, and have their points in what would be their box. As a polygon's second
     point, the size of that box would mostly lie far from the rest."""
 
@@ -195,8 +198,9 @@ def _check_score_is_last(rows: list[_Row], others: _Others) -> None:
         return
     if all(len(row.values) == 5 and _fits(row.values[1:]) for row in others()):
         raise BadFile(
-            "its boxes fit the image only if the second column is a score, and YOLO has the score "
-            "last. Move it there."
+            "its boxes fit the image only if the second column is a score, and YOLO has the "
+            "score last.",
+            "Move it there.",
         )
 
 
@@ -207,11 +211,11 @@ def _fits(box: list[float]) -> bool:
 def _shape(row: _Row, columns: _Columns, listing: ClassList | None) -> Shape:
     outline, extras = columns
     if max(map(abs, outline)) > _FAR_OUTSIDE:
-        raise BadFile(f"{row.where} is in pixels, and YOLO's values are shares from 0 to 1. {MEND}")
+        raise BadFile(f"{row.where} is in pixels, and YOLO's values run from 0 to 1.", FIX)
     if listing and row.label not in listing.names:
         raise BadFile(
-            f"{row.where} has class number {row.label}, which {listing.name} does not list. "
-            "Put the class list that the editor used in its place."
+            f"{row.where} has class number {row.label}, which {listing.name} does not list.",
+            "Put the class list that the editor used in its place.",
         )
     name = listing.names[row.label] if listing else row.label
     shape = Shape(name, centred(*outline) if len(outline) == 4 else around(outline))
@@ -224,16 +228,16 @@ def _shape(row: _Row, columns: _Columns, listing: ClassList | None) -> Shape:
             return shape._replace(score=extra)
         if not extra.is_integer():
             raise BadFile(
-                f"{row.where} ends in {extra:g}, which is neither a score from 0 to 1 nor a track "
-                "id. Give a turned box by its four corners, and a score as a share."
+                f"{row.where} ends in {extra:g}, which is neither a score nor a track id.",
+                "Give a rotated box by its four corners, and a score from 0 to 1.",
             )
         return shape._replace(track=track(extra))
     return shape
 
 
-def _sample(files: Surroundings, folder: PurePosixPath) -> list[_Row]:
+def _sample(files: FileSet, folder: PurePosixPath) -> list[_Row]:
     """Rows from all over a folder, whose files have one layout."""
-    near, rows = files.once(_by_folder).get(folder, []), list[_Row]()
+    near, rows = files.cached(_by_folder).get(folder, []), list[_Row]()
     for file in near[:: 1 + len(near) // _FILES_SAMPLED]:
         with suppress(BadFile):
             lines = filter(None, LabelFile(file.path, file.content).lines)
@@ -241,7 +245,7 @@ def _sample(files: Surroundings, folder: PurePosixPath) -> list[_Row]:
     return [row for row in rows if len(row.values) >= 4]
 
 
-def _by_folder(files: Surroundings) -> dict[PurePosixPath, list[LabelFile]]:
+def _by_folder(files: FileSet) -> dict[PurePosixPath, list[LabelFile]]:
     found: dict[PurePosixPath, list[LabelFile]] = {}
     for file in files.labels:
         if file.path.suffix.lower() == ".txt":
@@ -251,9 +255,8 @@ def _by_folder(files: Surroundings) -> dict[PurePosixPath, list[LabelFile]]:
 
 def _check(is_whole: bool, row: _Row) -> None:
     if not is_whole:
-        raise BadFile(
-            f"{row.where} has {len(row.values) + 1} values, so it is cut off or no YOLO row. {MEND}"
-        )
+        values = counted(len(row.values) + 1, "value")
+        raise BadFile(f"{row.where} has {values}, so it is cut off or no YOLO row.", FIX)
 
 
 def _check_end(file: LabelFile) -> None:
@@ -266,4 +269,4 @@ def _check_end(file: LabelFile) -> None:
     padded = len(widths) == 1 and any(len(part) > 2 and part[-1] == "0" for part in decimals)
     is_short = padded and len(last.partition(".")[2]) < max(widths)
     if last.endswith(".") or (len(file.lines[-1].split()) == 5 and (is_short or last == "0")):
-        raise BadFile(f"line {len(file.lines)} is cut off. Save or copy the file again.")
+        raise BadFile(f"line {len(file.lines)} is cut off.", "Save or copy the file again.")

@@ -1,4 +1,4 @@
-"""When accepting a round's untouched frames as proposed needs a second look."""
+"""Which untouched frames of a round need confirmation before their proposals are accepted."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,7 @@ from exchange.words import counted
 from isa_core.media.clip import FrameKey
 from isa_core.review.drafts import find_saved
 from isa_core.store.records import ACCEPTANCES, Round
-from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
-
-_FRAMES_NAMED = 5
 
 
 class NeedsConfirmation(IsaError):
@@ -23,42 +20,38 @@ class NeedsConfirmation(IsaError):
 
 
 class Unconfirmed(NamedTuple):
-    """Of a round's unreviewed frames."""
+    """The unreviewed frames of a round that need confirmation."""
 
     round: Round
     unseen: list[FrameKey]
     """Their annotator has saved, ticked and returned nothing in this round."""
     omitted: list[FrameKey]
-    """They have proposals, and an export left them out, as its editor does with emptied frames."""
+    """They have proposals, but an export omits them, as some editors do with emptied frames."""
 
     def about_unseen(self) -> str:
         names = dict.fromkeys(filter(None, map(self.round.frames.get, self.unseen)))
         return (
             f"Nothing was saved, ticked or returned in round {self.round.number}"
             f"{' by ' * bool(names)}{' or '.join(names)}, so nobody may have seen "
-            f"{counted(len(self.unseen), 'frame')}. Frames that are accepted so count as reviewed, "
-            "and not for the quality estimate."
+            f"{counted(len(self.unseen), 'frame')}. Frames accepted this way count as reviewed, "
+            "but not towards the quality estimate."
         )
 
     def about_omitted(self, workspace: Workspace) -> str:
         return (
-            f"The export leaves out {workspace.name_frames(self.omitted, _FRAMES_NAMED)}, as its "
+            f"The export leaves out {workspace.name_frames(self.omitted)}, as its "
             "editor does when all the boxes of an image are deleted. For an image with no objects, "
             f"put an empty file such as {workspace.token(self.omitted[0])}.txt into done/."
         )
 
     def reasons(self, workspace: Workspace) -> list[str]:
-        return [
-            *([self.about_unseen()] if self.unseen else []),
-            *([self.about_omitted(workspace)] if self.omitted else []),
-        ]
+        found = [self.about_unseen()] if self.unseen else []
+        return [*found, self.about_omitted(workspace)] if self.omitted else found
 
 
 def find_unconfirmed(workspace: Workspace, round_: Round, annotator: str | None) -> Unconfirmed:
     """In one annotator's folder, or in the whole round."""
-    with workspace.reading() as tables:
-        state = SessionState.read(tables)
-    owners = round_.frames
+    state, owners = workspace.state(), round_.frames
     left = [key for key in state.unreviewed(round_) if annotator in (None, owners[key])]
     files = [
         (owner, review.answer.file)

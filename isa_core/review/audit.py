@@ -1,4 +1,4 @@
-"""What people made of the frames that were drawn at random."""
+"""The audit: errors on the randomly sampled frames, from which label quality is estimated."""
 
 from collections.abc import Iterator
 
@@ -8,29 +8,29 @@ from isa_core.store.edit_counts import audit_of
 from isa_core.store.reviews import Review
 from isa_core.store.state import SessionState
 
-_ALIKE = 0.6
-"""Labels made from at least this share of the chosen frames are taken to be about as good."""
+_MIN_TRAINING_FRACTION = 0.6
+"""An audit stays valid if its model had at least this fraction of the current training frames."""
 
 
 def samples(state: SessionState) -> Iterator[list[Counts]]:
-    """For each round that is over, the random frames that tell of the labels at that time.
+    """For each round that is over, the random frames that measure the labels at that time.
 
     Labels improve from round to round, so old frames drop out. A round that is still open does
     not count, as people may do the easy frames first.
     """
     audits: list[tuple[int, Counts]] = []
-    chosen = 0
+    selected = 0
     for round_ in state.rounds[: -1 if state.open_round else None]:
-        # Nobody looked for the newer classes, and nothing was drawn from the newer footage.
+        # Nobody looked for the newer classes, and nothing was sampled from the newer footage.
         if round_.classes < state.classes or round_.additions < state.additions:
             yield []
             continue
         reviewed = [key for key in round_.frames if _was_seen(state.reviews.get(key))]
-        drawn = [key for key in reviewed if round_.reasons[key] == RANDOM]
-        if drawn:
-            audits = [(age, counts) for age, counts in audits if age >= _ALIKE * chosen]
-            audits += [(chosen, audit_of(state.reviews[k])) for k in drawn]
-        chosen += len(reviewed) - len(drawn)
+        sampled = [key for key in reviewed if round_.reasons[key] == RANDOM]
+        if sampled:
+            audits = [audit for audit in audits if audit[0] >= _MIN_TRAINING_FRACTION * selected]
+            audits += [(selected, audit_of(state.reviews[key])) for key in sampled]
+        selected += len(reviewed) - len(sampled)
         yield [counts for _, counts in audits]
 
 

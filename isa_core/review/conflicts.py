@@ -23,7 +23,7 @@ class Side(NamedTuple):
 
     @property
     def copy(self) -> str:
-        """From the session's folder."""
+        """The path of the file's copy, relative to the session's folder."""
         return f"returns/{self.file.copy}"
 
 

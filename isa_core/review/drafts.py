@@ -1,7 +1,7 @@
-"""What is saved in a round's folder, and not submitted."""
+"""Drafts: edits that are saved in a round's folder and not submitted."""
 
-import contextlib
 from collections.abc import Iterator
+from contextlib import suppress
 
 from exchange import returns
 from exchange.boxes import Boxes
@@ -9,6 +9,7 @@ from exchange.errors import BadFile
 from exchange.files import digest
 from exchange.submission import Submission
 from isa_core.media.clip import FrameKey
+from isa_core.review.parsing import UnknownClass
 from isa_core.review.validation import SubmissionValidator
 from isa_core.store.records import Round
 from isa_core.store.state import SessionState
@@ -16,35 +17,40 @@ from isa_core.store.workspace import Workspace
 
 
 def find_drafts(workspace: Workspace, state: SessionState, round_: Round) -> dict[FrameKey, Boxes]:
-    """As the files are now, with or without an engine running."""
+    """Reads the files as they are now, so it needs no running engine."""
     drafts: dict[FrameKey, Boxes] = {}
-    for judge, submission in _saved_files(workspace, state, round_):
-        with contextlib.suppress(BadFile):
-            drafts |= judge.drafts(returns.parse(submission).members)
+    for validator, members in _saved_files(workspace, state, round_):
+        for member in members:
+            with suppress(BadFile):
+                try:
+                    listings = validator.read([member])
+                except UnknownClass:  # drawing a box of a new class is an edit too
+                    listings = validator.read([member], skip_unknown=True)
+                    if len(listings) == 1:
+                        drafts[listings[0].key] = listings[0].boxes
+                drafts |= validator.drafts(listings)
     return drafts
 
 
 def find_saved(workspace: Workspace, state: SessionState, round_: Round) -> set[FrameKey]:
     """The frames that an editor has saved, with or without a change."""
     saved: set[FrameKey] = set()
-    for judge, submission in _saved_files(workspace, state, round_):
-        with contextlib.suppress(BadFile):
-            saved |= judge.frames_in(submission)
+    for validator, members in _saved_files(workspace, state, round_):
+        with suppress(BadFile):
+            saved |= {one.key for one in validator.read(members, skip_unknown=True)}
     return saved
 
 
 def _saved_files(
     workspace: Workspace, state: SessionState, round_: Round
-) -> Iterator[tuple[SubmissionValidator, Submission]]:
-    """A draft may be caught in mid-save, so its faults are none until it is submitted."""
+) -> Iterator[tuple[SubmissionValidator, list[returns.Member]]]:
+    """A draft may be half written, so its errors are ignored until it is submitted."""
     with workspace.reading() as tables:
         sent = tables.sent()
         ingested = {file.digest for file in tables.returns() if file.role == "return"}
-    judge = SubmissionValidator(workspace, state, sent)
+    validator = SubmissionValidator(workspace, state, sent)
     for path in workspace.folder(round_.number).inventory().in_place:
-        try:
+        with suppress(BadFile):
             submission = Submission.read(path)
-        except BadFile:
-            continue
-        if digest(submission.content) not in sent and submission.digest() not in ingested:
-            yield judge, submission
+            if digest(submission.content) not in sent and submission.digest() not in ingested:
+                yield validator, returns.parse(submission).members

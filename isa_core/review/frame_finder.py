@@ -13,29 +13,23 @@ from exchange import timelines
 from exchange.companions import REQUEST
 from exchange.document import ImageLabels
 from exchange.errors import BadFile, IsaError
-from exchange.names import (
-    base_name,
-    name_key,
-    stem,
-    token_parts,
-    without_roboflow,
-)
+from exchange.names import base_name, name_key, stem, token_parts, without_roboflow
 from exchange.places import Place, shared_tail, telling
 from exchange.returns import Member
+from exchange.words import counted
 from isa_core.media.clip import Clip, FrameKey
-from isa_core.review import slugs
-from isa_core.review.image_names import Elsewhere, ImageNames
-from isa_core.review.numbering import Numbering, Series, split_number, unroll
+from isa_core.review.image_names import ImageNames, NotInSession, by_slug, has_ambiguous_slug
+from isa_core.review.numbering import NoClip, Numbering, Series, split_number, unroll
 from isa_core.store.workspace import Workspace
 
 NUMBERED = (
-    "its frames are numbered, as in a video, and not named as the images were. Export it as COCO "
-    "or as CVAT for images. Labels of a whole video go in by `isa import`."
+    "its frames are numbered, as in a video, and not named as the images were.",
+    "Export it as COCO or as CVAT for images. For labels of a whole video, use `isa import`.",
 )
-_SAME_SHAPE = 0.02
+_ASPECT_TOLERANCE = 0.02
 
 
-class Finder:
+class FrameFinder:
     """By source and index, by token, by an image's own name, or by the number in its name."""
 
     def __init__(
@@ -43,41 +37,41 @@ class Finder:
         workspace: Workspace,
         source: str | None = None,
         first_frame: int | None = None,
-        lenient: bool = False,
+        skip_unknown: bool = False,
         asked: Collection[FrameKey] | None = None,
     ) -> None:
-        """`source` says which clip the labels are of, and `lenient` passes over other images.
+        """`source` names the clip that the labels are of, and `skip_unknown` skips other images.
         A return may only be of the frames that were `asked` for."""
         self._workspace, self._clips = workspace, workspace.clips
-        self._first_frame, self._lenient, self._asked = first_frame, lenient, asked
+        self._first_frame, self._skip_unknown, self._asked = first_frame, skip_unknown, asked
         self._chosen = None if source is None else _choose(self._clips, source)
         self._names = ImageNames(self._clips, self._chosen)
         self._numbering = Numbering(self._clips, self._chosen)
-        self._slugs = slugs.by_slug(self._clips)
+        self._slugs = by_slug(self._clips)
         self._session_at = cache(_session_at)
         self._from_zero: set[int] = set()
         self._unrolled: dict[int, FrameKey] = {}
         self.skipped = Counter[str]()
-        """How many images were passed over, by cause."""
+        """How many images were skipped, by cause."""
 
-    def prepare(self, members: list[Member], roughly: bool) -> list[Member]:
-        """Weighs an import as a whole, and makes images of its timelines.
+    def prepare(self, members: list[Member], approximate: bool) -> list[Member]:
+        """Gathers evidence from the whole import, and expands its timelines into images.
 
-        `roughly` allows a box to be a frame off.
+        `approximate` allows a box to be a frame off.
         """
         images = [(p, Place.of(p, m)) for m in members for p in m.document.pictures]
-        self._names.weigh((image.file_name, place) for image, place in images)
+        self._names.observe((image.file_name, place) for image, place in images)
         series = [_series(t.image, m) for m in members for t in m.document.timelines]
         from_zero = []
         for image, place in images:
-            with suppress(Elsewhere):  # which `locate` raises again
+            with suppress(NotInSession):  # which `locate` raises again
                 if not self._names.candidates(image.file_name) and (found := _numbered(image)):
                     series.append(Series.of(found[0], place))
                     from_zero += series[-1:] if found[1] == 0 else []
-        self._numbering.weigh(series)
+        self._numbering.observe(series)
         clips = map(self._numbering.clip_of, from_zero)
         self._from_zero = {clip.number for clip in clips if isinstance(clip, Clip)}
-        return [self._unroll(m, roughly) if m.document.timelines else m for m in members]
+        return [self._unroll(m, approximate) if m.document.timelines else m for m in members]
 
     def locate(self, image: ImageLabels, member: Member) -> FrameKey | None:
         if self._asked is not None:
@@ -89,14 +83,15 @@ class Finder:
                 or self._by_number(image, member)
             )
             if not 0 <= key.position < len(clip := self._clips[key.clip]):
-                raise Elsewhere(
-                    f"it lists {_shown(image)}, but {clip.source} has only {len(clip)} frames.",
-                    "past the end of the footage",
+                raise NotInSession(
+                    f"it lists {_shown(image)}, but {clip.source} has only "
+                    f"{counted(len(clip), 'frame')}.",
+                    kind="past the end of the footage",
                 )
             if self._chosen is None:
                 _check_shape(image, clip, key.position)
-        except Elsewhere as fault:
-            self._pass_over(fault, 1)
+        except NotInSession as error:
+            self._skip(error, 1)
             return None
         return key
 
@@ -112,28 +107,29 @@ class Finder:
     ) -> FrameKey:
         session, ours = member.document.session, (None, self._workspace.id)
         if session not in ours:
-            raise BadFile("it was made for another session. Submit it to that one.")
+            raise BadFile("it was made for another session.", "Submit it to that one.")
         folder = member.home and (member.home / member.path).parent
         if folder and not session and self._session_at(folder) not in ours:
             raise BadFile(
-                "it lies in a round's folder whose request.json is of another session. Submit it "
-                "to that one, or move it out of that folder if it is of this one."
+                "it lies in a round's folder whose request.json is of another session.",
+                "Submit it to that one, or move it out of that folder if it is of this one.",
             )
         key = None
-        with suppress(Elsewhere):
+        with suppress(NotInSession):
             key = self._by_names(image, member)
         if key is None and image.file_name.startswith("frame"):
-            raise BadFile(NUMBERED)
+            raise BadFile(*NUMBERED)
         if key is None or key not in asked:
             raise BadFile(
-                f"it lists {_shown(image)}, which no round of this session asked for. Keep the "
-                "images' names as they were, and export only those images."
+                f"it lists {_shown(image)}, which no round of this session asked for.",
+                "Keep the images' names as they were, and export only those images.",
             )
         source = self._clips[key.clip].source
         if _has_source(image) and image.source != source:
             raise BadFile(
-                f"it was made for another session: its {_shown(image)} is of {image.source}, "
-                f"and this session's is of {source}. Submit it to that one."
+                f"it was made for another session: its {_shown(image)} is of {image.source}, and "
+                f"this session's is of {source}.",
+                "Submit it to that one.",
             )
         return key
 
@@ -156,8 +152,8 @@ class Finder:
             return named
         raise BadFile(
             f"{own} says inside, in {image.name_field}, that it belongs to "
-            f"{base_name(image.file_name)}. Correct {image.name_field}, or give the file its "
-            "own name back."
+            f"{base_name(image.file_name)}.",
+            f"Correct {image.name_field}, or give the file its own name back.",
         )
 
     def _by_name(
@@ -177,18 +173,18 @@ class Finder:
             if (clip := self._slugs.get(slug)) is None:
                 continue
             is_ours = self._asked is not None or member.document.session == self._workspace.id
-            if slug == clip.slug and not is_ours and slugs.is_vague(clip):
+            if slug == clip.slug and not is_ours and has_ambiguous_slug(clip):
                 if self._chosen is None:
                     raise BadFile(
                         f"it lists {base_name(name)!r}, and in an older session {slug!r} may "
-                        "stand for any source whose name is not in Latin letters. Name the source "
-                        f"with --source (here, it is {clip.source}), and add --skip-unknown if "
-                        "the file is of several."
+                        "stand for any source whose name is not in Latin letters.",
+                        f"Name the source with --source (here, it is {clip.source}), and add "
+                        "--skip-unknown if the file is of several.",
                     )
                 if clip is not self._chosen:
                     return None
             if self._chosen and clip is not self._chosen:
-                raise Elsewhere(f"it lists {name!r}, which is not of {self._chosen.source}.")
+                raise NotInSession(f"it lists {name!r}, which is not of {self._chosen.source}.")
             return FrameKey(clip.number, position)
         return None
 
@@ -198,12 +194,13 @@ class Finder:
         name, number = _numbered(image) or ("", None)
         clip = self._numbering.clip_of(Series.of(name, place))
         has_folders = any(clip.is_folder for clip in self._clips)
-        if isinstance(clip, str) and number is not None and not has_folders:
-            raise Elsewhere(f"it lists {_shown(image)}, {clip}")
-        if isinstance(clip, str) or number is None or not self._is_numbered(clip, image):
-            raise Elsewhere(
-                f"it lists {_shown(image)}, but it is not in the footage. Give the images their "
-                "own names, or name with --source the one clip whose frames they number."
+        if isinstance(clip, NoClip) and number is not None and not has_folders:
+            raise NotInSession(f"it lists {_shown(image)}, {clip.cause}", clip.remedy)
+        if isinstance(clip, NoClip) or number is None or not self._is_numbered(clip, image):
+            raise NotInSession(
+                f"it lists {_shown(image)}, but it is not in the footage.",
+                "Give the images their own names, or name with --source the one clip whose "
+                "frames they number.",
             )
         if image.frame_index is not None:
             return FrameKey(clip.number, number)
@@ -212,8 +209,9 @@ class Finder:
             first = 0
         if first is None:
             raise BadFile(
-                f"it lists {_shown(image)}, and does not say whether frames count from 0 "
-                "(as in CVAT) or from 1 (as from ffmpeg). Add --first-frame 0 or --first-frame 1."
+                f"it lists {_shown(image)}, and does not say whether frames count from 0 (as in "
+                "CVAT) or from 1 (as from ffmpeg).",
+                "Add --first-frame 0 or --first-frame 1.",
             )
         return FrameKey(clip.number, number - first)
 
@@ -224,33 +222,33 @@ class Finder:
         is_meant = self._chosen is not None or image.source == clip.source
         return clip.tracked and is_meant and clip.number not in self._names.matched
 
-    def _unroll(self, member: Member, roughly: bool) -> Member:
+    def _unroll(self, member: Member, approximate: bool) -> Member:
         images = []
         for timeline in member.document.timelines:
             clip = self._numbering.clip_of(_series(timeline.image, member))
-            if isinstance(clip, str):
+            if isinstance(clip, NoClip):
                 what = timeline.image.source or member.path
-                fault = Elsewhere(f"it has the frames of {what}, {clip}")
-                self._pass_over(fault, max(1, timelines.end(timeline)))
+                error = NotInSession(f"it has the frames of {what}, {clip.cause}", clip.remedy)
+                self._skip(error, max(1, timelines.end(timeline)))
                 continue
-            placed, lost = unroll(timeline, clip, self._first_frame, roughly)
+            placed, lost = unroll(timeline, clip, self._first_frame, approximate)
             for image, position in placed:
                 if position is not None:
                     self._unrolled[id(image)] = FrameKey(clip.number, position)
                     images.append(image)
             if lost:
                 kept = sum(position is not None for _, position in placed)
-                self._pass_over(lost, max(1, timelines.end(timeline) - kept))
+                self._skip(lost, max(1, timelines.end(timeline) - kept))
             if gone := sum(map(len, timeline.gaps)):
                 self.skipped["not in the export"] += gone
         document = member.document
         whole = replace(document, pictures=[*document.pictures, *images], timelines=[])
         return member._replace(document=whole)
 
-    def _pass_over(self, fault: Elsewhere, images: int) -> None:
-        if not self._lenient:
-            raise BadFile(f"{fault} To leave out such images, add --skip-unknown.") from fault
-        self.skipped[fault.kind] += images
+    def _skip(self, error: NotInSession, images: int) -> None:
+        if not self._skip_unknown:
+            raise error
+        self.skipped[error.kind] += images
 
 
 def _choose(clips: list[Clip], source: str) -> Clip:
@@ -269,18 +267,18 @@ def _choose(clips: list[Clip], source: str) -> Clip:
 
 
 def _check_shape(image: ImageLabels, clip: Clip, position: int) -> None:
-    """Data sets are resized evenly, or made square. A turned image has a message of its own."""
+    """Data sets are resized evenly, or made square. A rotated image has a message of its own."""
     width, height = clip.frames[position][:2]
     wide, high, bare = image.width, image.height, stem(image.file_name)
     if not wide or not high or wide == high or (high, wide) == (width, height):
         return
-    is_stretched = abs(wide * height / (high * width) - 1) > _SAME_SHAPE + 1 / min(wide, high)
+    is_stretched = abs(wide * height / (high * width) - 1) > _ASPECT_TOLERANCE + 1 / min(wide, high)
     if is_stretched and without_roboflow(bare) == bare:
-        raise Elsewhere(
+        raise NotInSession(
             f"it gives {_shown(image)} as {wide}x{high}, and in {clip.source} it is "
-            f"{width}x{height}, so it is another image of that name, or a cropped one. If it was "
-            f"only stretched, add --source {shlex.quote(clip.source)}.",
-            "of another size",
+            f"{width}x{height}, so it is another image of that name, or a cropped one.",
+            f"If it was only stretched, add --source {shlex.quote(clip.source)}.",
+            kind="of another size",
         )
 
 

@@ -1,7 +1,6 @@
 """`import`: starting from labels that people already have."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -13,11 +12,11 @@ from exchange.places import Place, telling
 from exchange.submission import Submission
 from exchange.words import counted, listed
 from isa_core.progress import Progress
-from isa_core.review.frame_finder import Finder
-from isa_core.review.parsing import Listing, UnknownClass, read_listings
-from isa_core.review.plausibility import is_blank, name_frames
+from isa_core.review.frame_finder import FrameFinder
+from isa_core.review.parsing import Listing, UnknownClass, merge, read_listings
+from isa_core.review.plausibility import is_blank
+from isa_core.review.skipped import by_cause
 from isa_core.review.storing import name_of, store
-from isa_core.review.validation import merge
 from isa_core.store.edits import same
 from isa_core.store.records import Empty, Role, Sender
 from isa_core.store.workspace import Workspace
@@ -40,29 +39,31 @@ class Importer:
 
     def __post_init__(self) -> None:
         if self.min_score is not None and not 0 <= self.min_score <= 1:
-            raise IsaError(f"The least score is {self.min_score}. Give a number from 0 to 1.")
+            raise IsaError(f"The minimum score is {self.min_score}. Give a number from 0 to 1.")
 
     def run(self, path: Path) -> None:
-        """The whole file or folder goes in, or nothing does."""
-        finder = Finder(self.workspace, self.source, self.first_frame, self.skip_unknown)
+        """Imports the whole file or folder, or nothing."""
+        finder = FrameFinder(self.workspace, self.source, self.first_frame, self.skip_unknown)
         try:
             submission = Submission.read(path, limits.MAX_IMPORT_BYTES)
-            survey = returns.survey(submission, limits.MAX_IMPORT_BYTES)
-            unlabelled = _unlabelled(survey) if self.reviewed else []
+            contents = returns.parse(submission, limits.MAX_IMPORT_BYTES)
+            unlabelled = _unlabelled(contents) if self.reviewed else []
             background = unlabelled if self.empty == "confirm" else []
-            listings = self._read(survey.contents.members, background, finder)
+            listings = self._read(contents.members, background, finder)
             # An export of ours says which frames no person has seen.
             ours = [self.reviewed and one.image.origin not in ("model", "none") for one in listings]
             if self.min_score is not None and self.reviewed and all(ours):
-                raise BadFile("--min-score is for proposals, and it has none. Leave that out.")
-            mine = [one for one, own in zip(listings, ours, strict=True) if own]
-            rough = [self._likely(one) for one, own in zip(listings, ours, strict=True) if not own]
+                raise BadFile("--min-score is for proposals, and it has none.", "Leave that out.")
+            reviewed = [one for one, own in zip(listings, ours, strict=True) if own]
+            proposed = [
+                self._thresholded(one) for one, own in zip(listings, ours, strict=True) if not own
+            ]
             parts: dict[Role, list[Listing]] = {
-                "proposals": [one for one in rough if len(one.boxes)],
-                "import": self._checked(mine, len(unlabelled)),
+                "proposals": [one for one in proposed if len(one.boxes)],
+                "import": self._without_blanks(reviewed, len(unlabelled)),
             }
             dropped = Counter[str]()
-            for one in (*mine, *rough):
+            for one in (*reviewed, *proposed):
                 dropped.update(one.skipped)
             annotations = {
                 role: merge(part, [one.image.annotator for one in part], {}, self.workspace)
@@ -70,21 +71,21 @@ class Importer:
                 if part
             }
             if not annotations:
-                raise BadFile(_why_nothing(dropped, finder.skipped))
+                raise self._no_boxes(dropped, finder.skipped)
         except UnknownClass as error:
             remedy = "Then import it again. Or leave such boxes out with --skip-unknown."
             raise IsaError(f"{path}: {error}\n{remedy}") from error
         except BadFile as error:
             raise IsaError(f"{path}: {error}") from error
         sender = Sender(name_of(path, self.workspace), overrules=self.overrule)
-        for role, said in annotations.items():
-            frames = store(self.workspace, submission, sender, role, said)
+        for role, part in annotations.items():
+            frames = store(self.workspace, submission, sender, role, part, {})
             kind = "reviewed" if role == "import" else "proposals"
-            known = len({key for key, _ in said}) - frames
-            before = f" {known} more were imported before." if known else ""
+            known = len({key for key, _ in part}) - frames
+            before = f" Skipped {counted(known, 'frame')} imported before." if known else ""
             self.progress.say(f"Imported {counted(frames, 'frame')} from {path} as {kind}.{before}")
-        finder.skipped["no boxes, left unreviewed"] = len(mine) - len(parts["import"])
-        self._report(survey, dropped, finder.skipped, parts["import"])
+        finder.skipped["no boxes, left unreviewed"] = len(reviewed) - len(parts["import"])
+        self._report(contents, dropped, finder.skipped, parts["import"])
         if unlabelled and self.empty is None:
             self.progress.say(
                 f"Left {counted(len(unlabelled), 'image')} with no label file unreviewed. YOLO "
@@ -92,57 +93,71 @@ class Importer:
             )
 
     def _read(
-        self, members: list[returns.Member], background: list[returns.Member], finder: Finder
+        self, members: list[returns.Member], background: list[returns.Member], finder: FrameFinder
     ) -> list[Listing]:
         workspace, classes = self.workspace, self.workspace.classes()
         for document in (member.document for member in members):
             if len(classes.names) > 1 and document.numbered and document.classes:
                 raise BadFile(
-                    "it gives classes by number, with no list of their names. Put a classes.txt "
-                    "with one name to a line, or a YAML file with `names`, beside the labels."
+                    "it gives classes by number, with no list of their names.",
+                    "Put a classes.txt with one name to a line, or a YAML file with `names`, "
+                    "beside the labels.",
                 )
             for timeline in document.timelines:
-                if timeline.doubt and self.reviewed and self.empty != "skip":
-                    raise BadFile(timeline.doubt)
-        members = finder.prepare(members, roughly=not self.reviewed)
+                if timeline.ambiguity and self.reviewed and self.empty != "skip":
+                    raise timeline.ambiguity
+        members = finder.prepare(members, approximate=not self.reviewed)
         listings = read_listings(members, finder.locate, workspace, classes, self.skip_unknown)
-        _check_rivals(listings, workspace)
+        _check_duplicates(listings, workspace)
         taken = {one.key for one in listings}
         empty = read_listings(background, finder.by_own_name, workspace, classes)
         return listings + [one for one in empty if one.key not in taken]
 
-    def _checked(self, listings: list[Listing], unlabelled: int) -> list[Listing]:
+    def _without_blanks(self, listings: list[Listing], unlabelled: int) -> list[Listing]:
         blank = [one for one in listings if is_blank(one) and not len(one.image.boxes)]
         if blank and self.empty is None:
+            frames = self.workspace.name_frames([one.key for one in blank])
             more = f" and no label file for {counted(unlabelled, 'image')}," if unlabelled else ""
             raise BadFile(
-                f"it has no boxes on {name_frames(blank, self.workspace)},{more} and cannot say "
-                "whether anyone looked at them. Add --empty confirm if they are empty, or --empty "
-                "skip to leave them unreviewed."
+                f"it has no boxes on {frames},{more} and cannot say whether anyone looked at them.",
+                "Add --empty confirm if they are empty, or --empty skip to leave them unreviewed.",
             )
         skipped = set(map(id, blank)) if self.empty == "skip" else set()
         return [one for one in listings if id(one) not in skipped]
 
-    def _likely(self, listing: Listing) -> Listing:
-        """A detector's output goes down to scores that nobody would want proposed."""
-        least = _MIN_SCORE if self.min_score is None else self.min_score
-        boxes = listing.boxes[listing.boxes.score >= least]
-        low = {f"scored under {least:g}": len(listing.boxes) - len(boxes)}
-        return listing._replace(boxes=boxes, skipped={**listing.skipped, **low})
+    @property
+    def _threshold(self) -> float:
+        return _MIN_SCORE if self.min_score is None else self.min_score
+
+    @property
+    def _low_score(self) -> str:
+        return f"scored under {self._threshold:g}"
+
+    def _thresholded(self, listing: Listing) -> Listing:
+        """A detector's output includes scores too low to be worth proposing."""
+        boxes = listing.boxes[listing.boxes.score >= self._threshold]
+        skipped = {**listing.skipped, self._low_score: len(listing.boxes) - len(boxes)}
+        return listing._replace(boxes=boxes, skipped=skipped)
+
+    def _no_boxes(self, boxes: Counter[str], images: Counter[str]) -> BadFile:
+        skipped = " and ".join(filter(None, (by_cause(images, "image"), by_cause(boxes, "box"))))
+        after = f" after skipping {skipped}" if skipped else ""
+        remedy = "Lower --min-score." if boxes[self._low_score] else "Check the file."
+        return BadFile(f"it has no boxes for any frame of this session{after}.", remedy)
 
     def _report(
         self,
-        survey: returns.Survey,
+        contents: returns.Contents,
         dropped: Counter[str],
         images: Counter[str],
         checked: list[Listing],
     ) -> None:
-        shapes = sum(len(member.document.other_shapes) for member in survey.contents.members)
-        files = [f"{path} ({cause})" for path, cause in survey.unread.items()]
+        shapes = sum(len(member.document.other_shapes) for member in contents.members)
+        files = [f"{path} ({cause})" for path, cause in contents.unread.items()]
         for skipped in (
-            _by_cause(images, "image"),
-            _by_cause(dropped, "box"),
-            _by_cause({"no area, such as points and lines": shapes}, "shape"),
+            by_cause(images, "image"),
+            by_cause(dropped, "box"),
+            by_cause({"no area, such as points and lines": shapes}, "shape"),
             listed(files, _FILES_NAMED),
         ):
             if skipped:
@@ -154,44 +169,31 @@ class Importer:
             )
 
 
-def _by_cause(counts: Mapping[str, int], noun: str) -> str:
-    causes = [f"{counted(count, noun)} ({cause})" for cause, count in counts.items() if count]
-    return listed(causes, len(causes))
-
-
-def _why_nothing(boxes: Counter[str], images: Counter[str]) -> str:
-    skipped = " and ".join(filter(None, (_by_cause(images, "image"), _by_cause(boxes, "box"))))
-    is_low = any(cause.startswith("scored") for cause in +boxes)
-    after = f" after skipping {skipped}" if skipped else ""
-    remedy = "Lower --min-score." if is_low else "Check the file."
-    return f"it has no boxes for any frame of this session{after}. {remedy}"
-
-
-def _unlabelled(survey: returns.Survey) -> list[returns.Member]:
+def _unlabelled(contents: returns.Contents) -> list[returns.Member]:
     """An empty label file for each image of a YOLO data set that has none."""
     folders: dict[tuple[str, ...], returns.Member] = {}
-    names = {(telling(path.parent.parts), name_key(path.stem)) for path in survey.unread}
-    for member in survey.contents.members:
+    names = {(telling(path.parent.parts), name_key(path.stem)) for path in contents.unread}
+    for member in contents.members:
         if member.document.unlisted_are_empty:
             folders.setdefault(folder := telling(member.path.parent.parts), member)
             names.add((folder, name_key(member.path.stem)))
     found = []
-    for image in survey.images:
+    for image in contents.images:
         like = folders.get(folder := telling(image.parent.parts))
         if like and (folder, name_key(image.stem)) not in names and _pairs(like.path, image):
-            picture = replace(like.document.pictures[0], file_name=str(image), boxes=Boxes.of())
-            document = replace(like.document, pictures=[picture])
+            blank = replace(like.document.pictures[0], file_name=str(image), boxes=Boxes.of())
+            document = replace(like.document, pictures=[blank])
             found.append(like._replace(path=image, document=document))
     return found
 
 
 def _pairs(label: PurePosixPath, image: PurePosixPath) -> bool:
-    """Labels lie beside their images, or in the same folder of `labels` as they of `images`."""
+    """Labels lie beside their images, or under `labels` where those are under `images`."""
     swapped = ["images" if part == "labels" else part for part in label.parent.parts]
     return image.parent in (label.parent, PurePosixPath(*swapped))
 
 
-def _check_rivals(listings: list[Listing], workspace: Workspace) -> None:
+def _check_duplicates(listings: list[Listing], workspace: Workspace) -> None:
     """Two different names or folders for one frame are not two versions of its labels."""
     first: dict[object, Listing] = {}
     for one in listings:
@@ -209,5 +211,5 @@ def _check_rivals(listings: list[Listing], workspace: Workspace) -> None:
         else:
             remedy = "Keep one version of it."
         raise BadFile(
-            f"it lists {workspace.token(one.key)} twice, with different boxes: as {both}. {remedy}"
+            f"it lists {workspace.token(one.key)} twice, with different boxes: as {both}.", remedy
         )

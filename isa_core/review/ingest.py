@@ -1,19 +1,30 @@
-"""Ingesting one file."""
+"""Ingesting one file, and caching the outcome so that each file is read once."""
 
+import os
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from exchange.errors import BadFile
 from exchange.files import digest
+from exchange.folder import RoundFolder
 from exchange.names import names_a_frame
-from exchange.submission import Submission
+from exchange.stability import signature, wait_until_stable
+from exchange.submission import Submission, companions
 from isa_core.media.clip import FrameKey
-from isa_core.review import holding
-from isa_core.review.storing import is_known, store
-from isa_core.review.validation import Counting, SubmissionValidator, Untouched, Validated
-from isa_core.store.records import FrameAnnotations, Role, Sender
-from isa_core.store.state import SessionState
+from isa_core.review.parsing import UnknownClass
+from isa_core.review.plausibility import MaybeUnopened
+from isa_core.review.revisions import in_order_of_saving
+from isa_core.review.storing import is_known, printable, release_superseded, store
+from isa_core.review.validation import (
+    Counting,
+    Misplaced,
+    SubmissionValidator,
+    Untouched,
+    Validated,
+)
+from isa_core.store.records import FrameAnnotations, Problem, Role, Sender
 from isa_core.store.workspace import Workspace
 
 _EXPORT_SUFFIXES = (
@@ -27,14 +38,17 @@ def may_be_export(path: Path) -> bool:
     return path.suffix.lower() in _EXPORT_SUFFIXES or names_a_frame(path.name)
 
 
-class Ingested(NamedTuple):
+class Outcome(NamedTuple):
     frames: int = 0
-    """How many were news."""
+    """How many were new."""
     drafts: frozenset[FrameKey] = frozenset()
-    fault: BadFile | None = None
-    """Why a draft could not be used as it is."""
+    draft_error: BadFile | None = None
     accepts: frozenset[FrameKey] = frozenset()
     """The frames of an untouched file that someone put into `done/`."""
+    refusal: Problem | None = None
+
+
+Outcomes = dict[Path, Outcome]
 
 
 class Ingester:
@@ -51,65 +65,56 @@ class Ingester:
     @cached_property
     def _validator(self) -> SubmissionValidator:
         """Only once a file turns out to be new."""
-        with self._workspace.reading() as tables:
-            state = SessionState.read(tables)
-        return SubmissionValidator(self._workspace, state, self._sent)
+        return SubmissionValidator(self._workspace, self._workspace.state(), self._sent)
 
-    def handed_in(
-        self, submission: Submission, sender: Sender, confirmed: bool = False
-    ) -> Ingested:
-        if self._is_known(submission, sender, ("return",)):
-            return Ingested()
-        verdict = self._validator.handed_in(submission, sender, confirmed)
-        frames = self._store(submission, sender, verdict, noted=True)
-        holding.release_mended(self._workspace, sender.sent_as, verdict.annotations)
-        return Ingested(frames)
+    def submitted(self, submission: Submission, sender: Sender, confirmed: bool = False) -> Outcome:
+        if self._is_known(submission, sender):
+            return Outcome()
+        result = self._validator.submitted(submission, sender, confirmed)
+        frames = self._store(submission, sender, result, record_empty=True)
+        release_superseded(self._workspace, sender.sent_as, result.annotations)
+        return Outcome(frames)
 
-    def in_done(self, path: Path, sender: Sender) -> Ingested:
+    def in_done(self, path: Path, sender: Sender) -> Outcome:
         """A single untouched file was put there on purpose. A copy of the whole folder, as it is
         or zipped, has such files whether or not anyone looked at them."""
         submission = Submission.read(path)
         try:
-            return self.handed_in(submission, sender)
+            return self.submitted(submission, sender)
         except Untouched as untouched:
             if submission.is_zip:
                 raise
-            return (
-                Ingested(accepts=untouched.frames)
-                if path.parent.name.lower() == "done"
-                else Ingested()
-            )
+            is_alone = path.parent.name.lower() == "done"
+            return Outcome(accepts=untouched.frames if is_alone else frozenset())
 
-    def in_place(self, path: Path, sender: Sender, counting: Counting) -> Ingested:
+    def in_place(self, path: Path, sender: Sender, counting: Counting) -> Outcome:
         try:
             submission = Submission.read(path)
             # An untouched file says nothing, even if it has been copied over an edited one.
-            if self._is_untouched(submission) or self._is_known(
-                submission, sender, ("return", "part")
-            ):
-                return Ingested()
-            verdict = self._validator.in_place(submission, sender, counting)
+            if self._is_untouched(submission) or self._is_known(submission, sender, "part"):
+                return Outcome()
+            result = self._validator.in_place(submission, sender, counting)
         except BadFile as error:
-            # A sidecar that cannot be read may be ticked. Any other draft is judged at hand-in.
+            # A sidecar that cannot be read may be ticked. Other drafts are checked on submission.
             is_sidecar = names_a_frame(path.name) and path.suffix.lower() in (".json", ".xml")
-            if is_sidecar or counting != "marks":
+            if is_sidecar or counting != "ticks":
                 raise
-            return Ingested(fault=error if may_be_export(path) else None)
-        return Ingested(self._store(submission, sender, verdict), verdict.drafts, verdict.fault)
+            return Outcome(draft_error=error if may_be_export(path) else None)
+        return Outcome(self._store(submission, sender, result), result.drafts, result.error)
 
-    def stray(self, path: Path, sender: Sender) -> Ingested:
+    def stray(self, path: Path, sender: Sender) -> Outcome:
         submission = Submission.read(path)
-        if self._is_known(submission, sender, ("return",)):
-            return Ingested()
-        return Ingested(self._store(submission, sender, self._validator.stray(submission, sender)))
+        if self._is_known(submission, sender):
+            return Outcome()
+        return Outcome(self._store(submission, sender, self._validator.stray(submission, sender)))
 
-    def accept(self, request: Path, among: set[FrameKey], sender: Sender, role: Role) -> Ingested:
+    def accept(self, request: Path, among: set[FrameKey], sender: Sender, role: Role) -> Outcome:
         submission = Submission.read(request)
         annotations = self._validator.untouched(submission, among, sender)
-        return Ingested(store(self._workspace, submission, sender, role, annotations))
+        return Outcome(store(self._workspace, submission, sender, role, annotations, {}))
 
     def is_edited(self, request: Path) -> bool:
-        """A request that cannot be read was edited too, and its editor must hear what is wrong."""
+        """An unreadable request counts as edited, so that its error is reported."""
         try:
             submission = Submission.read(request)
             return not self._is_untouched(submission) and self._validator.has_edits(submission)
@@ -117,20 +122,72 @@ class Ingester:
             return True
 
     def _store(
-        self, submission: Submission, sender: Sender, verdict: Validated, noted: bool = False
+        self, submission: Submission, sender: Sender, result: Validated, record_empty: bool = False
     ) -> int:
-        """A `noted` file is known from then on, even if it says nothing."""
-        parts: dict[Role, FrameAnnotations] = {"unseen": verdict.unseen}
-        parts["return" if verdict.whole else "part"] = verdict.annotations
+        """With `record_empty`, a file counts as known from then on even if it has no frames."""
+        parts: dict[Role, FrameAnnotations] = {"unseen": result.unseen}
+        parts["return" if result.whole else "part"] = result.annotations
         return sum(
-            store(self._workspace, submission, sender, role, annotations, verdict.skipped)
+            store(self._workspace, submission, sender, role, annotations, result.skipped)
             for role, annotations in parts.items()
-            if annotations or (noted and role == "return")
+            if annotations or (record_empty and role == "return")
         )
 
     def _is_untouched(self, submission: Submission) -> bool:
         return digest(submission.content) in self._sent
 
-    def _is_known(self, submission: Submission, sender: Sender, roles: tuple[Role, ...]) -> bool:
+    def _is_known(self, submission: Submission, sender: Sender, *also: Role) -> bool:
         with self._workspace.reading() as tables:
-            return is_known(tables, sender, submission.digest(), roles)
+            return is_known(tables, sender, submission.digest(), ("return", *also))
+
+
+class OutcomeCache:
+    """A file is read again only if it has changed, or if it is not in use and the session has."""
+
+    def __init__(self) -> None:
+        self.session: Hashable = None
+        """Changes whenever a file's outcome could."""
+        self._known: dict[Path, tuple[Hashable, Hashable, Outcome]] = {}
+
+    def update(self, paths: list[Path], how: str, ingest: Callable[[Path], Outcome]) -> Outcomes:
+        """Calls `ingest` for each file that is new and complete. Only those have `frames`."""
+        parts = {path: _dependencies(path) for path in paths}
+        states = {path: (how, *map(signature, [path, *parts[path]])) for path in paths}
+        outcomes = {p: self._known[p][2] for p in paths if self._is_current(p, states[p])}
+        fresh = [path for path in paths if path not in outcomes]
+        wait_until_stable(part for path in fresh if os.path.isdir(path) for part in parts[path])  # noqa: PTH112
+        stable = wait_until_stable(fresh)
+        for path in in_order_of_saving(stable):
+            try:
+                outcomes[path] = ingest(path)
+            except BadFile as error:
+                outcomes[path] = Outcome(refusal=refusal(path, error))
+            state = how, stable[path], *states[path][2:]
+            self._known[path] = state, self.session, outcomes[path]._replace(frames=0)
+        for path in fresh:
+            if path not in outcomes and signature(path):
+                unfinished = BadFile("it is still being written.", "Wait until it is complete.")
+                outcomes[path] = Outcome(refusal=refusal(path, unfinished))
+        return {path: outcomes[path] for path in paths if path in outcomes}
+
+    def _is_current(self, path: Path, state: Hashable) -> bool:
+        was, session, outcome = self._known.get(path, (None, None, Outcome()))
+        return was == state and (outcome == Outcome() or session == self.session)
+
+
+def refusal(path: Path, error: BadFile) -> Problem:
+    where, cause, remedy = map(printable, (str(path), error.cause, error.remedy))
+    if isinstance(error, UnknownClass):
+        remedy += "\nOnce the session has the class, this file is used without being sent again."
+        return Problem("class", where, cause, remedy, error.name, error.nearest)
+    kinds: dict[type, Literal["empty", "stray"]] = {MaybeUnopened: "empty", Misplaced: "stray"}
+    return Problem(kinds.get(type(error), "file"), where, cause, remedy)
+
+
+def _dependencies(path: Path) -> list[Path]:
+    """The other files that reading it depends on."""
+    if not os.path.isdir(path):  # noqa: PTH112 (never raises)
+        return companions(path)
+    files = RoundFolder(path).inventory()
+    labels = [*files.returns, *files.in_place]
+    return [*labels, *dict.fromkeys(file.parent for file in labels)]  # a new DONE changes a folder

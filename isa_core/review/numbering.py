@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path, PureWindowsPath
@@ -18,12 +19,11 @@ from exchange.places import Folders, Place, folder_key, is_split, shared_tail, t
 from exchange.words import counted, listed
 from isa_core.media.clip import Clip
 from isa_core.media.discovery import natural_order
-from isa_core.review import originals
-from isa_core.review.image_names import Elsewhere
+from isa_core.review.image_names import NotInSession, is_other_image, not_in_session, read_error
 
 _PART = re.compile(r"(job|task|part)[\s_-]*\d+")
 _SPELLINGS: tuple[Callable[[str], str], ...] = (name_key, letters)
-_SAME_RATE = 0.01
+_RATE_TOLERANCE = 0.01
 _NUMBERED = re.compile(r"(.*?)(?:[\s_.#-]+f|^f|[\s_.#-]*frame)?[\s_.#-]*(?<!\d)(\d{1,9})")
 _ROBOFLOW_SAMPLE = re.compile(rf"_({'|'.join(s[1:] for s in VIDEO_SUFFIXES)})-t?\d+$")
 
@@ -41,16 +41,22 @@ class Series(NamedTuple):
         return cls(name, (*place.location, *(place.stated if place.within else ())), place.hint)
 
 
+class NoClip(NamedTuple):
+    cause: str
+    """Continues a sentence that names the frames."""
+    remedy: str = ""
+
+
 def split_number(file_name: str) -> tuple[str, int] | None:
     """`cam1_0013.jpg` is number 13 of `cam1`."""
     bare = name_key(stem(file_name))[-255:]
     plain = without_prefixes(without_roboflow(bare))[-1]
     if without_roboflow(bare) != bare and _ROBOFLOW_SAMPLE.search(plain):
-        raise Elsewhere(
-            f"{base_name(file_name)} is Roboflow's name for a sample of a video. Its number counts "
-            "samples and not frames, and the file does not say how often they were taken. Export "
-            "the data set with its images, and make the session from those.",
-            "Roboflow's samples of a video",
+        raise NotInSession(
+            f"{base_name(file_name)} is Roboflow's name for a sample of a video. Its number "
+            "counts samples and not frames, and the file does not say how often they were taken.",
+            "Export the data set with its images, and make the session from those.",
+            kind="Roboflow's samples of a video",
         )
     found = _NUMBERED.fullmatch(plain)
     return (found[1], int(found[2])) if found else None
@@ -66,15 +72,14 @@ class Numbering:
         self._claimed: set[int] = set()
         self._claiming: set[Folders] = set()
 
-    def weigh(self, every: Iterable[Series]) -> None:
+    def observe(self, every: Iterable[Series]) -> None:
         """Where one series of a file names a clip, the others are not of that clip."""
         for series in set(every):
             self._names.add(series.name)
             self._claimed.update(clip.number for clip in self._named(series))
             self._claiming.update([series.location] if series.name and self._named(series) else [])
 
-    def _clip_of(self, series: Series) -> Clip | str:
-        """Or why there is none."""
+    def _clip_of(self, series: Series) -> Clip | NoClip:
         named, chosen = self._named(series), self._chosen
         if len(named) == 1 and chosen in (None, named[0]):
             return named[0]
@@ -82,22 +87,21 @@ class Numbering:
             is_others = chosen.number in self._claimed or len(self._names) > 1
             if any(clip is chosen for clip in named) or not (is_others or (series.name and named)):
                 return chosen
-            return f"which is of other footage than {chosen.source}."
+            return NoClip(f"which is of other footage than {chosen.source}.")
         possible = named or [clip for clip in self._clips if clip.tracked] or self._clips
         if len(possible) > 1 and (named or not series.name):
-            sources = listed([clip.source for clip in possible])
-            return f"and does not say which of {sources} that is of. Name it with --source."
+            cause = f"and does not say which of {listed([c.source for c in possible])} that is of."
+            return NoClip(cause, "Name it with --source.")
         clip = possible[0]
         is_others = clip.number in self._claimed and series.location not in self._claiming
         if series.name or is_others or _is_of_a_neighbour(series, clip):
-            return (
-                "which is not in the footage. If the labels are of one video, name it "
-                "with --source."
-            )
+            remedy = "If the labels are of one video, name it with --source."
+            return NoClip("which is not in the footage.", remedy)
         if clip.is_folder and not clip.tracked:
-            return (
-                f"by number, and the session has {clip.source} as unrelated images. If they are "
-                "its frames, name it with --source, or make the session with --folders frames."
+            return NoClip(
+                f"by number, and the session has {clip.source} as unrelated images.",
+                "If they are its frames, name it with --source, or make the session with "
+                "--folders frames.",
             )
         return clip
 
@@ -160,62 +164,64 @@ def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:
         with suppress(OSError, ValueError):
             if not clip.is_folder and other.with_name(name + clip.path.suffix).is_file():
                 return True
-            if clip.is_folder and originals.differs(other / str(clip.frames[0].file), clip, 0):
+            if clip.is_folder and is_other_image(other / str(clip.frames[0].file), clip, 0):
                 return True
     return False
 
 
 def unroll(
-    timeline: Timeline, clip: Clip, first_frame: int | None, roughly: bool
-) -> tuple[list[tuple[ImageLabels, int | None]], Elsewhere | None]:
-    """An image for each frame, with its position in the clip; and the fault, if some have none.
+    timeline: Timeline, clip: Clip, first_frame: int | None, approximate: bool
+) -> tuple[list[tuple[ImageLabels, int | None]], NotInSession | None]:
+    """An image for each frame, with its position in the clip; and an error, if some have none.
 
-    `roughly` allows a box to be a frame off.
+    `approximate` allows a box to be a frame off.
     """
     if first_frame is not None and timeline.first_frame is not None:
-        timeline = timelines.shifted(timeline, timeline.first_frame - first_frame)
-        if timeline.image.boxes.frame.min(initial=0) < 0:
-            raise BadFile(f"it has frames before number {first_frame}. Leave out --first-frame.")
-    if timeline.drift is not None:
-        timeline = _at_true_rate(timeline, clip, roughly)
+        boxes = timeline.image.boxes
+        boxes = boxes.but(frame=boxes.frame + timeline.first_frame - first_frame)
+        timeline = replace(timeline, image=replace(timeline.image, boxes=boxes))
+        if boxes.frame.min(initial=0) < 0:
+            raise BadFile(f"it has frames before number {first_frame}.", "Leave out --first-frame.")
+    if timeline.velocity is not None:
+        timeline = _at_true_rate(timeline, clip, approximate)
     slots = _slots(timeline, clip)
-    images = timelines.pictures(timeline, len(slots))
+    images = timelines.images(timeline, len(slots))
     placed = [(image, slots[image.frame_index or 0]) for image in images]
     if (end := timelines.end(timeline)) > len(slots):
         has = counted(len(clip), "frame")
         cause = f"it has {counted(end, 'frame')}, but {clip.source} has only {has}."
-        return placed, Elsewhere(cause, "past the end of the footage")
+        return placed, NotInSession(cause, kind="past the end of the footage")
     for image in (image for image, at in placed if at is None and len(image.boxes)):
         cause = f"it has boxes on {image.file_name}, whose image was set aside or is missing."
-        return placed, Elsewhere(cause, "set aside or missing")
+        return placed, NotInSession(cause, kind="set aside or missing")
     return placed, None
 
 
-def _at_true_rate(timeline: Timeline, clip: Clip, roughly: bool) -> Timeline:
-    """Label Studio counts frames by the clock, at 24 to a second unless it is told otherwise."""
+def _at_true_rate(timeline: Timeline, clip: Clip, approximate: bool) -> Timeline:
+    """Label Studio counts frames by the clock, at 24 per second unless it is told otherwise."""
     if timeline.frames:
         if abs(len(timeline.frames) - len(clip)) <= 1:
             return timelines.cut(timeline, len(clip))
         ratio, counts = len(clip) / len(timeline.frames), f"{len(timeline.frames)} frames"
     else:
         ratio = float(clip.frame_rate()) / (timeline.rate or float(clip.frame_rate()))
-        counts = f"{timeline.rate or 0:.3g} frames to a second"
-        if abs(ratio - 1) <= _SAME_RATE:
+        counts = f"{timeline.rate or 0:.3g} frames per second"
+        if abs(ratio - 1) <= _RATE_TOLERANCE:
             return timeline
     rate = float(clip.frame_rate())
-    has = f"{clip.source} has {counted(len(clip), 'frame')} at {rate:.4g} to a second"
+    has = f"{clip.source} has {counted(len(clip), 'frame')} at {rate:.4g} per second"
     if timeline.frames and timeline.rate and abs(timeline.rate * ratio / rate - 1) > 0.1:
         raise BadFile(
-            f"its video has {counts} at {timeline.rate:.4g} to a second, and "
-            f"{has}. Import it into a session of the video that was labelled."
+            f"its video has {counts} at {timeline.rate:.4g} per second, and {has}.",
+            "Import it into a session of the video that was labelled.",
         )
-    if not roughly:
+    if not approximate:
         raise BadFile(
-            f"Label Studio counted {counts}, and {has}, so its frame numbers are not the video's. "
+            f"Label Studio counted {counts}, and {has}, so its frame numbers are not the video's.",
             "Import it --as proposals, which places the boxes by time. Or set the frameRate of "
-            "the labeling config's <Video> to the video's before labelling."
+            "the labeling config's <Video> to the video's before labelling.",
         )
-    return timelines.cut(timelines.stretched(timeline, ratio), len(clip))
+    return timelines.cut(timelines.resampled(timeline, ratio), len(clip))
 
 
 def _slots(timeline: Timeline, clip: Clip) -> Sequence[int | None]:
@@ -223,13 +229,14 @@ def _slots(timeline: Timeline, clip: Clip) -> Sequence[int | None]:
     if not clip.is_folder or (timeline.image.source == clip.source and not timeline.of_images):
         return range(len(clip))
     positions = {str(frame.file): at for at, frame in enumerate(clip.frames)}
-    aside = [path.name for path in originals.not_in_session(clip) if originals.fault_of(path)]
+    aside = [path.name for path in not_in_session(clip) if read_error(path)]
     names = sorted([*positions, *aside], key=lambda name: natural_order(Path(name)))
     if timeline.of_images and names != sorted(names):
         ours, theirs = next(p for p in zip(names, sorted(names), strict=True) if p[0] != p[1])
         raise BadFile(
             f"it gives images by number and not their order: CVAT may have put {theirs} before "
-            f"{ours}, or after it. Export the task as CVAT for images, which names them."
+            f"{ours}, or after it.",
+            "Export the task as CVAT for images, which names them.",
         )
     if timeline.first_frame is not None and all(re.fullmatch(r"\d{1,6}", stem(n)) for n in names):
         # In MOT, frame 7 is 000007.jpg, whichever images before it are gone.

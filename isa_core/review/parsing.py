@@ -1,8 +1,10 @@
 """From a file's images to boxes on the session's own frames, under its own classes."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
+from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,20 +16,21 @@ from exchange.errors import BadFile
 from exchange.formats import mot
 from exchange.names import class_key, names_a_frame
 from exchange.returns import Member
+from exchange.words import counted
 from isa_core.media.clip import Clip, FrameKey
-from isa_core.review.frame_finder import NUMBERED, Finder
-from isa_core.review.originals import is_on_its_side
-from isa_core.store.records import Classes
+from isa_core.review.frame_finder import NUMBERED
+from isa_core.store.edits import EXACT, same, unchanged
+from isa_core.store.records import Classes, FrameAnnotations
 from isa_core.store.workspace import Workspace
 
-_MOST_STRETCH = 5.0
-"""Of one side against the other. A panorama made square is stretched by about 3.5."""
-_LEAST_SIDE = 8
+_MAX_STRETCH = 5.0
+"""Ratio of the two axes' scale factors. A panorama made square is stretched by about 3.5."""
+_MIN_SIDE = 8
 """A smaller stated size, such as 1x1, is a unit and not an image."""
 _CLASSES_NAMED = 5
 
 Locate = Callable[[ImageLabels, Member], FrameKey | None]
-"""The frame that an image is, or None to pass over it."""
+"""The frame that an image is, or None to skip it."""
 
 
 class UnknownClass(BadFile):
@@ -51,11 +54,6 @@ class Listing(NamedTuple):
     """How many of the file's boxes are not in `boxes`, by cause, such as "outside the image"."""
 
 
-def by_token(workspace: Workspace, asked: Collection[FrameKey]) -> Locate:
-    """For returns, which name frames as a request did."""
-    return Finder(workspace, asked=asked).locate
-
-
 def read_listings(
     members: list[Member],
     locate: Locate,
@@ -69,39 +67,39 @@ def read_listings(
     for member in members:
         document = member.document
         if document.timelines:  # an import has made images of them
-            raise BadFile(NUMBERED)
-        labels = _our_labels(document, known, len(classes.names))
+            raise BadFile(*NUMBERED)
+        labels = _session_labels(document, known, len(classes.names))
         for image in document.pictures:
             key = locate(image, member)
             if key is None:
                 continue
-            boxes, skipped = _place(image, workspace.clips[key.clip], key.position)
-            strange = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
-            for label in boxes.label[strange]:
+            boxes, skipped = _to_frame_pixels(image, workspace.clips[key.clip], key.position)
+            is_unknown = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
+            for label in boxes.label[is_unknown]:
                 unknown.setdefault(document.classes[label], (image.file_name, document.numbered))
-            boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~strange]
-            kept = _without_copies(boxes)
-            skipped |= {"unknown class": int(strange.sum()), "duplicate": len(boxes) - len(kept)}
+            boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~is_unknown]
+            kept = _deduplicated(boxes)
+            skipped |= {"unknown class": int(is_unknown.sum()), "duplicate": len(boxes) - len(kept)}
             causes = {cause: count for cause, count in skipped.items() if count}
             listings.append(Listing(key, kept, image, member, causes))
     if unknown and not skip_unknown:
-        words = _ask_about(unknown, classes, shlex.quote(str(workspace.root)))
+        message = _describe_unknown(unknown, classes, shlex.quote(str(workspace.root)))
         name, (_, numbered) = next(iter(unknown.items()))
-        raise UnknownClass(*words, *(() if numbered else (name, _nearest(name, classes))))
+        raise UnknownClass(*message, *(() if numbered else (name, _nearest(name, classes))))
     return listings
 
 
-def _our_labels(document: Document, known: dict[str, int], count: int) -> Array:
+def _session_labels(document: Document, known: dict[str, int], count: int) -> Array:
     """The session's label for each of the file's, or -1."""
     if document.numbered:  # an editor that loaded the request has its classes in that order
         known = {str(label): label for label in range(count)}
     return np.array([known.get(class_key(name), -1) for name in document.classes], np.int64)
 
 
-def _ask_about(
+def _describe_unknown(
     unknown: dict[str, tuple[str, bool]], classes: Classes, session: str
 ) -> tuple[str, str]:
-    """What is wrong with the first of them; and its remedies, with the same for the others."""
+    """The cause, for the first class; and the remedy, which also covers the other classes."""
     sentences = []
     for name, (image, numbered) in list(unknown.items())[:_CLASSES_NAMED]:
         if numbered:
@@ -123,10 +121,9 @@ def _ask_about(
     if any(name.startswith(mot.UNNAMED) for name in unknown):
         sentences.append("To name MOT's classes, put a labels.txt beside the file, one to a line.")
     if len(unknown) > _CLASSES_NAMED:
-        sentences.append(f"It has {len(unknown) - _CLASSES_NAMED} more such classes.")
-    return sentences[0], "\n".join(
-        [*sentences[1:], f"The classes are: {', '.join(classes.names)}."]
-    )
+        sentences.append(f"It has {counted(len(unknown) - _CLASSES_NAMED, 'more unknown class')}.")
+    cause, *remedy = [*sentences, f"The classes are: {', '.join(classes.names)}."]
+    return cause, "\n".join(remedy)
 
 
 def _nearest(name: str, classes: Classes) -> str:
@@ -135,54 +132,65 @@ def _nearest(name: str, classes: Classes) -> str:
     return classes.names[labels[near]]
 
 
-def _place(image: ImageLabels, clip: Clip, position: int) -> tuple[Boxes, dict[str, int]]:
+def _to_frame_pixels(image: ImageLabels, clip: Clip, position: int) -> tuple[Boxes, dict[str, int]]:
     """In the frame's own pixels, whatever size the editor showed it at. Counts what is dropped."""
     frame = clip.frames[position]
     size = (image.width or frame.width, image.height or frame.height)
     scale = np.divide(frame[:2], size)
     stated = f"it gives {image.file_name} as {size[0]}x{size[1]}"
     if size == (frame.height, frame.width) != frame[:2]:
-        raise BadFile(f"{stated}, {_why_turned(image, clip, position)}")
-    if size[0] != size[1] and scale.max() > _MOST_STRETCH * scale.min():
+        raise _rotation_error(stated, image, clip, position)
+    if size[0] != size[1] and scale.max() > _MAX_STRETCH * scale.min():
         raise BadFile(
-            f"{stated}, and it is {frame.width}x{frame.height}. The file may be cut off: "
-            "export it again."
+            f"{stated}, and it is {frame.width}x{frame.height}. The file may be cut off.",
+            "Export it again.",
         )
     corners = image.boxes.xyxy
     drawn = image.boxes[(corners[:, 2:] - corners[:, :2]).min(axis=1) > 0]
-    if min(size) > _LEAST_SIDE and _in_shares(drawn.xyxy):
+    if min(size) > _MIN_SIDE and _is_normalised(drawn.xyxy):
         raise BadFile(
-            f"boxes on {image.file_name} are given in shares from 0 to 1 (normalised), and its "
-            "format has pixels. Multiply them by the image's width and height, or export as YOLO."
+            f"boxes on {image.file_name} are given as fractions from 0 to 1 (normalised), and its "
+            "format has pixels.",
+            "Multiply them by the image's width and height, or export as YOLO.",
         )
     scaled = drawn.but(xyxy=drawn.xyxy * np.tile(scale, 2), score=drawn.score.clip(0, 1))
     boxes = scaled.clipped(frame.width, frame.height)
     if len(drawn) and not len(boxes):
         raise BadFile(
             f"every box on {image.file_name} lies outside the image, which is "
-            f"{frame.width}x{frame.height}. Delete them, or draw them on the image at that size."
+            f"{frame.width}x{frame.height}.",
+            "Delete them, or draw them on the image at that size.",
         )
     flat, outside = len(image.boxes) - len(drawn), len(drawn) - len(boxes)
     return boxes, {"zero size": flat, "outside the image": outside}
 
 
-def _why_turned(image: ImageLabels, clip: Clip, position: int) -> str:
+def _rotation_error(stated: str, image: ImageLabels, clip: Clip, position: int) -> BadFile:
     """Editors that disregard EXIF give the stored size, and so do some that follow it."""
     width, height, file, *_ = clip.frames[position]
-    if file and not names_a_frame(image.file_name) and is_on_its_side(clip.path / file):
-        return (
-            f"which is its size before its EXIF orientation turns it to {width}x{height}. If the "
-            "boxes were drawn on the upright image, swap that width and height in the file. If "
-            "they were drawn on it as it is stored, remove the EXIF tag from a copy of the images "
-            "(exiftool -Orientation=), and make the session from that copy."
+    if file and not names_a_frame(image.file_name) and _exif_swaps_sides(clip.path / file):
+        return BadFile(
+            f"{stated}, which is its size before its EXIF orientation turns it to "
+            f"{width}x{height}.",
+            "If the boxes were drawn on the upright image, swap that width and height in the "
+            "file. If they were drawn on it as it is stored, remove the EXIF tag from a copy of "
+            "the images (exiftool -Orientation=), and make the session from that copy.",
         )
-    return (
-        f"and it is {width}x{height}, so the image was turned. Draw the boxes on the image as "
-        "the session has it."
+    return BadFile(
+        f"{stated}, and it is {width}x{height}, so the image was turned.",
+        "Draw the boxes on the image as the session has it.",
     )
 
 
-def _in_shares(xyxy: Array) -> bool:
+def _exif_swaps_sides(image: Path) -> bool:
+    from PIL import ExifTags, Image
+
+    with suppress(OSError, ValueError), Image.open(image) as stored:
+        return stored.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return False
+
+
+def _is_normalised(xyxy: Array) -> bool:
     """Nobody draws a box within one pixel of the top left corner. Whether such numbers give a
     corner or a centre, and a size or a second corner, cannot be known."""
     sides = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1)
@@ -190,10 +198,40 @@ def _in_shares(xyxy: Array) -> bool:
     return bool(small.any() and (small.all() or (sides[small] < 1).any()))
 
 
-def _without_copies(boxes: Boxes) -> Boxes:
+def _deduplicated(boxes: Boxes) -> Boxes:
     """A proposal that was imported twice, or as both a box and a polygon, is one box."""
     rows = np.column_stack([boxes.xyxy.round(2), boxes.label, boxes.ignore])
     first: dict[tuple[float, ...], int] = {}
     for number, row in enumerate(rows.tolist()):
         first.setdefault(tuple(row), number)
     return boxes if len(first) == len(boxes) else boxes[list(first.values())]
+
+
+def merge(
+    listings: list[Listing],
+    annotators: list[str | None],
+    proposals: Mapping[FrameKey, Boxes],
+    workspace: Workspace,
+) -> FrameAnnotations:
+    """One set of boxes for each frame and annotator. Among the files of a zip, an edit wins over
+    an unchanged frame. Any other difference is an error."""
+    versions: dict[tuple[FrameKey, str | None], list[Listing]] = {}
+    for listing, annotator in zip(listings, annotators, strict=True):
+        versions.setdefault((listing.key, annotator), []).append(listing)
+    annotations: FrameAnnotations = {}
+    for (key, annotator), found in versions.items():
+        if key in proposals and len({one.member.path for one in found}) == len(found) > 1:
+            edited = [one for one in found if not same(one.boxes, proposals[key])]
+            nudged = [one for one in found if not unchanged(proposals[key], one.boxes, EXACT)]
+            found = edited or nudged or found
+        for other in found[1:]:
+            if not same(found[0].boxes, other.boxes):
+                first, second = found[0].member.path, other.member.path
+                where = "" if first == second else f" (in {first} and {second})"
+                raise BadFile(
+                    f"it lists {workspace.token(key)} twice, with different boxes{where}.",
+                    "Keep one version of it. For two people's work, use Label Studio's JSON "
+                    "export.",
+                )
+        annotations[key, annotator] = found[0].boxes
+    return annotations

@@ -1,27 +1,22 @@
-"""Files that parse, but whose boxes cannot be taken at their word. The proposals tell."""
+"""Checks against the proposals, for files that parse but are probably wrong."""
 
-import shlex
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from exchange.boxes import Boxes
 from exchange.errors import BadFile
 from isa_core.matching import match
-from isa_core.media.clip import FrameKey
 from isa_core.review.parsing import Listing
 from isa_core.store.edits import unmoved
+from isa_core.store.records import Sender
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
-CONFIRMED = "confirmed"
-"""A file whose name starts so says that its empty frames are empty."""
-
-_CONFIDENT = 0.5
-_LEFT_ALONE = 0.85
+_CONFIRMED = "confirmed"
+"""A file whose name starts so confirms that its frames with no boxes are empty."""
+_CONFIDENT_SCORE = 0.5
+_UNCHANGED_IOU = 0.85
 """The IoU of a proposal with itself after an editor has shrunk and rounded it."""
-_FRAMES_NAMED = 5
 
 
 class MaybeUnopened(BadFile):
@@ -29,19 +24,34 @@ class MaybeUnopened(BadFile):
 
 
 def is_blank(listing: Listing) -> bool:
-    """It has no boxes, and nothing in the file says that a person saw to that."""
+    """It has no boxes, and nothing in the file says that a person checked it."""
     image = listing.image
     return not len(listing.boxes) and not image.marked and image.origin != "human"
 
 
-def check_blanks(
-    listings: list[Listing], state: SessionState, workspace: Workspace, path: str
+def checked(
+    listings: list[Listing], name: str, sender: Sender, state: SessionState, workspace: Workspace
+) -> list[Listing]:
+    """The listings to use, of a submission of that `name`. Raises `BadFile`."""
+    for shape in (shape for one in listings for shape in one.member.document.other_shapes):
+        raise BadFile(f"it has {shape}, which is no box.", "Delete it, or draw a box instead.")
+    if sender.empty == "skip":
+        listings = [one for one in listings if not is_blank(one)]
+    elif sender.empty is None and not name.lower().startswith(_CONFIRMED):
+        _check_blanks(listings, state, workspace, workspace.root / sender.sent_as)
+    _check_class_order(listings, state)
+    _check_resizing(listings, state, workspace)
+    return listings
+
+
+def _check_blanks(
+    listings: list[Listing], state: SessionState, workspace: Workspace, path: Path
 ) -> None:
     """Asks before whole frames lose their confident proposals to what may be unopened tasks."""
     wiped = [
         listing
         for listing in filter(is_blank, listings)
-        if (state.proposals[listing.key].score >= _CONFIDENT).any()
+        if (state.proposals[listing.key].score >= _CONFIDENT_SCORE).any()
         and not (listing.key in state.reviews and not len(state.reviews[listing.key].boxes))
     ]
     if any(listing.member.document.lists_unopened for listing in wiped):
@@ -50,37 +60,34 @@ def check_blanks(
         why = "It keeps no proposal at all, so its editor may never have shown them."
     else:
         return
-    submit = f"isa submit {shlex.quote(str(workspace.root))} {shlex.quote(path)}"
+    submit, frames = workspace.command("submit", path), [listing.key for listing in wiped]
     raise MaybeUnopened(
-        f"it has no boxes on {name_frames(wiped, workspace)}, where the engine is sure of some. "
+        f"it has no boxes on {workspace.name_frames(frames)}, where confident boxes were proposed. "
         f"{why} Please confirm.",
-        f"  If they are empty:       rename it {CONFIRMED}-{Path(path).name}, or run "
+        f"  If they are empty:       rename it {_CONFIRMED}-{path.name}, or run "
         f"{submit} --empty confirm\n"
         f"  If nobody checked them:  export only checked images (Label Studio: as JSON) in its "
         f"place, or run {submit} --empty skip",
     )
 
 
-def name_frames(listings: list[Listing], workspace: Workspace) -> str:
-    return workspace.name_frames([listing.key for listing in listings], _FRAMES_NAMED)
-
-
-def check_class_order(listings: list[Listing], proposals: Mapping[FrameKey, Boxes]) -> None:
-    """Bare class numbers are read in the session's order, unless the proposals speak against it."""
+def _check_class_order(listings: list[Listing], state: SessionState) -> None:
+    """Bare class numbers are read in the session's order, unless the proposals contradict it."""
     kept = changed = 0
     for listing in listings:
         if listing.member.document.numbered:
-            rows, columns = unmoved(proposals[listing.key], listing.boxes)
-            agree = proposals[listing.key].label[rows] == listing.boxes.label[columns]
+            rows, columns = unmoved(state.proposals[listing.key], listing.boxes)
+            agree = state.proposals[listing.key].label[rows] == listing.boxes.label[columns]
             kept, changed = kept + agree.sum(), changed + (~agree).sum()
     if changed > max(kept, 1):
         raise BadFile(
             "it gives classes by number, and in the session's order most of the proposals would "
-            "change class. Add a classes.txt with the editor's classes in its order, one a line."
+            "change class.",
+            "Add a classes.txt with the editor's classes in its order, one a line.",
         )
 
 
-def check_resizing(listings: list[Listing], state: SessionState, workspace: Workspace) -> None:
+def _check_resizing(listings: list[Listing], state: SessionState, workspace: Workspace) -> None:
     """An image of another shape is taken to be stretched, unless it looks padded or cropped."""
     found = np.zeros(3, int)
     for key, boxes, image, *_ in listings:
@@ -90,16 +97,15 @@ def check_resizing(listings: list[Listing], state: SessionState, workspace: Work
             middle = np.tile(frame / 2, 2)
             for way, true_scale in enumerate((scale, scale.min(), scale.max())):
                 undone = middle + (boxes.xyxy - middle) * np.tile(scale / true_scale, 2)
-                found[way] += len(
-                    match(state.proposals[key], boxes.but(xyxy=undone), _LEFT_ALONE)[0]
-                )
+                kept, _ = match(state.proposals[key], boxes.but(xyxy=undone), _UNCHANGED_IOU)
+                found[way] += len(kept)
     if found[1:].max() > max(found[0], 1):
         raise BadFile(
-            "its boxes fit images that were padded or cropped to another shape. Export them "
-            "again with no resizing."
+            "its boxes fit images that were padded or cropped to another shape.",
+            "Export them again with no resizing.",
         )
 
 
 def _saw_proposals(listing: Listing, state: SessionState) -> bool:
-    kept = match(state.proposals[listing.key], listing.boxes, _LEFT_ALONE, same_class=False)[0]
+    kept = match(state.proposals[listing.key], listing.boxes, _UNCHANGED_IOU, same_class=False)[0]
     return listing.member.document.session is not None or bool(len(kept))

@@ -19,29 +19,26 @@ from isa_core.store.workspace import Workspace
 
 
 def open_round(
-    workspace: Workspace,
-    choice: Choice,
-    sketches: Mapping[FrameKey, Boxes],
-    additions: int,
+    workspace: Workspace, choice: Choice, detections: Mapping[FrameKey, Boxes], additions: int
 ) -> None:
     """Stores the engine's own copy of the proposals. The folder is made from that copy.
 
-    They are the labels, or `sketches` in their place. The poster's first batch is drawn by hand.
-    `additions` says which footage the frames were chosen from.
+    The proposals are the stored labels, or the single-frame `detections` where given. The first
+    round of a batch strategy has none. `additions` is the session's count at the time of `choice`.
     """
     keys, settings = sorted(choice), workspace.settings()
     with workspace.writing() as tables:
         state = SessionState.read(tables)
-        by_hand = settings.strategy in BATCH_STRATEGIES and not state.annotation_version
+        from_scratch = settings.strategy in BATCH_STRATEGIES and not state.annotation_version
         labels, proposals = model_labels(tables, state), {}
         unused = count(1 + max(int(boxes.track.max(initial=0)) for boxes in labels))
         for key in keys:
             boxes = labels[key.clip].on_frames([key.position])[key.position]
-            if key in sketches:
-                boxes = sketches[key]
+            if key in detections:
+                boxes = detections[key]
                 if workspace.clips[key.clip].tracked:
                     boxes = boxes.but(track=list(islice(unused, len(boxes))))
-            proposals[key] = Boxes.of() if by_hand else boxes
+            proposals[key] = Boxes.of() if from_scratch else boxes
         before = [name for round_ in state.rounds for name in round_.frames.values()]
         tables.add_round(proposals, share_out(keys, settings.annotators, before), choice, additions)
 
@@ -49,7 +46,7 @@ def open_round(
 def share_out(
     keys: Sequence[FrameKey], annotators: Sequence[str], before: list[str | None]
 ) -> dict[FrameKey, str]:
-    """An equal stretch of the footage for each. Odd frames go to those who have had fewest."""
+    """A contiguous, equal part for each. The remainder goes to those who have had fewest."""
     by_load = sorted(annotators, key=before.count)
     turns = [by_load[turn % len(by_load)] for turn in range(len(keys))] if annotators else []
     return dict(zip(keys, sorted(turns, key=annotators.index), strict=False))
@@ -73,33 +70,26 @@ def publish(workspace: Workspace, state: SessionState, progress: Progress) -> No
             for position, image in workspace.clips[clip].read([key.position for key in group]):
                 yield f"{workspace.token(FrameKey(clip, position))}.jpg", image
 
-    def pixels(names: set[str]) -> Iterable[tuple[str, Array]]:
+    def read_images(names: set[str]) -> Iterable[tuple[str, Array]]:
         return progress.track(decode(names), "Writing the request", len(names)) if names else ()
 
-    request = Request(workspace.folder(round_.number), shares, workspace.settings().editor)
+    def record_sent(digests: Iterable[str]) -> None:
+        with workspace.writing() as tables:
+            tables.add_sent(digests)
+
+    with workspace.reading() as tables:
+        sent = tables.sent()
+    folder, editor = workspace.folder(round_.number), workspace.settings().editor
+    request = Request(folder, shares, editor, read_images, sent, record_sent)
     if round_.published:
         # Someone may be moving the folder right now, or have closed it, which the scan reports.
         with contextlib.suppress(FileNotFoundError, PermissionError):
-            if request.write(pixels, _Sent(workspace)):
-                progress.say(f"Wrote the missing or outdated files in {request.folder.path}.")
+            if request.write():
+                progress.say(f"Wrote the missing or outdated files in {folder.path}.")
         return
-    request.write(pixels, _Sent(workspace))
+    request.write()
     message = f"Round {round_.number} asks for {counted(len(keys), 'frame')}."
     with workspace.writing() as tables:
         tables.mark_round(round_.number, "published")
         tables.log(message)
     progress.say(message)
-
-
-class _Sent:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        with workspace.reading() as tables:
-            self._digests = tables.sent()
-
-    def __contains__(self, digest: str) -> bool:
-        return digest in self._digests
-
-    def add(self, digests: Iterable[str]) -> None:
-        with self._workspace.writing() as tables:
-            tables.add_sent(digests)

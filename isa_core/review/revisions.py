@@ -15,23 +15,23 @@ from exchange.boxes import Boxes
 from exchange.names import names_a_frame
 from isa_core.matching import others
 from isa_core.store.edits import same, unmoved
-from isa_core.store.records import Answer, FrameAnnotations, Relation, Relations, Said, Sender
+from isa_core.store.records import Answer, AnswerKey, FrameAnnotations, Relation, Relations, Sender
 from isa_core.store.reviews import live_answers, winners
 from isa_core.store.tables import Tables
 
 _VERSION_WORD = re.compile(r"v?\d+|[0-9a-f]{8}|copy|new|fix|fixed|final|corrected|confirmed")
 """What browsers, editors and people add to a name. Label Studio adds eight hex digits."""
-_RESAVED = 0.05
+_RESAVE_TOLERANCE = 0.05
 """Pixels by which a corner may differ when an editor writes it again."""
 _DRAWN_KEPT, _DELETIONS_KEPT = 0.25, 0.5
-"""The shares of a file's edits that a new version of it keeps. Two people rarely draw the very
+"""The fractions of a file's edits that a new version of it keeps. Two people rarely draw the very
 same box, but often delete the same one."""
 
 
 class _Pair(NamedTuple):
     """What an earlier file and the new one say about a frame."""
 
-    said: Said
+    entry: AnswerKey
     old: Answer
     new: Boxes
     proposed: Boxes
@@ -61,25 +61,25 @@ def relate(
     relations: Relations = defaultdict(dict)
     proposals = {key: tables.proposed(key) or Boxes.of() for key, _ in annotations}
     files: dict[str, list[_Pair]] = defaultdict(list)
-    for said, new in annotations.items():
-        history = [a for a in histories.get(said[0], []) if a.annotator == said[1]]
+    for entry, new in annotations.items():
+        history = [a for a in histories.get(entry[0], []) if a.annotator == entry[1]]
         latest = {answer.file.sent_as: answer for answer in history}
-        for old in live_answers(histories.get(said[0], []), chosen):
-            if old.annotator != said[1] or old.file.role not in ("return", "part"):
+        for old in live_answers(histories.get(entry[0], []), chosen):
+            if old.annotator != entry[1] or old.file.role not in ("return", "part"):
                 continue
             if old is latest[old.file.sent_as]:
-                files[old.file.sent_as].append(_Pair(said, old, new, proposals[said[0]]))
+                files[old.file.sent_as].append(_Pair(entry, old, new, proposals[entry[0]]))
             elif old.file.sent_as == sender.sent_as and not same(old.boxes, new):
-                relations[said][old.number] = "disputes"  # another person's, under this name
-    edited = {said for said, new in annotations.items() if not same(new, proposals[said[0]])}
+                relations[entry][old.number] = "disputes"  # another person's, under this name
+    edited = {entry for entry, new in annotations.items() if not same(new, proposals[entry[0]])}
     for name, pairs in files.items():
         for pair, relation in _relations(name, sender.sent_as, pairs, edited, is_copy):
-            relations[pair.said][pair.old.number] = relation
+            relations[pair.entry][pair.old.number] = relation
     return relations
 
 
 def _relations(
-    old_name: str, name: str, pairs: list[_Pair], edited: set[Said], is_copy: bool
+    old_name: str, name: str, pairs: list[_Pair], edited: set[AnswerKey], is_copy: bool
 ) -> Iterator[tuple[_Pair, Relation]]:
     differing = [pair for pair in pairs if not same(pair.old.boxes, pair.new)]
     lost = [pair for pair in differing if not same(pair.old.boxes, pair.proposed)]
@@ -95,27 +95,27 @@ def _relations(
         yield from ((pair, "overrides") for pair in differing)
     elif _kept_drawn(pairs) >= _DRAWN_KEPT or _kept_deletions(pairs) >= _DELETIONS_KEPT:
         yield from ((pair, "replaces") for pair in pairs if old_name != name)
-    elif len(lost) == 1 and edited <= {lost[0].said} | _agreeing(pairs, differing):
-        # Its one change is to the one frame, as when someone mends their own mistake.
+    elif len(lost) == 1 and edited <= {lost[0].entry} | _agreeing(pairs, differing):
+        # Its one change is to the one frame, as when someone fixes their own mistake.
         yield from ((pair, "overrides") for pair in lost if pair.restores)
     else:
         yield from ((pair, "disputes") for pair in lost)
 
 
-def _agreeing(pairs: list[_Pair], differing: list[_Pair]) -> set[Said]:
-    return {pair.said for pair in pairs} - {pair.said for pair in differing}
+def _agreeing(pairs: list[_Pair], differing: list[_Pair]) -> set[AnswerKey]:
+    return {pair.entry for pair in pairs} - {pair.entry for pair in differing}
 
 
 def _kept_drawn(pairs: list[_Pair]) -> float:
-    """The share of the earlier file's drawn and moved boxes that the new one has too."""
+    """The fraction of the earlier file's drawn and moved boxes that the new one has too."""
     drawn = [(_not_in(pair.proposed, pair.old.boxes), pair.new) for pair in pairs]
-    kept = sum(len(unmoved(boxes, new, _RESAVED)[0]) for boxes, new in drawn)
+    kept = sum(len(unmoved(boxes, new, _RESAVE_TOLERANCE)[0]) for boxes, new in drawn)
     return kept / max(1, sum(len(boxes) for boxes, _ in drawn))
 
 
 def _kept_deletions(pairs: list[_Pair]) -> float:
-    """For an earlier file in which nothing was drawn: the share of its edited frames that the new
-    one has too."""
+    """For an earlier file in which nothing was drawn: the fraction of its edited frames that the
+    new one has too."""
     if any(len(_not_in(pair.proposed, pair.old.boxes)) for pair in pairs):
         return 0.0
     edited = [pair for pair in pairs if not same(pair.old.boxes, pair.proposed)]

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 import shutil
 from itertools import count
 from pathlib import Path
@@ -18,13 +17,10 @@ from isa_core.store.records import ACCEPTANCES, Return
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
-_FRAMES_NAMED = 5
-
 
 def set_aside(workspace: Workspace, path: Path, progress: Progress) -> Path:
     """Nothing is deleted. A file that is in use is refused, as moving it would change nothing."""
-    with workspace.reading() as tables:
-        state = SessionState.read(tables)
+    state = workspace.state()
     path = _find(workspace, state, path)
     name, digest = name_of(path, workspace), None
     with contextlib.suppress(BadFile):
@@ -43,12 +39,11 @@ def set_aside(workspace: Workspace, path: Path, progress: Progress) -> Path:
         ]
 
     if used := frames_of(names):
-        session = shlex.quote(str(workspace.root))
         raise IsaError(
             f"{path}: it is already ingested, and moving it would leave its boxes in use on "
-            f"{workspace.name_frames(used, _FRAMES_NAMED)}. To replace them, submit the right "
-            f"boxes: isa submit {session} FILE --overrule. To end a conflict: isa decide settle "
-            f"{session} FILE"
+            f"{workspace.name_frames(used)}. To replace them, submit the right boxes: "
+            f"{workspace.command('submit', 'FILE', '--overrule')}. To end a conflict: "
+            f"{workspace.command('decide settle', 'FILE')}"
         )
     workspace.aside.mkdir(exist_ok=True)
     targets = (workspace.aside / f"{number}-{path.name[-120:]}" for number in count(1))

@@ -1,14 +1,13 @@
-"""Boxes that came back and could not be used, in files that otherwise were."""
+"""Notices about the boxes that were skipped in otherwise valid files."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from exchange.words import counted, listed
 from isa_core.media.clip import FrameKey
 from isa_core.store.records import Problem
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
-
-_FRAMES_NAMED = 5
 
 
 def find_skipped(workspace: Workspace, state: SessionState) -> list[Problem]:
@@ -26,12 +25,13 @@ def find_skipped(workspace: Workspace, state: SessionState) -> list[Problem]:
         Problem(
             "notice",
             str(workspace.root / name),
-            f"skipped {_describe(own)} on {workspace.name_frames(frames[name], _FRAMES_NAMED)}.",
+            f"skipped {by_cause(own, 'box')} on {workspace.name_frames(frames[name])}.",
             "If an object is missing there, draw it again and submit the file once more.",
         )
         for name, own in causes.items()
     ]
 
 
-def _describe(causes: Counter[str]) -> str:
-    return listed([f"{counted(count, 'box')} ({cause})" for cause, count in causes.items()])
+def by_cause(counts: Mapping[str, int], noun: str) -> str:
+    causes = [f"{counted(count, noun)} ({cause})" for cause, count in counts.items() if count]
+    return listed(causes, len(causes))

@@ -1,23 +1,18 @@
-"""Putting what a file says into the database, once, beside a copy of the file."""
+"""Storing a file's annotations once, with a copy of the file; and holding a file for later."""
 
 import re
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
+from exchange import returns
+from exchange.errors import BadFile
 from exchange.files import write_whole
+from exchange.names import find_token
 from exchange.submission import Submission
 from exchange.words import counted
 from isa_core.review.revisions import relate
-from isa_core.store.edit_counts import marks_for
 from isa_core.store.edits import EXACT, unchanged
-from isa_core.store.records import (
-    ACCEPTANCES,
-    FrameAnnotations,
-    Relations,
-    Return,
-    Role,
-    Sender,
-    Skipped,
-)
+from isa_core.store.records import ACCEPTANCES, FrameAnnotations, Return, Role, Sender, Skipped
 from isa_core.store.tables import Tables
 from isa_core.store.workspace import Workspace
 
@@ -34,13 +29,13 @@ def printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def copy_name(submission: Submission, digest: str) -> str:
+def _copy_name(submission: Submission, digest: str) -> str:
     return f"{digest[:12]}-{re.sub(r'[^A-Za-z0-9._-]', '_', submission.name)[-120:]}"
 
 
 def is_known(tables: Tables, sender: Sender, digest: str, roles: tuple[Role, ...]) -> bool:
-    """A copy of a known file is no news. A file put back to its own earlier content is, and so
-    is a copy of one whose next version came under another name."""
+    """True for a copy of an ingested file. False for a file that was put back to its own earlier
+    content, and for a copy of one whose next version came under another name."""
     if sender.overrules or sender.empty:
         return False
     versions = [file for file in tables.versions(sender.sent_as) if file.role not in ACCEPTANCES]
@@ -56,28 +51,30 @@ def store(
     sender: Sender,
     role: Role,
     annotations: FrameAnnotations,
-    skipped: Skipped | None = None,
+    skipped: Skipped,
 ) -> int:
-    """Safe beside a running engine: one short transaction. Returns how many frames were news."""
+    """Safe beside a running engine: one short transaction. Returns how many frames were new."""
     digest = submission.digest()
     with workspace.writing() as tables:
         if role in ("return", "part") and is_known(tables, sender, digest, (role,)):
             return 0
-        news, revised = _news(tables, sender, role, annotations, skipped or {})
-        if not news and role != "return":  # a return is noted, so that it is not read again
+        changed, revised = _changed(tables, sender, role, annotations, skipped)
+        if not changed and role != "return":  # a return is noted, so that it is not read again
             return 0
-        file = Return(sender.sent_as, digest, copy_name(submission, digest), sender.overrules, role)
+        file = Return(
+            sender.sent_as, digest, _copy_name(submission, digest), sender.overrules, role
+        )
         workspace.returns.mkdir(exist_ok=True)
         write_whole(workspace.returns / file.copy, submission.content)
-        relations: Relations = {}
-        if news and role in ("return", "part") and not sender.overrules:
-            relations = relate(tables, annotations, sender, bool(tables.copies(digest)))
-        tables.add_return(file, news, marks_for, relations, skipped or {})
-        frames = len({key for key, _ in news})
+        may_revise = changed and role in ("return", "part") and not sender.overrules
+        is_copy = bool(tables.copies(digest))
+        relations = relate(tables, annotations, sender, is_copy) if may_revise else {}
+        tables.add_return(file, changed, relations, skipped)
+        frames = len({key for key, _ in changed})
         message = f"Ingested {counted(frames, 'frame')} from {sender.sent_as}"
         if role == "unseen":
             message += ", with nothing saved or ticked"
-        if people := sorted({annotator for _, annotator in news if annotator}):
+        if people := sorted({annotator for _, annotator in changed if annotator}):
             message += f", by {', '.join(people)}"
         if revised:
             message += f". It differs from its earlier version on {revised}; both are in returns/"
@@ -85,7 +82,38 @@ def store(
     return frames
 
 
-def _news(
+def hold(workspace: Workspace, submission: Submission, sender: Sender) -> None:
+    """Keeps a copy of a file with an unknown class, so that it need not be submitted again."""
+    copy = workspace.held / _copy_name(submission, submission.digest())
+    with workspace.writing() as tables:
+        workspace.held.mkdir(exist_ok=True)
+        write_whole(copy, submission.content)
+        tables.hold(copy.name, sender)
+
+
+def read_held(copy: Path, sender: Sender) -> Submission:
+    return Submission(PurePosixPath(sender.sent_as).name, Submission.read(copy).content)
+
+
+def release(workspace: Workspace, copy: Path) -> None:
+    with workspace.writing() as tables:
+        tables.release(copy.name)
+    copy.unlink(missing_ok=True)
+
+
+def release_superseded(workspace: Workspace, sent_as: str, ingested: FrameAnnotations) -> None:
+    """Releases the held versions of an ingested file, if it covers all of their frames."""
+    with workspace.reading() as tables:
+        held = {name: by for name, by in tables.held().items() if by.sent_as == sent_as}
+    tokens = {workspace.token(key) for key, _ in ingested}
+    for name, sender in held.items():
+        with suppress(BadFile):
+            members = returns.parse(read_held(workspace.held / name, sender)).members
+            if all(find_token(p.file_name, tokens) for m in members for p in m.document.pictures):
+                release(workspace, workspace.held / name)
+
+
+def _changed(
     tables: Tables, sender: Sender, role: Role, annotations: FrameAnnotations, skipped: Skipped
 ) -> tuple[FrameAnnotations, int]:
     """Of a file that was saved again, only the frames that changed. Also counts those."""
@@ -93,14 +121,14 @@ def _news(
         return annotations, 0
     if role in ACCEPTANCES:  # an answer may have come in meanwhile
         answered = tables.answered()
-        return {said: b for said, b in annotations.items() if said[0] not in answered}, 0
+        return {entry: b for entry, b in annotations.items() if entry[0] not in answered}, 0
     histories = tables.answers(sender.sent_as, proposals=role == "proposals")
     earlier = {(key, a.annotator): a for key, past in histories.items() for a in past}
-    news = {
-        said: boxes
-        for said, boxes in annotations.items()
-        if said not in earlier
-        or earlier[said].skipped != skipped.get(said, {})
-        or not unchanged(earlier[said].boxes, boxes, EXACT)
+    changed = {
+        entry: boxes
+        for entry, boxes in annotations.items()
+        if entry not in earlier
+        or earlier[entry].skipped != skipped.get(entry, {})
+        or not unchanged(earlier[entry].boxes, boxes, EXACT)
     }
-    return news, len(news.keys() & earlier.keys())
+    return changed, len(changed.keys() & earlier.keys())

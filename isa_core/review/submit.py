@@ -9,15 +9,13 @@ from exchange.submission import Submission
 from exchange.words import counted
 from isa_core.progress import Progress
 from isa_core.review.accepting import NeedsConfirmation, find_unconfirmed
-from isa_core.review.holding import hold
 from isa_core.review.inbox import Inbox, RoundSubmission, blocks
 from isa_core.review.ingest import Ingester
 from isa_core.review.parsing import UnknownClass
 from isa_core.review.revisions import in_order_of_saving
-from isa_core.review.storing import name_of
+from isa_core.review.storing import hold, name_of
 from isa_core.review.validation import Untouched
 from isa_core.store.records import Round, Sender
-from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 
@@ -26,21 +24,21 @@ def submit(
     files: Sequence[Path],
     how: Sender,
     partial: bool,
-    meant: int | None,
+    round_number: int | None,
     confirmed: bool,
     progress: Progress,
 ) -> None:
-    """`how` holds for each of the files, under its own name."""
+    """`how` applies to each of the files, under its own name."""
     if (how.overrules or how.empty) and not files:
-        raise IsaError("Overruling, and a word on empty frames, need a file. Name it.")
+        raise IsaError("--overrule and --empty need a file. Name it.")
     # The round is fixed first: a running engine may open the next one at any moment.
-    with workspace.reading() as tables:
-        state = SessionState.read(tables)
+    state = workspace.state()
     round_ = state.open_round if state.open_round and state.open_round.published else None
-    if meant is not None and (not round_ or round_.number != meant):
-        why = "it is over" if meant < len(state.rounds) + (not state.open_round) else "not yet"
+    if round_number is not None and (not round_ or round_.number != round_number):
+        is_over = round_number < len(state.rounds) + (not state.open_round)
+        why = "it is over" if is_over else "not yet"
         now = f"Round {round_.number} is." if round_ else "See `isa status`."
-        raise IsaError(f"Round {meant} is not open ({why}), so nothing was submitted. {now}")
+        raise IsaError(f"Round {round_number} is not open ({why}), so nothing was submitted. {now}")
     if not round_ and not files:
         raise IsaError(
             f"{workspace.root}: no round is open, so there is nothing to submit. "
@@ -51,7 +49,7 @@ def submit(
     if round_ and not files:
         round_.check_share(how.annotator)
     inbox = Inbox(workspace, progress)
-    refused = _take_all(workspace, files, how, confirmed, progress)
+    refused = _ingest_all(workspace, files, how, confirmed, progress)
     if round_ and not refused and (partial or not files):
         named = None if files else RoundSubmission(round_.number, how.annotator, partial, confirmed)
         _end_round(workspace, inbox, round_, named, partial, progress)
@@ -61,7 +59,7 @@ def submit(
         raise IsaError("\n".join(refused))
 
 
-def _take_all(
+def _ingest_all(
     workspace: Workspace, files: Sequence[Path], how: Sender, confirmed: bool, progress: Progress
 ) -> list[str]:
     """A shell's `*` brings class lists, images and untouched files along, which are skipped."""
@@ -73,7 +71,7 @@ def _take_all(
         sender = how._replace(sent_as=name, annotator=how.annotator or _owner(workspace, name))
         try:
             submission = Submission.read(path)
-            frames = ingester.handed_in(submission, sender, confirmed).frames
+            frames = ingester.submitted(submission, sender, confirmed).frames
             progress.say(
                 f"Ingested {counted(frames, 'frame')} from {path}."
                 if frames
@@ -82,7 +80,7 @@ def _take_all(
         except UnknownClass as error:
             if not (name.startswith("exchange/") and "/done/" in name):  # each scan tries those
                 hold(workspace, submission, sender)
-            refused.append(f"{path}: {error}\nThe file is held, and goes in by itself after that.")
+            refused.append(f"{path}: {error}\nThe file is held, and will then be ingested.")
         except Untouched as error:
             untouched.append(f"{path}: {error}")
         except BadFile as error:
@@ -124,13 +122,10 @@ def _end_round(
         raise IsaError(f"{folder.request}: missing. Put it back, or have `isa step` write it anew.")
 
     def scan(submit: RoundSubmission | None) -> None:
-        refused = inbox.scan(submit).items()
-        blocking = [
-            f"{p}: {cause}" for p, cause in refused if blocks(workspace, p, round_, annotator)
-        ]
-        if blocking:
-            advice = "The round stays open. Mend or remove the file, and submit again."
-            raise IsaError("\n".join([*blocking, advice]))
+        refused = inbox.scan(submit)
+        if paths := [path for path in refused if blocks(workspace, path, round_, annotator)]:
+            advice = "The round stays open. Fix or remove the file, and submit again."
+            raise IsaError("\n".join([*(f"{path}: {refused[path]}" for path in paths), advice]))
 
     if named and not (partial or named.confirmed):
         scan(None)

@@ -1,27 +1,27 @@
 """Which of the frames that a file lists count as reviewed."""
 
-import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from itertools import compress
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from exchange import returns
 from exchange.boxes import Boxes
+from exchange.companions import REQUEST
 from exchange.errors import BadFile
 from exchange.files import digest
-from exchange.folder import RoundFolder
 from exchange.names import class_key, names_a_frame
 from exchange.submission import Submission
 from isa_core.media.clip import FrameKey
 from isa_core.review import plausibility
-from isa_core.review.parsing import Listing, UnknownClass, by_token, read_listings
+from isa_core.review.frame_finder import FrameFinder
+from isa_core.review.parsing import Listing, merge, read_listings
 from isa_core.store.edits import EXACT, ROUNDING, same, unchanged
 from isa_core.store.records import FrameAnnotations, Sender, Skipped
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
-Counting = Literal["marks", "edits", "changes"]
+Counting = Literal["ticks", "edits", "changes"]
 """What counts in a file that was saved in place: only a ticked sidecar; real edits too, when a
 round ends early; any change at all, once the round is submitted."""
 
@@ -48,25 +48,25 @@ class Validated(NamedTuple):
     """Every frame that the file lists is among them."""
     drafts: frozenset[FrameKey] = frozenset()
     """Frames with edits that do not count yet, and are in no answer."""
-    fault: BadFile | None = None
+    error: BadFile | None = None
     """Why a draft could not be used as it is."""
     unseen: FrameAnnotations = {}  # noqa: RUF012 (never changed)
     """Frames that it accepts as proposed, with no sign that their annotator looked."""
-    skipped: Skipped | None = None
+    skipped: Skipped = {}  # noqa: RUF012
 
 
 class SubmissionValidator:
-    """Reads returns against the session as it was when this was made. Raises `BadFile`."""
+    """Validates submissions against one snapshot of the session. Raises `BadFile`."""
 
     def __init__(self, workspace: Workspace, state: SessionState, sent: set[str]) -> None:
         self._sent = sent
         self._workspace, self._state, self._classes = workspace, state, workspace.classes()
-        self._locate = by_token(workspace, state.proposals)
+        self._locate = FrameFinder(workspace, asked=state.proposals).locate
         self._share_of = {
             key: (r.number, name) for r in state.rounds for key, name in r.frames.items()
         }
 
-    def handed_in(
+    def submitted(
         self, submission: Submission, sender: Sender, confirmed: bool = False
     ) -> Validated:
         """For a file in `done/`, or named to `submit`: every frame that it lists.
@@ -76,12 +76,12 @@ class SubmissionValidator:
         listings, done = self._parse(submission)
         if not listings:
             raise BadFile(
-                "it lists no image that was checked. Export it again with the images that "
-                "you checked (in Label Studio: submitted)."
+                "it lists no image that was checked.",
+                "Export it again with the images that you checked (in Label Studio: submitted).",
             )
         if not any(map(self._is_saved, listings)) and not (done or confirmed):
             raise Untouched([one.key for one in listings])
-        return self._verdict(self._vouched_for(listings, done), submission, sender)
+        return self._validated(self._reviewed(listings, done), submission, sender)
 
     def stray(self, submission: Submission, sender: Sender) -> Validated:
         """For a file or folder outside the rounds' folders, where people also keep copies that
@@ -90,83 +90,69 @@ class SubmissionValidator:
         certain = []
         for one in listings:
             path, saved = one.member.path, self._is_saved(one)
-            is_draft = one.image.marked is False or path.name == RoundFolder(Path()).request.name
+            is_draft = one.image.marked is False or path.name == REQUEST
             if (saved and not is_draft) or any(map(path.is_relative_to, done)):
                 certain.append(one)
-            elif saved and self._is_edit(one, ROUNDING) and not self._is_answer(one):
-                submit = [
-                    "isa",
-                    "submit",
-                    self._workspace.root,
-                    self._workspace.root / sender.sent_as,
-                ]
+            elif saved and self.drafts([one]):
+                submit = self._workspace.command("submit", self._workspace.root / sender.sent_as)
                 raise Misplaced(
-                    f"it is outside the rounds' folders, and has edits that are not ticked as "
+                    "it is outside the rounds' folders, and has edits that are not ticked as "
                     f"reviewed, as on {self._workspace.token(one.key)}.",
-                    f"If the work in it is finished, run {shlex.join(map(str, submit))}",
+                    f"If the work in it is finished, run {submit}",
                 )
-        return self._verdict(certain, submission, sender)
+        return self._validated(certain, submission, sender)
 
     def in_place(self, submission: Submission, sender: Sender, counting: Counting) -> Validated:
         members = returns.parse(submission).members
         is_sidecar = names_a_frame(submission.name) and not submission.is_zip
         images = [image for member in members for image in member.document.pictures]
         if is_sidecar and all(image.marked for image in images):
-            return self._verdict(self._read(members), submission, sender)
-        if counting == "marks":
+            return self._validated(self.read(members), submission, sender)
+        if counting == "ticks":
             try:
-                listings = self._read(members)
+                listings = self.read(members)
             except BadFile as error:
-                return Validated({}, False, fault=error)
-            return Validated({}, False, frozenset(self._edited(listings)))
-        listings = self._read(members)
+                return Validated({}, False, error=error)
+            return Validated({}, False, frozenset(self.drafts(listings)))
+        listings = self.read(members)
         with self._workspace.reading() as tables:
-            earlier = tables.answers(sender.sent_as)  # which going back to the proposals undoes
-        slack = ROUNDING if counting == "edits" else EXACT
+            earlier = tables.answers(sender.sent_as)  # reverting to the proposals undoes these
+        tolerance = ROUNDING if counting == "edits" else EXACT
         changed = [
-            one for one in listings if one.key in earlier or _lost(one) or self._is_edit(one, slack)
+            one
+            for one in listings
+            if one.key in earlier or _lost(one) or self._is_edit(one, tolerance)
         ]
-        return self._verdict(changed, submission, sender)._replace(
-            whole=len(changed) == len(listings)
-        )
+        validated = self._validated(changed, submission, sender)
+        return validated._replace(whole=len(changed) == len(listings))
 
     def untouched(
         self, request: Submission, among: Collection[FrameKey], sender: Sender
     ) -> FrameAnnotations:
         """The frames that submitting a round accepts as proposed."""
-        listings = self._read(returns.parse(request).members)
+        listings = self.read(returns.parse(request).members)
         left = [one for one in listings if one.key in among and not self._is_edit(one, EXACT)]
         return {(one.key, sender.annotator): one.boxes for one in left}
 
     def has_edits(self, submission: Submission) -> bool:
-        listings = self._read(returns.parse(submission).members)
+        listings = self.read(returns.parse(submission).members)
         return any(self._is_edit(listing, ROUNDING) for listing in listings)
 
-    def drafts(self, members: list[returns.Member]) -> dict[FrameKey, Boxes]:
-        """A draft is judged when it is submitted, so here its faults are none."""
-        found = {}
-        for member in members:
-            try:
-                listings = self._read([member])
-            except UnknownClass:
-                listings = self._read([member], skip_unknown=True)
-                if len(listings) == 1:
-                    found[listings[0].key] = listings[0].boxes
-            except BadFile:
-                continue
-            found |= self._edited(listings)
-        return found
+    def drafts(self, listings: list[Listing]) -> dict[FrameKey, Boxes]:
+        """The edited frames that match no stored answer."""
+        edited = (one for one in listings if self._is_edit(one, ROUNDING))
+        return {one.key: one.boxes for one in edited if not self._is_answer(one)}
 
-    def frames_in(self, submission: Submission) -> set[FrameKey]:
-        return {one.key for one in self._read(returns.parse(submission).members, skip_unknown=True)}
+    def read(self, members: list[returns.Member], skip_unknown: bool = False) -> list[Listing]:
+        return read_listings(members, self._locate, self._workspace, self._classes, skip_unknown)
 
     def _parse(self, submission: Submission) -> tuple[list[Listing], list[PurePosixPath]]:
-        members, done = returns.parse(submission)
+        members, done, *_ = returns.parse(submission)
         if digest(submission.content) in self._sent:  # a pack, whose drafts were not submitted
             members = [member._replace(digest=digest(submission.content)) for member in members]
-        return self._read(members), done
+        return self.read(members), done
 
-    def _verdict(
+    def _validated(
         self, listings: list[Listing], submission: Submission, sender: Sender
     ) -> Validated:
         shares = {self._share_of[one.key] for one in listings if self._is_saved(one)}
@@ -179,46 +165,33 @@ class SubmissionValidator:
         return Validated(
             annotations,
             unseen=self._annotations(unseen, submission, sender),
-            skipped={said: lost[said[0]] for said in annotations if said[0] in lost},
+            skipped={entry: lost[entry[0]] for entry in annotations if entry[0] in lost},
         )
 
-    def _edited(self, listings: list[Listing]) -> dict[FrameKey, Boxes]:
-        return {
-            one.key: one.boxes
-            for one in listings
-            if self._is_edit(one, ROUNDING) and not self._is_answer(one)
-        }
-
-    def _vouched_for(self, listings: list[Listing], done: list[PurePosixPath]) -> list[Listing]:
+    def _reviewed(self, listings: list[Listing], done: list[PurePosixPath]) -> list[Listing]:
         """A zipped round folder lists every frame, looked at or not.
 
         If ticks or an export in it say which were checked, the untouched rest counts only under
         a `DONE`. Nor does the folder of an annotator who, unlike others, changed nothing in it.
         """
         saved = list(map(self._is_saved, listings))
-        silent = [not self._is_saved(one) or one.image.marked is False for one in listings]
+        ticked = [self._is_saved(one) and one.image.marked is not False for one in listings]
         edited = [self._is_saved(one) and self._is_edit(one, ROUNDING) for one in listings]
         owners = [self._share_of[one.key] for one in listings]
         active = set(compress(owners, edited)) or set(compress(owners, saved)) or set(owners)
-        if not all(silent) or done:
+        if any(ticked) or done:
             active = set()
         return [
             one
-            for one, quiet, edit, owner in zip(listings, silent, edited, owners, strict=True)
-            if edit
-            or not quiet
-            or owner in active
-            or any(map(one.member.path.is_relative_to, done))
+            for one, tick, edit, owner in zip(listings, ticked, edited, owners, strict=True)
+            if edit or tick or owner in active or any(map(one.member.path.is_relative_to, done))
         ]
-
-    def _read(self, members: list[returns.Member], skip_unknown: bool = False) -> list[Listing]:
-        return read_listings(members, self._locate, self._workspace, self._classes, skip_unknown)
 
     def _is_saved(self, listing: Listing) -> bool:
         return listing.member.digest not in self._sent
 
-    def _is_edit(self, listing: Listing, slack: float) -> bool:
-        return not unchanged(self._state.proposals[listing.key], listing.boxes, slack)
+    def _is_edit(self, listing: Listing, tolerance: float) -> bool:
+        return not unchanged(self._state.proposals[listing.key], listing.boxes, tolerance)
 
     def _is_answer(self, listing: Listing) -> bool:
         review = self._state.reviews.get(listing.key)
@@ -227,20 +200,8 @@ class SubmissionValidator:
     def _annotations(
         self, listings: list[Listing], submission: Submission, sender: Sender
     ) -> FrameAnnotations:
-        for member in {one.member.path: one.member for one in listings}.values():
-            for shape in member.document.other_shapes[:1]:
-                raise BadFile(f"it has {shape}, which is no box. Delete it, or draw a box instead.")
         state, workspace = self._state, self._workspace
-        if sender.empty == "skip":
-            listings = [one for one in listings if not plausibility.is_blank(one)]
-        elif sender.empty is None and not submission.name.lower().startswith(
-            plausibility.CONFIRMED
-        ):
-            plausibility.check_blanks(
-                listings, state, workspace, str(workspace.root / sender.sent_as)
-            )
-        plausibility.check_class_order(listings, state.proposals)
-        plausibility.check_resizing(listings, state, workspace)
+        listings = plausibility.checked(listings, submission.name, sender, state, workspace)
         named = [self._annotator(one, sender) for one in listings]
         if len({one.image.annotator for one in listings}) > 1:
             named = [one.image.annotator for one in listings]
@@ -259,32 +220,3 @@ class SubmissionValidator:
 def _lost(listing: Listing) -> dict[str, int]:
     """Nothing is lost with the second copy of a box."""
     return {cause: count for cause, count in listing.skipped.items() if cause != "duplicate"}
-
-
-def merge(
-    listings: list[Listing],
-    annotators: list[str | None],
-    proposals: Mapping[FrameKey, Boxes],
-    workspace: Workspace,
-) -> FrameAnnotations:
-    """One statement for each frame and person. Between the files of a zip, an edit beats leaving
-    the frame alone. Anything else that differs is a contradiction."""
-    versions: dict[tuple[FrameKey, str | None], list[Listing]] = {}
-    for listing, annotator in zip(listings, annotators, strict=True):
-        versions.setdefault((listing.key, annotator), []).append(listing)
-    annotations: FrameAnnotations = {}
-    for (key, annotator), found in versions.items():
-        if key in proposals and len({one.member.path for one in found}) == len(found) > 1:
-            edited = [one for one in found if not same(one.boxes, proposals[key])]
-            nudged = [one for one in found if not unchanged(proposals[key], one.boxes, EXACT)]
-            found = edited or nudged or found
-        for other in found[1:]:
-            if not same(found[0].boxes, other.boxes):
-                first, second = found[0].member.path, other.member.path
-                where = "" if first == second else f" (in {first} and {second})"
-                raise BadFile(
-                    f"it lists {workspace.token(key)} twice, with different boxes{where}. Keep "
-                    "one version of it. For two people's work, use Label Studio's JSON export."
-                )
-        annotations[key, annotator] = found[0].boxes
-    return annotations

@@ -15,9 +15,8 @@ _NOT_TEXT = re.compile("[\\ud800-\\udfff\\ufffe\\uffff]")
 def check_names(listed: Sequence[str]) -> list[str]:
     """From a list, or from one text with commas between."""
     names: dict[str, str] = {}
-    for name in filter(
-        None, map(str.strip, listed.split(",") if isinstance(listed, str) else listed)
-    ):
+    given = listed.split(",") if isinstance(listed, str) else listed
+    for name in filter(None, map(str.strip, given)):
         if class_key(name) in names:
             raise IsaError(f"The class {name!r} is named twice. Name each class once.")
         # XML and lists with a name to a line cannot hold these.
@@ -50,7 +49,7 @@ def aliased(classes: Classes, alias: str, meant: str) -> Classes:
 
 
 def renamed(classes: Classes, old: str, new: str) -> Classes:
-    """The old name stays as an alias, because the files that are out still use it."""
+    """The old name stays as an alias, because files that were sent out still use it."""
     (new,), label = check_names([new]), classes.find(old)
     names, aliases = _freed(classes, new, label)
     if class_key(names[label]) != class_key(new):
@@ -68,6 +67,6 @@ def _freed(classes: Classes, name: str, owner: int | None) -> Classes:
         if class_key(alias.name) == key and alias.former and alias.label != owner:
             raise IsaError(
                 f"{name!r} was the name of {classes.names[alias.label]!r}, and means that class "
-                "in the files that are out. Choose another name."
+                "in files that were sent out. Choose another name."
             )
     return classes._replace(aliases=[a for a in classes.aliases if class_key(a.name) != key])

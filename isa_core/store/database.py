@@ -1,12 +1,17 @@
-"""Opening `session.db`."""
+"""Opening `session.db`, and what all queries on it share."""
 
 import shlex
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib import resources
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from exchange.boxes import Array
 from exchange.errors import IsaError
 
 FORMAT_VERSION = 5
@@ -34,6 +39,26 @@ class Damaged(IsaError):
         )
 
 
+class Queries:
+    """Valid within one transaction."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def _value(self, query: str, *given: object) -> Any:
+        return self._db.execute(query, given).fetchone()[0]
+
+    def _array(self, query: str, given: Sequence[object] | Mapping[str, object] = ()) -> Array:
+        """Its cost grows with the number of values, so select no column that can be derived."""
+        rows = self._db.execute(query, given)
+        return np.fromiter(chain.from_iterable(rows), float).reshape(-1, len(rows.description))
+
+    def _insert(self, table: str, rows: Iterable[Sequence[object]], clause: str = "") -> None:
+        if first := next(rest := iter(rows), None):
+            insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(first))}) {clause}"
+            self._db.executemany(insert, chain([first], rest))
+
+
 def create(path: Path) -> None:
     schema = "".join([_script("schema.sql"), *_additions(_FIRST_RELEASED)])
     with _explained(path), closing(sqlite3.connect(path)) as db:
@@ -47,17 +72,13 @@ def transaction(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
     The journal is SQLite's default rollback journal: WAL does not work on network file systems.
     """
     address = f"{path.absolute().as_uri()}?mode=rw"  # never makes an empty database
-    with (
-        _explained(path),
-        closing(
-            sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
-        ) as db,
-    ):
+    options: dict[str, Any] = {"timeout": _BUSY_SECONDS, "isolation_level": None, "uri": True}
+    with _explained(path), closing(sqlite3.connect(address, **options)) as db:
         db.execute("PRAGMA foreign_keys = ON")
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         _check_version(path, version := format_of(db))
         if version < FORMAT_VERSION:
-            _migrate(db, version, lasting=write)
+            _migrate(db, version, persist=write)
         yield db
         db.execute("COMMIT")
 
@@ -66,16 +87,16 @@ def format_of(db: sqlite3.Connection) -> int:
     return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def _migrate(db: sqlite3.Connection, version: int, lasting: bool) -> None:
+def _migrate(db: sqlite3.Connection, version: int, persist: bool) -> None:
     """As part of the transaction. A reader, who may have no right to write, gets the new tables
     in memory."""
-    if lasting:
+    if persist:
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     else:
         db.execute("PRAGMA temp_store = MEMORY")
     for script in _additions(version):
         for statement in script.split(";\n"):  # `executescript` would commit first
-            db.execute(statement if lasting else statement.replace("CREATE", "CREATE TEMP"))
+            db.execute(statement if persist else statement.replace("CREATE", "CREATE TEMP"))
 
 
 def _additions(version: int) -> list[str]:
@@ -112,4 +133,4 @@ def _check_version(path: Path, version: int) -> None:
             "session, and bring the files in this one's returns/ into it with `isa import`."
         )
     if version < _FIRST_RELEASED:
-        raise Damaged(path, "it is empty, or not of isa")
+        raise Damaged(path, "it is empty, or not an isa database")

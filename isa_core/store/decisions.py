@@ -1,4 +1,4 @@
-"""What decisions do to the labels. Nothing that is stored is changed, so each can be undone.
+"""Applying decisions to the labels. Nothing stored is changed, so each can be undone.
 
 Retraining renumbers tracks, so a decision keeps the track's boxes and finds it again by class and
 overlap. It also keeps the boxes of other objects that overlapped it, to tell them from the track.
@@ -16,10 +16,10 @@ from isa_core.store.edits import unmoved
 from isa_core.store.records import Answer, Decision, Return
 from isa_core.store.reviews import Review
 
-_SAME_OBJECT = 0.5
-_NEARBY = 0.2
-"""Both are IoUs with the track's box."""
-_MOSTLY = 0.5
+_SAME_OBJECT_IOU = 0.5
+_NEARBY_IOU = 0.2
+_MIN_MATCHED = 0.5
+"""The fraction of a track's boxes that must match."""
 _NO_FILE = Return("a decision", "", "", False, "decision")
 
 Reviews = dict[FrameKey, Review]
@@ -28,11 +28,11 @@ Reviews = dict[FrameKey, Review]
 def amend_reviews(
     reviews: Reviews, decisions: Sequence[Decision]
 ) -> tuple[Reviews, list[Decision]]:
-    """With the accepted frames, and with the decisions about tracks carried out on every reviewed
+    """With the accepted frames, and with the decisions about tracks applied to every reviewed
     frame. Also returns the decisions that no later answer has overruled."""
-    reviews, standing = dict(reviews), []
+    reviews, active = dict(reviews), []
     for decision in decisions:
-        if decision.kind == "accept":  # a file about the frame says more, whenever it came
+        if decision.kind == "accept":  # any file about the frame takes precedence
             boxes, key = decision.boxes.but(score=1), FrameKey(decision.clip, decision.position)
             reviews.setdefault(key, Review(Answer(boxes, _NO_FILE, None, 0), boxes, boxes, [], []))
         elif decision.kind in ("delete", "relabel"):
@@ -40,22 +40,22 @@ def amend_reviews(
             if changed is None:
                 continue
             reviews |= changed
-        standing.append(decision)
-    return reviews, standing
+        active.append(decision)
+    return reviews, active
 
 
 def amend_labels(labels: Boxes, clip: int, decisions: Sequence[Decision]) -> Boxes:
     """The model's boxes in one clip, after the decisions about its tracks."""
     for decision in decisions:
         if decision.kind in ("delete", "relabel") and decision.clip == clip and len(labels):
-            labels = _carried_out(decision, labels, _rows_of(decision, labels))
+            labels = _apply(decision, labels, _rows_of(decision, labels))
     return labels
 
 
 def overlapping(track: Boxes, labels: Boxes) -> Boxes:
     """The objects of other tracks that could be taken for this one, in frame order."""
     rest = labels.objects[labels.objects.track != track.track[0]]
-    return rest[_overlaps(track, rest)[1] >= _NEARBY]
+    return rest[_overlaps(track, rest)[1] >= _NEARBY_IOU]
 
 
 def builds_on(later: Decision, earlier: Decision) -> bool:
@@ -65,7 +65,7 @@ def builds_on(later: Decision, earlier: Decision) -> bool:
     if later.clip != earlier.clip or later.number <= earlier.number:
         return False
     renamed = earlier.boxes.but(label=earlier.label)
-    return bool(_hits(later, renamed).sum() >= _MOSTLY * len(later.boxes))
+    return bool(_hits(later, renamed).sum() >= _MIN_MATCHED * len(later.boxes))
 
 
 def _on_reviews(decision: Decision, reviews: Reviews) -> Reviews | None:
@@ -81,20 +81,20 @@ def _on_reviews(decision: Decision, reviews: Reviews) -> Reviews | None:
             # Someone may have given a relabelled track its new class, or a third one.
             renamed = decision.kind == "relabel" and not hit.any()
             found = _hits(decision, boxes, any_class=True) if renamed else hit
-            if found.any() and _objects(decision, review, found):
+            if found.any() and _contradicts(decision, review, found):
                 return None
         if hit.any():
-            changed[key] = review._replace(boxes=_carried_out(decision, review.boxes, hit))
+            changed[key] = review._replace(boxes=_apply(decision, review.boxes, hit))
     return changed
 
 
-def _objects(decision: Decision, review: Review, hit: Array) -> bool:
+def _contradicts(decision: Decision, review: Review, hit: Array) -> bool:
     """A request that went out before the decision still shows the track. Leaving that proposal
-    alone is no objection."""
+    unchanged does not contradict it."""
     box = review.boxes[hit]
     if decision.kind == "delete":
         return not len(unmoved(review.proposed, box)[0])
-    proposed = review.proposed.label[iou(review.proposed.xyxy, box.xyxy)[:, 0] >= _NEARBY]
+    proposed = review.proposed.label[iou(review.proposed.xyxy, box.xyxy)[:, 0] >= _NEARBY_IOU]
     return box.label[0] not in (decision.label, *proposed)
 
 
@@ -109,7 +109,7 @@ def _hits(decision: Decision, boxes: Boxes, any_class: bool = False) -> Array:
     track = decision.boxes
     at, overlap = _overlaps(track, boxes)
     alike = any_class | (track.label[at] == boxes.label)
-    candidates = np.flatnonzero((overlap >= _SAME_OBJECT) & alike & ~boxes.ignore)
+    candidates = np.flatnonzero((overlap >= _SAME_OBJECT_IOU) & alike & ~boxes.ignore)
     hit, found = np.zeros(len(boxes), bool), boxes[candidates]
     for rows in found.rows_by_frame():
         own, frame = candidates[rows], int(found.frame[rows[0]])
@@ -129,11 +129,11 @@ def _rows_of(decision: Decision, labels: Boxes) -> Array:
     track, hit = decision.boxes, _hits(decision, labels)
     _, tracks = np.unique(labels.track, return_inverse=True)
     hits = np.bincount(tracks, hit)
-    whole, part = hits >= _MOSTLY * np.bincount(tracks), hits >= _MOSTLY * len(track)
+    whole, part = hits >= _MIN_MATCHED * np.bincount(tracks), hits >= _MIN_MATCHED * len(track)
     return whole[tracks] | (part[tracks] & hit)
 
 
-def _carried_out(decision: Decision, boxes: Boxes, rows: Array) -> Boxes:
+def _apply(decision: Decision, boxes: Boxes, rows: Array) -> Boxes:
     if decision.kind == "delete":
         return boxes[~rows]
     return boxes.but(label=np.where(rows, decision.label, boxes.label))

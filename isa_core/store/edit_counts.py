@@ -1,4 +1,4 @@
-"""How a frame's proposals fared: as edits for the person, and as errors for the audit."""
+"""Comparing proposals with their correction: as edits made, and as errors for the audit."""
 
 from collections.abc import Iterable
 from dataclasses import astuple
@@ -10,19 +10,18 @@ from isa_core.store.edits import Edits, count_edits, unmoved
 from isa_core.store.records import Marks
 from isa_core.store.reviews import Review
 
-_ONLY_NUDGED = 0.7
-"""IoU with what the person made of it, from which a proposal counts as right."""
+_TRUE_POSITIVE_IOU = 0.7
+"""The least IoU with its corrected box at which a proposal is a true positive."""
 _EDITS = len(astuple(Edits()))
 
 
 def marks_for(proposed: Boxes, corrected: Boxes) -> Marks:
-    return tuple(
-        map(int, (*astuple(count_edits(proposed, corrected)), *astuple(mark(proposed, corrected))))
-    )
+    edits, audit = count_edits(proposed, corrected), mark(proposed, corrected)
+    return tuple(map(int, (*astuple(edits), *astuple(audit))))
 
 
 def edits_of(reviews: Iterable[Review]) -> Edits:
-    """All together."""
+    """Summed over the frames."""
     marks = (r.answer.marks or marks_for(r.proposed, r.answer.boxes) for r in reviews)
     return Edits(*[sum(column) for column in zip(*marks, strict=True)][:_EDITS])
 
@@ -34,13 +33,11 @@ def audit_of(review: Review) -> Counts:
 
 
 def mark(proposed: Boxes, corrected: Boxes) -> Counts:
-    """A proposal is right if the person left it alone, or only nudged it."""
+    """A proposal is a true positive if it was left unchanged, or moved only a little."""
     objects = corrected.objects
     rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
     alike = proposed.label[rows] == objects.label[columns]
     rest = [objects[others(len(objects), columns[alike])], corrected[corrected.ignore]]
     edited = proposed[others(len(proposed), rows[alike])]
-    return (
-        Counts(right=int(alike.sum()))
-        + match_to_truth(edited, Boxes.concat(rest), _ONLY_NUDGED).counts
-    )
+    matched = match_to_truth(edited, Boxes.concat(rest), _TRUE_POSITIVE_IOU)
+    return Counts(right=int(alike.sum())) + matched.counts

@@ -1,4 +1,4 @@
-"""What a person did to a frame's proposals. Ids are never trusted, so overlap tells."""
+"""A person's edits to a frame's proposals. Ids are unreliable, so boxes match by overlap."""
 
 from dataclasses import astuple, dataclass
 
@@ -11,7 +11,7 @@ ROUNDING = 1.5
 """Pixels. Editors round and clamp corners, so a shift of about one is not an edit."""
 EXACT = 1e-6
 
-_STILL_THE_SAME_BOX = 0.3
+_MOVED_BOX_IOU = 0.3
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ def unmoved(before: Boxes, after: Boxes, slack: float = ROUNDING) -> tuple[Array
 
 
 def same(a: Boxes, b: Boxes, slack: float = ROUNDING) -> bool:
-    return _paired_off(a, b, slack) is not None
+    return _pair_all(a, b, slack) is not None
 
 
 def unchanged(before: Boxes, after: Boxes, slack: float = ROUNDING) -> bool:
     """The same boxes, and the same track ids too, as far as `after` has any."""
-    pairs = _paired_off(before, after, slack)
+    pairs = _pair_all(before, after, slack)
     if pairs is None:
         return False
     rows, columns = pairs
@@ -59,11 +59,11 @@ def count_edits(before: Boxes, after: Boxes) -> Edits:
 
 def follow(before: Boxes, after: Boxes) -> tuple[Array, Array]:
     """Rows of `before` and `after` that are one box, moved or not."""
-    return match(before, after, _STILL_THE_SAME_BOX, same_class=False)
+    return match(before, after, _MOVED_BOX_IOU, same_class=False)
 
 
-def _paired_off(a: Boxes, b: Boxes, slack: float) -> tuple[Array, Array] | None:
-    """Rows of both, if every box has its like in the other."""
+def _pair_all(a: Boxes, b: Boxes, slack: float) -> tuple[Array, Array] | None:
+    """Rows of both, if every box has an equal in the other."""
     if len(a) != len(b) or (np.abs(np.sort(a.xyxy, 0) - np.sort(b.xyxy, 0)) > slack).any():
         return None
     if (np.abs(a.xyxy - b.xyxy) <= slack).all() and np.array_equal(_kinds(a), _kinds(b)):

@@ -2,18 +2,17 @@
 
 import json
 import os
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from isa_core.media.clip import Clip, Frame, Landmark, Scale
+from isa_core.store.database import Queries
+
+_IF_NEW = "ON CONFLICT DO NOTHING"
 
 
-class FootageTables:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-
+class FootageTables(Queries):
     def add(self, clips: Sequence[Clip], root: Path) -> None:
         """New clips, and old ones that have more frames at their end."""
         self.insert(clips, root)
@@ -25,16 +24,16 @@ class FootageTables:
         self._db.execute("UPDATE session SET moves = moves + 1")
 
     def version(self) -> int:
-        return self._db.execute("SELECT additions + moves FROM session").fetchone()[0]
+        return self._value("SELECT additions + moves FROM session")
 
     def additions(self) -> int:
-        return self._db.execute("SELECT additions FROM session").fetchone()[0]
+        return self._value("SELECT additions FROM session")
 
     def frames(self) -> int:
-        return self._db.execute("SELECT count(*) FROM frames").fetchone()[0]
+        return self._value("SELECT count(*) FROM frames")
 
     def clips(self, root: Path) -> list[Clip]:
-        """One that is not where it was may have moved with the session, which is at `root`."""
+        """A clip that is not at its stored path may have moved with the session at `root`."""
         clips, streams = [], dict(self._db.execute("SELECT clip, stream FROM streams"))
         landmarks = "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
         for number, source, slug, was, nearby, kind, fingerprint in self._db.execute(
@@ -50,30 +49,15 @@ class FootageTables:
         for clip in clips:
             paths = str(clip.path), os.path.relpath(clip.path, root)
             row = clip.number, clip.source, clip.slug, *paths, clip.kind, clip.fingerprint
-            self._db.execute(
-                "INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (number) DO NOTHING",
-                row,
-            )
-            self._db.executemany(
-                "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                ((clip.number, at, *frame[:4]) for at, frame in enumerate(clip.frames)),
-            )
-            self._db.executemany(
-                "INSERT INTO pages VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                (
-                    (clip.number, at, f.page)
-                    for at, f in enumerate(clip.frames)
-                    if f.page is not None
-                ),
-            )
-            self._db.executemany(
-                "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                ((clip.number, at, scale and json.dumps(scale)) for at, scale in _runs(clip)),
-            )
-            marks = ((clip.number, *mark) for mark in clip.landmarks)
-            self._db.executemany("INSERT INTO landmarks VALUES (?, ?, ?, ?)", marks)
-            if clip.stream:
-                self._db.execute("INSERT INTO streams VALUES (?, ?)", [clip.number, clip.stream])
+            self._insert("clips", [row], "ON CONFLICT (number) DO NOTHING")
+            number, frames = clip.number, clip.frames
+            self._insert("frames", ((number, at, *f[:4]) for at, f in enumerate(frames)), _IF_NEW)
+            pages = ((number, at, f.page) for at, f in enumerate(frames) if f.page is not None)
+            self._insert("pages", pages, _IF_NEW)
+            runs = ((number, at, scale and json.dumps(scale)) for at, scale in _runs(clip))
+            self._insert("runs", runs, _IF_NEW)
+            self._insert("landmarks", ((number, *mark) for mark in clip.landmarks))
+            self._insert("streams", [(number, clip.stream)] if clip.stream else [])
 
     def _frames(self, clip: int) -> tuple[Frame, ...]:
         query = (
@@ -81,16 +65,13 @@ class FootageTables:
             "USING (clip, position) WHERE clip = ? AND position >= ? AND position < ? "
             "ORDER BY position"
         )
-        (count,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [clip]).fetchone()
-        runs = self._db.execute(
-            "SELECT position, scale FROM runs WHERE clip = ? ORDER BY 1", [clip]
-        )
-        scales, frames = {0: None} | dict(runs), list[Frame]()
+        count = self._value("SELECT count(*) FROM frames WHERE clip = ?", clip)
+        runs = "SELECT position, scale FROM runs WHERE clip = ? ORDER BY 1"
+        scales, frames = {0: None} | dict(self._db.execute(runs, [clip])), list[Frame]()
         for start, stop in pairwise([*scales, count]):
             scale = tuple(map(tuple, json.loads(text))) if (text := scales[start]) else None
-            own = (
-                Frame._make((*row, scale)) for row in self._db.execute(query, [clip, start, stop])
-            )
+            rows = self._db.execute(query, [clip, start, stop])
+            own = (Frame._make((*row, scale)) for row in rows)
             first = next(own)
             # A video's frames are all alike within a run, and may be very many.
             frames += [first] * (stop - start) if first.is_video else [first, *own]

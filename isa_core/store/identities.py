@@ -8,7 +8,7 @@ import numpy as np
 from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.matching import match
 
-_SAME_OBJECT = 0.3
+_SAME_OBJECT_IOU = 0.3
 
 
 def identify(
@@ -16,22 +16,21 @@ def identify(
 ) -> Boxes:
     """`own` boxes with the ids of the `model`'s on the same frames. Both are in frame order.
 
-    `files` names the imported file of each frame whose own ids say more than the model's do.
+    `files` names the imported file of each frame whose own ids take precedence over the model's.
     Any other box continues the one that it overlaps on the frame before, or starts a track.
     """
     frames = [rows[~own.ignore[rows]] for rows in own.rows_by_frame()]
     tracks = np.full(len(own), NO_TRACK)
-    for rows, here in zip(
-        frames, model.on_frames(np.unique(own.frame).tolist()).values(), strict=True
-    ):
-        found, columns = match(own[rows], here, _SAME_OBJECT)
+    model_frames = model.on_frames(np.unique(own.frame).tolist()).values()
+    for rows, here in zip(frames, model_frames, strict=True):
+        found, columns = match(own[rows], here, _SAME_OBJECT_IOU)
         tracks[rows[found]] = here.track[columns]
     tracks = _with_stated(own, tracks, _stated_tracks(own, files), new_tracks)
     loose, follows = tracks == NO_TRACK, np.arange(len(own))
     before = np.zeros(0, int)
     for rows in (rows[loose[rows]] for rows in frames):
         if len(rows) and len(before) and own.frame[rows[0]] == own.frame[before[0]] + 1:
-            found, columns = match(own[rows], own[before], _SAME_OBJECT)
+            found, columns = match(own[rows], own[before], _SAME_OBJECT_IOU)
             follows[rows[found]] = before[columns]
         before = rows
     for row in np.flatnonzero(loose):

@@ -1,4 +1,4 @@
-"""A second copy of all that cannot be made again, as a JSON file for each transaction.
+"""A second copy of all that cannot be computed again, as a JSON file for each transaction.
 
 An entry is written before its transaction commits, and the database counts the entries. So one
 whose commit never came is written over by the next.
@@ -54,7 +54,7 @@ def recording(db: sqlite3.Connection, folder: Path, whole: bool = False) -> Iter
 
 
 def is_ahead(folder: Path, count: int) -> bool:
-    """Of a database that has counted so many entries."""
+    """Whether the journal has later commits than a database that has counted `count` entries."""
     return _path(folder, count + 2).exists()
 
 

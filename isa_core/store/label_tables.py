@@ -1,44 +1,42 @@
-"""The queries on what the engine has learnt and labelled. All of it can be made again."""
+"""The queries on the last training and the model's labels, all of which can be computed again."""
 
 import json
-import sqlite3
+from itertools import pairwise
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.media.clip import Chunk
+from isa_core.store.database import Queries
 from isa_core.store.joining import join_chunks
 from isa_core.store.records import ChunkLabels, ChunkVersion, TrainingRecord
 
 _ORDERED = "FROM stretches JOIN stretch_labels USING (id) ORDER BY clip, start"
 
 
-class LabelTables:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-
+class LabelTables(Queries):
     def trained(self) -> TrainingRecord | None:
         row = self._db.execute("SELECT revision, taught, answer, reviews, model FROM learnt")
         return next(map(TrainingRecord._make, row), None)
 
     def ensembles(self) -> bytes:
-        return self._db.execute("SELECT scorers FROM learnt").fetchone()[0]
+        return self._value("SELECT scorers FROM learnt")
 
     def replace_training(self, trained: TrainingRecord, ensembles: bytes) -> None:
         self._db.execute("DELETE FROM learnt")
-        self._db.execute("INSERT INTO learnt VALUES (?, ?, ?, ?, ?, ?)", (*trained, ensembles))
+        self._insert("learnt", [(*trained, ensembles)])
 
     def chunk_versions(self) -> dict[Chunk, ChunkVersion]:
-        """Of every stretch that has labels, in order."""
+        """Of every chunk that has labels, in order."""
         query = "SELECT clip, start, stop, taught, reviews, basis FROM stretches ORDER BY 1, 2"
         return {
-            Chunk(clip, range(start, stop)): ChunkVersion(*stamp)
-            for clip, start, stop, *stamp in self._db.execute(query)
+            Chunk(clip, range(start, stop)): ChunkVersion(*version)
+            for clip, start, stop, *version in self._db.execute(query)
         }
 
     def version(self) -> int:
         """Grows whenever labels are stored."""
-        return self._db.execute("SELECT coalesce(max(id), 0) FROM stretches").fetchone()[0]
+        return self._value("SELECT coalesce(max(id), 0) FROM stretches")
 
     def boxes(self) -> list[Boxes]:
         """For each clip, in frame order."""
@@ -64,25 +62,23 @@ class LabelTables:
         )
         rows = self._db.execute(query, [clip])
         parts = [np.frombuffer(blob, "<f2").reshape(count, -1) for count, blob in rows]
-        (images,) = self._db.execute("SELECT count(*) FROM frames WHERE clip = ?", [clip])
-        whole = sum(map(len, parts)) == images[0] and len({p.shape[1] for p in parts}) == 1
+        images = self._value("SELECT count(*) FROM frames WHERE clip = ?", clip)
+        whole = sum(map(len, parts)) == images and len({p.shape[1] for p in parts}) == 1
         return np.concatenate(parts) if whole else None
 
-    def put(self, chunk: Chunk, stamp: ChunkVersion, labelled: ChunkLabels) -> None:
-        """In the place of any that it overlaps."""
+    def put(self, chunk: Chunk, version: ChunkVersion, labelled: ChunkLabels) -> None:
+        """Replaces any chunks that it overlaps."""
         place = chunk.clip, chunk.frames.start, chunk.frames.stop
         self._db.execute("DELETE FROM stretches WHERE clip = ? AND stop > ? AND start < ?", place)
         number = self._db.execute(
             "INSERT INTO stretches VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (*place, *stamp, json.dumps(list(labelled.cuts))),
+            (*place, *version, json.dumps(list(labelled.cuts))),
         ).lastrowid
         arrays = table_of(labelled.boxes).astype("<f8"), labelled.embeddings.astype("<f2")
-        self._db.execute(
-            "INSERT INTO stretch_labels VALUES (?, ?, ?)", (number, *(a.tobytes() for a in arrays))
-        )
+        self._insert("stretch_labels", [(number, *(array.tobytes() for array in arrays))])
 
     def _clips(self) -> int:
-        return self._db.execute("SELECT count(*) FROM clips").fetchone()[0]
+        return self._value("SELECT count(*) FROM clips")
 
 
 def table_of(boxes: Boxes) -> Array:
@@ -92,3 +88,7 @@ def table_of(boxes: Boxes) -> Array:
 def boxes_of(values: Array) -> Boxes:
     table = values.reshape(-1, 8)
     return Boxes.of(table[:, :4], *table[:, 4:].T)
+
+
+def split_boxes(boxes: Boxes, counts: Array) -> list[Boxes]:
+    return [boxes[start:stop] for start, stop in pairwise([0, *counts.cumsum().tolist()])]

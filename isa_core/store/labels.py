@@ -33,9 +33,9 @@ def clip_labels(clips: Sequence[Clip], tables: Tables, state: SessionState) -> l
     frame that was asked for has its proposals."""
     stored = tables.labels.boxes()
     new_tracks = count(1 + max(int(boxes.track.max(initial=0)) for boxes in stored))
-    sketched = {key: b for key, b in state.proposals.items() if not state.is_labelled(key)}
+    proposed = {key: b for key, b in state.proposals.items() if not state.is_labelled(key)}
     drawn = {key: review.boxes.but(score=1) for key, review in state.reviews.items()}
-    given, labels = by_clip(dict(sorted((sketched | drawn).items()))), []
+    given, labels = by_clip(dict(sorted((proposed | drawn).items()))), []
     imports = by_clip({} if state.labels_are_current else _imported_from(state))
     for clip, boxes in zip(clips, stored, strict=True):
         own = Boxes.concat(b.but(frame=at) for at, b in given[clip.number].items())

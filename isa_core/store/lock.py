@@ -14,14 +14,14 @@ from filelock import FileLock, Timeout
 
 from exchange.errors import IsaError
 
-_PATIENCE_SECONDS = 1.0
+_TIMEOUT_SECONDS = 1.0
 """`is_held` takes the lock for an instant."""
 
 
 @contextmanager
 def holding(path: Path) -> Iterator[None]:
     try:
-        held = FileLock(path, fallback_to_soft=False).acquire(timeout=_PATIENCE_SECONDS)
+        held = FileLock(path, fallback_to_soft=False).acquire(timeout=_TIMEOUT_SECONDS)
     except Timeout as error:
         raise IsaError(
             f"{path.parent}: another isa process is running this session, and ingests "
@@ -39,7 +39,7 @@ def holding(path: Path) -> Iterator[None]:
 
 
 def is_held(path: Path) -> bool:
-    """It needs no right to write, and two that only look do not hinder each other."""
+    """Takes a shared lock, which needs no write permission and does not block other checks."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -7,31 +7,31 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from exchange.errors import IsaError
+from exchange.errors import IsaError, with_remedy
 from exchange.names import class_key
 from isa_core.media.clip import FrameKey
 
 Role = Literal["return", "part", "accepted", "unseen", "import", "proposals", "decision"]
-"""How a file was taken: whole; only some of its frames; as a request whose untouched frames were
+"""How a file was used: whole; only some of its frames; as a request whose untouched frames were
 accepted; the same with no sign that anyone looked at it; imported as reviewed frames; imported as
 proposals, which are nobody's answer. A frame that was accepted by a decision came in no file."""
 ACCEPTANCES: tuple[Role, ...] = ("accepted", "unseen")
 
 Empty = Literal["confirm", "skip"]
-"""A person's word on the frames that a file lists with no boxes: empty, or not looked at."""
+"""Whether the frames that a file lists with no boxes are empty, or were not looked at."""
 
-Said = tuple[FrameKey, str | None]
-"""A frame, and who says something about it where that is known."""
-FrameAnnotations = dict[Said, Boxes]
-"""What a file says about each frame."""
+AnswerKey = tuple[FrameKey, str | None]
+"""A frame, and its annotator if known."""
+FrameAnnotations = dict[AnswerKey, Boxes]
+"""A file's boxes on each frame."""
 
 Relation = Literal["replaces", "overrides", "disputes"]
 """Of an answer to an earlier one about its frame: it is a new version of it; it may be, so it is
 used, in conflict with the other; or it may be, and is in conflict like another person's edit."""
-Relations = dict[Said, dict[int, Relation]]
-"""For a file's statements, by the numbers of the earlier answers."""
+Relations = dict[AnswerKey, dict[int, Relation]]
+"""For a file's answers, by the numbers of the earlier answers."""
 
-Skipped = dict[Said, Mapping[str, int]]
+Skipped = dict[AnswerKey, Mapping[str, int]]
 """How many of a file's boxes could not be used, by cause."""
 
 
@@ -113,12 +113,12 @@ class Return(NamedTuple):
 
 
 Marks = tuple[int, ...]
-"""An answer's `Edits`, and then the `Counts` of its audit. They are worked out when it is stored,
+"""An answer's `Edits`, and then the `Counts` of its audit. They are computed when it is stored,
 since `status` has no time to match the boxes of thousands of frames."""
 
 
 class Answer(NamedTuple):
-    """What one return says about one frame."""
+    """One file's boxes on one frame."""
 
     boxes: Boxes
     file: Return
@@ -156,14 +156,14 @@ class TrainingRecord(NamedTuple):
     revision: int
     annotation_version: int
     answer: int
-    """The newest that stood."""
+    """The id of the newest answer in use."""
     reviews: int
     model: str | None
     """A folder's name in models/, unless the model knows no class."""
 
 
 class ChunkVersion(NamedTuple):
-    """What a stretch's labels rest on."""
+    """What a chunk's labels were computed from."""
 
     annotation_version: int
     reviews: int
@@ -173,8 +173,6 @@ class ChunkVersion(NamedTuple):
 
 
 class ChunkLabels(NamedTuple):
-    """What is known of a stretch."""
-
     boxes: Boxes
     """In frame order, and also on the frame after it. Its tracks count from 1."""
     cuts: Sequence[int] = ()
@@ -183,16 +181,15 @@ class ChunkLabels(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """A file that is not in use."""
+    """Something in a submitted file that a person must attend to."""
 
     kind: Literal["file", "class", "empty", "stray", "draft", "notice"]
-    """Refused for a fault, for an unknown class, for frames that may be unopened, or for unticked
+    """Refused for an error, for an unknown class, for frames that may be unopened, or for unticked
     edits outside the rounds' folders; with edits that were never submitted; or in use, but for
     something that it leaves out."""
     path: str
     cause: str
-    remedy: str = ""
-    """Commands that settle it, where the cause does not say what to do."""
+    remedy: str
     unknown: str | None = None
     nearest: str | None = None
     """The first unknown class, and the session's that is most like it."""
@@ -203,7 +200,7 @@ class Problem(NamedTuple):
 
     @property
     def advice(self) -> str:
-        return f"{self.cause}\n{self.remedy}" if self.remedy else self.cause
+        return with_remedy(self.cause, self.remedy)
 
     @property
     def message(self) -> str:

@@ -1,4 +1,4 @@
-"""Which of the answers about a frame stands."""
+"""Resolving the answers about a frame to the one that is used."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -18,15 +18,14 @@ class Review(NamedTuple):
     history: Sequence[Answer]
 
     def weighted_boxes(self) -> Boxes:
-        """The boxes, with a lower weight for the proposals that were left alone."""
+        """The boxes, with a lower weight for the proposals that were left unchanged."""
         weight = self.boxes.weight.copy()
         weight[unmoved(self.proposed, self.boxes)[1]] = ACCEPTED_WEIGHT
         return self.boxes.but(weight=weight)
 
 
 def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]) -> Review:
-    """Between the `live_answers`, an edit beats leaving the frame alone, and then the newer beats
-    the older."""
+    """Between the `live_answers`, an edit wins over an unchanged frame, and then the newest."""
     answers = live_answers(history, chosen)
     if len(answers) == 1:
         return Review(answers[0], answers[0].boxes, proposed, [], history)
@@ -40,10 +39,10 @@ def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]
     overriding = {later for later, _, relation in open_relations if relation == "overrides"}
     edited = [a for a in answers if a.number in overriding or not same(a.boxes, proposed)]
     nudged = edited or [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
-    standing = (nudged or answers)[-1]
+    used = (nudged or answers)[-1]
     claims = {a.number for a in edited} | {n for pair in open_relations for n in pair[:2]}
-    rivals = [a for a in answers if a.number in claims and not same(a.boxes, standing.boxes)]
-    return Review(standing, standing.boxes, proposed, rivals, history)
+    rivals = [a for a in answers if a.number in claims and not same(a.boxes, used.boxes)]
+    return Review(used, used.boxes, proposed, rivals, history)
 
 
 def live_answers(history: Sequence[Answer], chosen: Mapping[int, int]) -> list[Answer]:

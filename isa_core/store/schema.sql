@@ -53,7 +53,7 @@ CREATE TABLE asked (
     position INTEGER NOT NULL,
     round INTEGER NOT NULL REFERENCES rounds,
     annotator TEXT,  -- whose folder it is in
-    reason TEXT NOT NULL,  -- see reasons.py
+    reason TEXT NOT NULL,  -- a key of `REASONS` in selection/base.py
     PRIMARY KEY (clip, position),
     FOREIGN KEY (clip, position) REFERENCES frames
 );
@@ -75,7 +75,7 @@ CREATE TABLE returns (
 );
 CREATE INDEX returns_by_name ON returns (sent_as);
 CREATE INDEX returns_by_digest ON returns (digest);
-CREATE TABLE answers (  -- one return's word on one frame
+CREATE TABLE answers (  -- one file's boxes on one frame; see `Answer` in records.py
     id INTEGER PRIMARY KEY,
     return_id INTEGER NOT NULL REFERENCES returns,
     clip INTEGER NOT NULL,
@@ -83,7 +83,7 @@ CREATE TABLE answers (  -- one return's word on one frame
     annotator TEXT,
     -- Against the frame's proposals, if it had any; see `Marks` in records.py
     added INTEGER, moved INTEGER, relabelled INTEGER, deleted INTEGER,
-    kept INTEGER, wrong INTEGER, missed INTEGER,
+    kept INTEGER, wrong INTEGER, missed INTEGER,  -- true and false positives, false negatives
     FOREIGN KEY (clip, position) REFERENCES frames
 );
 CREATE INDEX answers_by_return ON answers (return_id);
@@ -104,33 +104,33 @@ CREATE TABLE decisions (  -- what people decided without a file; see `Decision` 
     id INTEGER PRIMARY KEY,
     details TEXT,  -- JSON, or NULL where this row undoes another
     undoes INTEGER REFERENCES decisions,
-    teaches INTEGER NOT NULL,  -- it changes a reviewed frame, so the engine must learn again
+    teaches INTEGER NOT NULL,  -- it changes a reviewed frame, so the model must be retrained
     at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
 
-CREATE TABLE learnt (  -- one row, once there has been a training; see `Learnt` in records.py
+CREATE TABLE learnt (  -- one row, once there has been a training; see `TrainingRecord` in records.py
     revision INTEGER NOT NULL,
-    taught INTEGER NOT NULL,
+    taught INTEGER NOT NULL,  -- `annotation_version`
     answer INTEGER NOT NULL,
     reviews INTEGER NOT NULL,
     model TEXT,
-    scorers BLOB NOT NULL  -- safetensors
+    scorers BLOB NOT NULL  -- the `Ensembles`, as safetensors
 );
-CREATE TABLE stretches (  -- the parts of the footage that have labels; see `Stamp` in records.py
+CREATE TABLE stretches (  -- the chunks that have labels; see `ChunkVersion` in records.py
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     clip INTEGER NOT NULL REFERENCES clips,
     start INTEGER NOT NULL,
     stop INTEGER NOT NULL,
-    taught INTEGER NOT NULL,
+    taught INTEGER NOT NULL,  -- `annotation_version`
     reviews INTEGER NOT NULL,
     basis TEXT NOT NULL,
     cuts TEXT NOT NULL  -- JSON: the first frame of each shot that begins in it
 );
 CREATE INDEX stretches_by_place ON stretches (clip, start);
-CREATE TABLE stretch_labels (  -- see `Labelled` in records.py
+CREATE TABLE stretch_labels (  -- see `ChunkLabels` in records.py
     id INTEGER PRIMARY KEY REFERENCES stretches ON DELETE CASCADE,
     boxes BLOB NOT NULL,  -- little-endian float64: x1 y1 x2 y2 label score track position
-    gists BLOB NOT NULL   -- little-endian float16
+    gists BLOB NOT NULL   -- little-endian float16: the images' embeddings
 );
 
 CREATE TABLE problems (  -- as of the last scan

@@ -1,4 +1,4 @@
-"""Where the rounds stand, as of one transaction."""
+"""A snapshot of the session, as of one transaction."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -18,24 +18,21 @@ class SessionState:
     proposals: dict[FrameKey, Boxes]
     reviews: dict[FrameKey, Review]
     decisions: list[Decision]
-    """Those that stand: not undone, and not overruled by a later answer."""
+    """Those in force: not undone, and not overruled by a later answer."""
     classes: int
     additions: int
     annotation_version: int
-    """Grows with all of people's work that the engine must learn from."""
+    """Grows with every answer or decision that changes the training set."""
     trained: TrainingRecord | None
     chunk_versions: dict[Chunk, ChunkVersion]
     frames: int
 
     @classmethod
     def read(cls, tables: Tables) -> "SessionState":
-        counts = (
-            len(tables.classes().names),
-            tables.footage.additions(),
-            tables.annotation_version(),
-        )
-        labels = tables.labels.trained(), tables.labels.chunk_versions(), tables.footage.frames()
-        return cls(tables.rounds(), *tables.remembered(_settled), *counts, *labels)
+        footage, labels = tables.footage, tables.labels
+        counts = len(tables.classes().names), footage.additions(), tables.annotation_version()
+        labelled = labels.trained(), labels.chunk_versions(), footage.frames()
+        return cls(tables.rounds(), *tables.cached(_settled), *counts, *labelled)
 
     @property
     def revision(self) -> int:
@@ -49,12 +46,9 @@ class SessionState:
     @property
     def labels_are_current(self) -> bool:
         """For every frame."""
-        current = (
-            s
-            for s, stamp in self.chunk_versions.items()
-            if stamp.annotation_version == self.annotation_version
-        )
-        return self.model_is_current and sum(len(s.frames) for s in current) == self.frames
+        versions, now = self.chunk_versions.items(), self.annotation_version
+        current = sum(len(chunk.frames) for chunk, v in versions if v.annotation_version == now)
+        return self.model_is_current and current == self.frames
 
     @property
     def unlabelled_frames(self) -> int:
@@ -63,19 +57,19 @@ class SessionState:
         return self.frames - seen - sum(len(chunk.frames) for chunk in self.chunk_versions)
 
     def has_boxes(self, key: FrameKey) -> bool:
-        """Whether the engine has looked at it, whatever it found."""
+        """Whether the model has labelled it, even if it found nothing."""
         return key in self.proposals or self.is_labelled(key)
 
     def is_labelled(self, key: FrameKey) -> bool:
-        return self._stamp(key) is not None
+        return self._version_at(key) is not None
 
     def predates_answers(self, key: FrameKey) -> bool:
-        """Whether the frame's boxes were made before the model had learnt from anyone."""
-        if stamp := self._stamp(key):
-            return not stamp.annotation_version
+        """Whether the frame's boxes were made before the model was trained on any answer."""
+        if version := self._version_at(key):
+            return not version.annotation_version
         return bool(self.rounds) and key in self.rounds[0].frames
 
-    def _stamp(self, key: FrameKey) -> ChunkVersion | None:
+    def _version_at(self, key: FrameKey) -> ChunkVersion | None:
         after = bisect_right(self._starts, key)
         if after > 0 and self._chunks[after - 1].has(key):
             return self.chunk_versions[self._chunks[after - 1]]

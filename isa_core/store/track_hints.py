@@ -1,7 +1,7 @@
-"""Which of the track ids that came back say something.
+"""Which returned track ids are hints about identity.
 
 Most editors drop or renumber ids. And an id that was merely left as proposed only repeats the
-engine's own guess, which would keep the engine from ever mending it.
+engine's own guess, which would keep the engine from ever correcting it.
 """
 
 from collections import Counter, defaultdict
@@ -24,19 +24,19 @@ def reviewed_with_hints(state: SessionState) -> dict[FrameKey, Boxes]:
     An id means something only within one person's part of one round, or one imported file.
     """
     asked_in = {key: (r.number, name) for r in state.rounds for key, name in r.frames.items()}
-    training_set = {key: review.weighted_boxes() for key, review in state.reviews.items()}
+    reviewed = {key: review.weighted_boxes() for key, review in state.reviews.items()}
     scopes: dict[Hashable, dict[FrameKey, Boxes]] = defaultdict(dict)
     for key, (answer, *_) in state.reviews.items():
         if answer.file.role == "decision":  # its ids are the engine's own, of another time
-            training_set[key] = training_set[key].but(track=NO_TRACK)
+            reviewed[key] = reviewed[key].but(track=NO_TRACK)
         else:
             imported = answer.file.role == "import"
-            scopes[answer.file.sent_as if imported else asked_in[key]][key] = training_set[key]
+            scopes[answer.file.sent_as if imported else asked_in[key]][key] = reviewed[key]
     numbers: dict[Hashable, int] = {}
     for scope, frames in scopes.items():
         proposals = None if isinstance(scope, str) else state.proposals
-        training_set |= _numbered(frames, meant_ids(frames, proposals), scope, numbers)
-    return training_set
+        reviewed |= _numbered(frames, intended_ids(frames, proposals), scope, numbers)
+    return reviewed
 
 
 def imported_with_hints(answers: Mapping[FrameKey, Answer]) -> dict[FrameKey, Boxes]:
@@ -44,18 +44,18 @@ def imported_with_hints(answers: Mapping[FrameKey, Answer]) -> dict[FrameKey, Bo
     for key, answer in answers.items():
         files[answer.file.sent_as][key] = answer.boxes
     numbers: dict[Hashable, int] = {}
-    parts = (_numbered(f, meant_ids(f, None), name, numbers) for name, f in files.items())
+    parts = (_numbered(f, intended_ids(f, None), name, numbers) for name, f in files.items())
     return {key: boxes for part in parts for key, boxes in part.items()}
 
 
-def meant_ids(frames: Frames, proposals: Frames | None) -> set[int]:
+def intended_ids(frames: Frames, proposals: Frames | None) -> set[int]:
     """The ids that a person set or changed. With no `proposals` to check them against, all."""
     frames = {key: boxes for key, boxes in frames.items() if (boxes.track != NO_TRACK).any()}
-    if all(_counts_rows(boxes.track) for boxes in frames.values()):
+    if all(_are_row_numbers(boxes.track) for boxes in frames.values()):
         return set()
     if proposals is None:
         return {number for boxes in frames.values() for number in boxes.track.tolist()}
-    meant, kept, changed = set(), 0, 0
+    intended, kept, changed = set(), 0, 0
     for key, boxes in frames.items():
         proposed = proposals[key]
         rows, columns = follow(proposed, boxes)
@@ -63,25 +63,25 @@ def meant_ids(frames: Frames, proposals: Frames | None) -> set[int]:
         kept, changed = kept + agree.sum(), changed + (~agree).sum()
         # A false proposal that was dragged onto another object keeps an id that means nothing.
         new = boxes.track[~np.isin(boxes.track, proposed.track)]
-        meant |= {*boxes.track[columns[~agree]].tolist(), *new.tolist()}
-    return meant if kept and kept >= changed else set()
+        intended |= {*boxes.track[columns[~agree]].tolist(), *new.tolist()}
+    return intended if kept and kept >= changed else set()
 
 
-def _counts_rows(tracks: Array) -> bool:
+def _are_row_numbers(tracks: Array) -> bool:
     """Whether the ids are just the boxes' places in the file."""
     return bool((np.diff(tracks) == 1).all())
 
 
 def _numbered(
-    frames: Frames, meant: set[int], scope: Hashable, numbers: dict[Hashable, int]
+    frames: Frames, intended: set[int], scope: Hashable, numbers: dict[Hashable, int]
 ) -> dict[FrameKey, Boxes]:
-    """An id that a frame has twice, as after copying a box, says nothing there."""
+    """An id that a frame has twice, as after copying a box, is ignored there."""
     found = {}
     for key, boxes in frames.items():
         uses = Counter(ids := boxes.track.tolist())
         tracks = [
             numbers.setdefault((scope, own), len(numbers))
-            if own != NO_TRACK and own in meant and uses[own] == 1
+            if own != NO_TRACK and own in intended and uses[own] == 1
             else NO_TRACK
             for own in ids
         ]

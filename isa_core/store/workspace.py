@@ -1,6 +1,7 @@
 """A session's folder: where things are in it, and its footage."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -9,13 +10,14 @@ from typing import Any
 
 from exchange.errors import IsaError
 from exchange.files import replacing
-from exchange.folder import RoundFolder
+from exchange.folder import RoundFolder, make_exchange
 from exchange.names import frame_token, stem
-from exchange.sharing import make_exchange
+from exchange.words import counted
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.settings import Settings, read_settings, write_settings
 from isa_core.store import database, journal, lock
 from isa_core.store.records import Classes
+from isa_core.store.state import SessionState
 from isa_core.store.tables import Tables
 
 DATABASE, JOURNAL, SETTINGS, LOCK = "session.db", "journal", "isa.toml", "engine.lock"
@@ -23,7 +25,7 @@ DATABASE, JOURNAL, SETTINGS, LOCK = "session.db", "journal", "isa.toml", "engine
 
 class Workspace:
     def __init__(self, root: Path, cluster: str | None = None) -> None:
-        """`cluster` takes the place of that setting."""
+        """`cluster` overrides that setting."""
         self.root = root.resolve()
         self.exchange = self.root / "exchange"
         self.returns = self.root / "returns"
@@ -41,8 +43,8 @@ class Workspace:
             raise database.Damaged(self._database, "it is missing")
         self.clips: list[Clip] = []
         """As of the latest transaction. They only ever grow, by `isa add`."""
-        self._footage, self._memory = -1, dict[object, Any]()
-        self._given = {} if cluster is None else {"cluster": cluster}
+        self._footage, self._query_cache = -1, dict[object, Any]()
+        self._overrides = {} if cluster is None else {"cluster": cluster}
         with self.reading() as tables:
             self.id = tables.session_id()
 
@@ -55,15 +57,16 @@ class Workspace:
         try:
             (root / LOCK).touch(exist_ok=False)
         except FileExistsError as error:
-            raise IsaError(
-                f"{root}: another command has just made it. Name a new folder."
-            ) from error
+            message = f"{root}: another command has just made it. Name a new folder."
+            raise IsaError(message) from error
         try:
             with replacing(root / DATABASE) as draft:
                 database.create(draft)
                 with database.transaction(draft, True) as db, journal.recording(db, root / JOURNAL):
                     Tables(db).begin_session(classes, clips, root.resolve())
-                    Tables(db).log(f"Made the session, of {sum(map(len, clips))} frames.")
+                    Tables(db).log(
+                        f"Made the session, of {counted(sum(map(len, clips)), 'frame')}."
+                    )
                 write_settings(root / SETTINGS, settings)
                 make_exchange(root / "exchange")
         except BaseException:  # so that the same command can be run again
@@ -75,7 +78,11 @@ class Workspace:
         return cls(root)
 
     def settings(self) -> Settings:
-        return read_settings(self._settings, self._given)
+        return read_settings(self._settings, self._overrides)
+
+    def state(self) -> SessionState:
+        with self.reading() as tables:
+            return SessionState.read(tables)
 
     def classes(self) -> Classes:
         """Read anew each time, as `isa classes` may change them beside a running engine."""
@@ -84,17 +91,13 @@ class Workspace:
 
     def owns(self, path: Path) -> bool:
         """Whether a resolved path is, or lies in, something that the session keeps."""
-        kept = (
-            self.exchange,
-            self.returns,
-            self._journal,
-            self.held,
-            self.aside,
-            self._database,
-            self._settings,
-            self._lock,
-        )
-        return any(path.is_relative_to(own.resolve()) for own in (*kept, self.activity))
+        folders = self.exchange, self.returns, self._journal, self.held, self.aside
+        files = self._database, self._settings, self._lock, self.activity
+        return any(path.is_relative_to(own.resolve()) for own in (*folders, *files))
+
+    def command(self, name: str, *arguments: object) -> str:
+        """The `isa` command of that name on this session, quoted for a shell."""
+        return f"isa {name} {shlex.join(map(str, (self.root, *arguments)))}"
 
     def folder(self, round_number: int) -> RoundFolder:
         return RoundFolder.of(self.exchange, round_number)
@@ -105,7 +108,7 @@ class Workspace:
     def token(self, key: FrameKey) -> str:
         return frame_token(self.clips[key.clip].slug, key.position)
 
-    def name_frames(self, keys: Sequence[FrameKey], most: int) -> str:
+    def name_frames(self, keys: Sequence[FrameKey], most: int = 5) -> str:
         more = len(keys) - most
         return ", ".join(map(self.token, keys[:most])) + (f" and {more} more" if more > 0 else "")
 
@@ -120,7 +123,7 @@ class Workspace:
     @contextmanager
     def reading(self) -> Iterator[Tables]:
         with database.transaction(self._database, write=False) as db:
-            yield self._catch_up(Tables(db, self._memory))
+            yield self._refresh_clips(Tables(db, self._query_cache))
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
@@ -129,7 +132,7 @@ class Workspace:
             database.transaction(self._database, write=True) as db,
             journal.recording(db, self._journal),
         ):
-            yield self._catch_up(Tables(db, self._memory))
+            yield self._refresh_clips(Tables(db, self._query_cache))
 
     def check_writable(self) -> None:
         for path in (self.root, self._database, self._lock):
@@ -146,7 +149,7 @@ class Workspace:
     def engine_is_running(self) -> bool:
         return lock.is_held(self._lock)
 
-    def _catch_up(self, tables: Tables) -> Tables:
+    def _refresh_clips(self, tables: Tables) -> Tables:
         if (footage := tables.footage.version()) > self._footage:
             self.clips, self._footage = tables.footage.clips(self.root), footage
         return tables
