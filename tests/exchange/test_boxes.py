@@ -60,7 +60,7 @@ def test_fusion_averages_what_both_see_and_halves_the_rest():
     assert fused.score == pytest.approx([0.9, 0.45])
 
 
-def test_reviewed_frames_set_the_threshold_and_the_detectors_say():
+def test_reviewed_frames_set_the_threshold_and_the_detector_weight():
     found, reviewed = [Boxes.of([A, B], score=[0.62, 0.48])], [Boxes.of([A])]
     thresholds = fusion.calibrate(found, reviewed, 2, 0.85)
     assert 0.48 < thresholds[0] < 0.62 and thresholds[1] == 0.85

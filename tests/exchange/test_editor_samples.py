@@ -1,13 +1,14 @@
 """Every label file that real editors wrote, submitted to a session like the one they answer."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 
 from exchange import returns, timelines
 from exchange.submission import Submission
-from isa_core import IsaError
+from isa_core import IsaError, Session
 from isa_core.media.video import write_video
 from tests.support.staging import reviewed, stage
 
@@ -32,7 +33,7 @@ OUTCOMES = {
     "label_studio/run_import_tasks.json": AS_SENT,
     "label_studio/run_label_config.xml": "holds no boxes",
     "label_studio/run_result_plain.json": AS_SENT,
-    # The export has the turned box wrong, and shows no sign of it. Hence canRotate="false".
+    # The export has the rotated box wrong, and shows no sign of it. Hence canRotate="false".
     "label_studio/run_result_rot90.json": AS_SENT | {120: [("car", 0, 50.7, 100.7, 163.2)]},
     "label_studio/run_result_skip_and_unopened.json": "Please confirm",
     "label_studio/run_result_two_annotators.json": AS_SENT,
@@ -52,15 +53,15 @@ OUTCOMES = {
 
 
 @pytest.fixture(scope="module")
-def clip(tmp_path_factory):
+def template(tmp_path_factory):
     path = tmp_path_factory.mktemp("samples") / "clipA.mp4"
     write_video(path, [np.zeros((360, 640, 3), np.uint8)] * 241, 25)
-    return path
+    return stage(path.with_name("session"), path, AS_SENT, ("person", "car")).path
 
 
 @pytest.fixture
-def asking(shared, clip, tmp_path):
-    return stage(tmp_path / "session", clip, AS_SENT, ("person", "car"))
+def asking(shared, template, tmp_path):
+    return Session(shutil.copytree(template, tmp_path / "session"))
 
 
 def read(path):
@@ -76,7 +77,7 @@ def test_no_sample_is_left_out(shared):
 
 
 @pytest.mark.parametrize("name", OUTCOMES)
-def test_a_sample_is_read_rightly_or_refused_for_a_stated_reason(shared, asking, name):
+def test_a_sample_is_read_correctly_or_refused_for_a_stated_reason(shared, asking, name):
     path, outcome = shared / "editors" / name, OUTCOMES[name]
     if isinstance(outcome, str):
         with pytest.raises(IsaError, match=outcome):
@@ -102,32 +103,32 @@ def test_labelimgs_yolo_under_its_own_names(shared, asking, tmp_path):
         "roboflow/_annotations.coco.json",
     ],
 )
-def test_coco_of_other_footage_is_parsed_rightly(shared, name):
+def test_coco_of_other_footage_is_parsed_correctly(shared, name):
     raw, document = (
         json.loads((shared / "editors" / name).read_text()),
         read(shared / "editors" / name),
     )
     names = {entry["id"]: entry["name"] for entry in raw["categories"]}
-    for image, picture in zip(raw["images"], document.pictures, strict=True):
+    for image, parsed in zip(raw["images"], document.pictures, strict=True):
         own = [box for box in raw["annotations"] if box["image_id"] == image["id"]]
-        assert [document.classes[n] for n in picture.boxes.label] == [
+        assert [document.classes[n] for n in parsed.boxes.label] == [
             names[b["category_id"]] for b in own
         ]
-        assert picture.boxes.xyxy[:, :2].tolist() == [box["bbox"][:2] for box in own]
-        assert picture.boxes.track.tolist() == [
+        assert parsed.boxes.xyxy[:, :2].tolist() == [box["bbox"][:2] for box in own]
+        assert parsed.boxes.track.tolist() == [
             b.get("attributes", {}).get("track_id", -1) for b in own
         ]
 
 
-def test_cvats_video_xml_is_parsed_rightly(shared):
+def test_cvats_video_xml_is_parsed_correctly(shared):
     document = read(shared / "editors/cvat/for_video_annotations.xml")
-    images = timelines.pictures(*document.timelines, 99)
+    images = timelines.images(*document.timelines, 99)
     found = {image.frame_index: image.boxes.xyxy.tolist() for image in images}
     assert found == {10: [[3, 4, 10, 5]], 13: [], 16: [], 19: []}
     assert (document.classes, len(document.other_shapes)) == (["II"], 5)
 
 
-def test_label_studios_own_exports_are_parsed_rightly(shared):
+def test_label_studios_own_exports_are_parsed_correctly(shared):
     both = read(shared / "editors/label_studio/native_export_two_annotators.json")
     assert [(p.file_name, p.annotator, len(p.boxes)) for p in both.pictures] == [
         ("/image1", "user 2", 2),

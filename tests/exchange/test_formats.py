@@ -126,7 +126,7 @@ def read(files):
 
 def unrolled(document):
     """As on a video of 12 frames."""
-    frames = [p for timeline in document.timelines for p in timelines.pictures(timeline, 12)]
+    frames = [p for timeline in document.timelines for p in timelines.images(timeline, 12)]
     return replace(document, pictures=document.pictures + frames)
 
 
@@ -193,7 +193,7 @@ def is_read_or_refused(files):
     try:
         documents = read(files)
     except BadFile as error:
-        return str(error).endswith(".")
+        return error.cause.endswith(".") and error.remedy.endswith(".")
     return all(np.isfinite(p.boxes.xyxy).all() for d in documents for p in d.pictures)
 
 
@@ -362,6 +362,15 @@ def test_fiftyone_leaves_out_the_annotations_if_there_are_none():
         ),
     ],
 )
-def test_what_cannot_be_read_rightly_is_refused_with_its_cause(files, cause):
+def test_what_cannot_be_read_correctly_is_refused_with_its_cause(files, cause):
     with pytest.raises(BadFile, match=cause):
         read(files)
+
+
+def test_an_error_inside_an_archive_keeps_its_cause_and_remedy_apart():
+    with pytest.raises(BadFile) as caught:
+        read({"x/a.txt": "0 0.5 0.5 0.1 0.1\n", "x/classes.txt": b"caf\xe9"})
+    error = caught.value
+    assert error.cause.startswith("in x/a.txt: its class list classes.txt cannot be read: it is")
+    assert error.remedy == "Save it again, in UTF-8."
+    assert str(error) == f"{error.cause} {error.remedy}"

@@ -90,7 +90,7 @@ def test_descriptions_with_old_line_ends_and_quotes():
     assert [image.width for image in document.pictures] == [96] * 3
 
 
-def test_a_file_among_the_labels_is_not_passed_over():
+def test_a_file_among_the_labels_is_not_skipped():
     with pytest.raises(BadFile, match=r"b\.txt: it starts with '```'"):
         read({"labels/a.txt": f"0 {BOX}\n", "labels/b.txt": f"```\n0 {BOX}\n```"})
 

@@ -89,7 +89,7 @@ def test_a_path_in_a_zip_is_never_written_to(staged, tmp_path):
     assert reviewed(session) == {0: [FISH]}
 
 
-def test_something_unknown_in_a_zip_is_passed_over_unless_it_speaks_of_a_frame():
+def test_something_unknown_in_a_zip_is_skipped_unless_it_names_a_frame():
     files = dialects.coco(named({0: []}), SIZE) | {"notes.txt": "Hello", "model.pt": b"\x80\xff"}
     assert len(parse(zipped(files)).members) == 1
     with pytest.raises(BadFile, match=r"in mine\.json: not a label file"):

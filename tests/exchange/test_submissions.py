@@ -165,7 +165,7 @@ def test_class_lists_that_disagree_are_refused():
         members(zipped({"a.txt": ROWS, "classes.txt": "a\nb", "data.yaml": "names: [b, a]"}))
 
 
-def test_a_rounds_own_class_list_does_not_vouch_for_an_export(tmp_path):
+def test_a_rounds_own_class_list_does_not_apply_to_an_export(tmp_path):
     unpack({"r/classes.txt": "fish", "r/request.json": COCO, "r/done/labels/a.txt": ROWS}, tmp_path)
     assert classes(tmp_path / "r/done/labels/a.txt") is None
     assert members(tmp_path / "r")["r/done/labels/a.txt"].numbered

@@ -45,7 +45,7 @@ def test_autosave_by_temp_and_rename_wakes_it_with_no_timer(session):
                 (folder / f"{name}.tmp").replace(folder / name)
 
 
-def test_a_copy_that_stalls_is_refused_and_then_goes_in(session):
+def test_a_copy_that_stalls_is_refused_and_then_is_ingested(session):
     with watched(session) as folder, (folder / "done" / "a.json").open("w") as copy:
         copy.write(EXPORT[:100])
         copy.flush()
@@ -55,7 +55,7 @@ def test_a_copy_that_stalls_is_refused_and_then_goes_in(session):
 
 
 def test_a_mount_that_sends_no_events(session, monkeypatch):
-    monkeypatch.setattr(watcher._Bell, "on_any_event", lambda *_: None)
+    monkeypatch.setattr(watcher._ChangeHandler, "on_any_event", lambda *_: None)
     with watched(session) as folder:
         (folder / "done" / "a.json").write_text(EXPORT)
 

@@ -1,4 +1,4 @@
-"""A class that the session lacks: the file waits, and goes in once the session knows it."""
+"""A class that the session lacks: the file is held, and is ingested once the session knows it."""
 
 import shlex
 
@@ -29,51 +29,49 @@ def with_odd_class(folder, frames=(0,), name=ODD):
 )
 @pytest.mark.parametrize("way", ["done", "submit"])
 def test_each_offered_command_lets_the_file_in(
-    staged, isa, tmp_path, way, command, classes, becomes
+    waiting, isa, tmp_path, way, command, classes, becomes
 ):
-    session = staged()
     if way == "done":
-        with_odd_class(folder_of(session) / "done")
-        scan(session)
+        with_odd_class(folder_of(waiting) / "done")
+        scan(waiting)
     else:
-        assert "held" in isa("submit", session.path, with_odd_class(tmp_path), code=1).stderr
+        assert "held" in isa("submit", waiting.path, with_odd_class(tmp_path), code=1).stderr
         (tmp_path / "result.json").unlink()
-    (problem,) = session.status().problems
-    assert "nearest is 'turtle'" in problem and reviewed(session) == {}
+    (problem,) = waiting.status().problems
+    assert "nearest is 'turtle'" in problem and reviewed(waiting) == {}
     (line,) = (line for line in problem.splitlines() if f"isa classes {command}" in line)
     isa(*shlex.split(line.split(" isa ", 1)[1]))
-    assert (session.status().problems, session.status().classes) == ([], classes)
-    assert reviewed(session) == {0: [FISH, (becomes, *TURTLE[1:])]}
+    assert (waiting.status().problems, waiting.status().classes) == ([], classes)
+    assert reviewed(waiting) == {0: [FISH, (becomes, *TURTLE[1:])]}
 
 
-def test_a_held_file_keeps_the_proposals_from_being_accepted_until_it_is_given_up(staged, tmp_path):
-    session = staged()
+def test_a_held_file_keeps_the_proposals_from_being_accepted_until_it_is_given_up(
+    waiting, tmp_path
+):
     for files in (with_odd_class(tmp_path), ()):
         with pytest.raises(IsaError, match="this session lacks"):
-            session.submit(files)
-    assert reviewed(session) == {}
-    next((session.path / "held").iterdir()).unlink()
-    assert session.submit(yes=True).reviewed_frames == 3
+            waiting.submit(files)
+    assert reviewed(waiting) == {}
+    next((waiting.path / "held").iterdir()).unlink()
+    assert waiting.submit(yes=True).reviewed_frames == 3
 
 
 @pytest.mark.parametrize(("frames", "still_held"), [((0, 30), 0), ((30,), 1)])
-def test_a_mended_file_replaces_the_held_one_if_it_covers_it(staged, tmp_path, frames, still_held):
-    session = staged()
+def test_a_fixed_file_replaces_the_held_one_if_it_covers_it(waiting, tmp_path, frames, still_held):
     with pytest.raises(IsaError):
-        session.submit(with_odd_class(tmp_path))
-    assert session.submit(with_odd_class(tmp_path, frames, "turtle")).refused_files == still_held
+        waiting.submit(with_odd_class(tmp_path))
+    assert waiting.submit(with_odd_class(tmp_path, frames, "turtle")).refused_files == still_held
 
 
-def test_after_a_rename_the_files_that_are_out_still_count(staged, isa):
-    session = staged()
-    session.rename_class("FISH", "cod")
-    assert isa("classes", "list", session.path).stdout == "cod (also: fish)\nturtle\n"
-    unpack(dialects.voc(named({0: [FISH]}), SIZE), folder_of(session) / "done")
-    scan(session)
-    republish(session)
-    assert reviewed(session) == {0: [("cod", *FISH[1:])]}
-    assert request_of(session)["categories"][0]["name"] == "cod"
-    assert session.rename_class("cod", "fish").classes == ["fish", "turtle"]
+def test_after_a_rename_the_files_that_are_out_still_count(waiting, isa):
+    waiting.rename_class("FISH", "cod")
+    assert isa("classes", "list", waiting.path).stdout == "cod (also: fish)\nturtle\n"
+    unpack(dialects.voc(named({0: [FISH]}), SIZE), folder_of(waiting) / "done")
+    scan(waiting)
+    republish(waiting)
+    assert reviewed(waiting) == {0: [("cod", *FISH[1:])]}
+    assert request_of(waiting)["categories"][0]["name"] == "cod"
+    assert waiting.rename_class("cod", "fish").classes == ["fish", "turtle"]
 
 
 @pytest.mark.parametrize(
@@ -87,18 +85,16 @@ def test_after_a_rename_the_files_that_are_out_still_count(staged, isa):
         (("rename", "cod", "turtle"), "cannot be merged"),
     ],
 )
-def test_a_change_that_would_mix_classes_up_is_refused(staged, isa, arguments, cause):
-    session = staged()
-    session.rename_class("fish", "cod")
-    assert cause in isa("classes", arguments[0], session.path, *arguments[1:], code=1).stderr
-    assert session.classes() == {"cod": ["fish"], "turtle": []}
+def test_a_change_that_would_mix_classes_up_is_refused(waiting, isa, arguments, cause):
+    waiting.rename_class("fish", "cod")
+    assert cause in isa("classes", arguments[0], waiting.path, *arguments[1:], code=1).stderr
+    assert waiting.classes() == {"cod": ["fish"], "turtle": []}
 
 
-def test_a_mistaken_alias_can_become_a_class(staged):
-    session = staged()
-    session.alias_class("crab", "fish")
-    session.add_classes(["crab"])
-    assert session.classes() == {"fish": [], "turtle": [], "crab": []}
+def test_a_mistaken_alias_can_become_a_class(waiting):
+    waiting.alias_class("crab", "fish")
+    waiting.add_classes(["crab"])
+    assert waiting.classes() == {"fish": [], "turtle": [], "crab": []}
 
 
 def test_the_detector_still_knows_a_class_under_its_old_name():

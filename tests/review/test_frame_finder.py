@@ -183,7 +183,7 @@ def test_an_image_that_was_set_aside_is_named_and_shifts_no_frame():
     assert bring(session, files, skip_unknown=True, empty="skip") == {"000003.png": [A]}
 
 
-def test_the_stored_size_of_a_turned_photo_names_exif():
+def test_the_stored_size_of_a_rotated_photo_names_exif():
     Path("p").mkdir()
     (exif := Image.Exif())[0x0112] = 6
     Image.new("RGB", SIZE).save("p/a.jpg", exif=exif)
@@ -197,8 +197,8 @@ def test_yolos_background_images_are_empty_only_when_confirmed(packed, isa):
     unpack(NAMES | {"d/labels/train/a.txt": ROW_A, "d/labels/train/test.txt": ROW_B}, Path())
     Path("d.zip").write_bytes(zipped({str(p): p.read_bytes() for p in Path("d").rglob("*.*")}))
     session, path = start("d/images"), "d.zip" if packed else "d"
-    said = isa("import", "session", path, "--as", "reviewed").stderr
-    assert "1 image with no label file" in said and session.status().reviewed_frames == 2
+    output = isa("import", "session", path, "--as", "reviewed").stderr
+    assert "1 image with no label file" in output and session.status().reviewed_frames == 2
     found = bring(session, {}, path, empty="confirm")
     assert found == {"train/a.png": [A], "train/test.png": [B], "train/c.png": []}
 
@@ -284,6 +284,15 @@ def test_label_studios_video_must_have_the_videos_frames():
     assert bring(session, files, empty="skip") == {("my cam.mp4", 1): [A]}
 
 
+def test_a_negative_time_in_label_studios_video_is_refused():
+    footage("cam.mp4")
+    ((name, text),) = label_studio_video("cam.mp4", 6, [(3, 12.5, True)]).items()
+    value = (tasks := json.loads(text))[0]["annotations"][0]["result"][0]["value"]
+    value["framesCount"], value["sequence"][0]["time"] = None, -0.3
+    with pytest.raises(IsaError, match="time"):
+        bring(start("cam.mp4"), {name: json.dumps(tasks)}, reviewed=False)
+
+
 def test_numbered_images_of_other_videos_are_not_this_ones():
     footage("golf.mp4")
     session, files = start("golf.mp4"), dialects.coco({"golf_0.jpg": [A], "polo_1.jpg": [B]}, SIZE)
@@ -365,9 +374,9 @@ def test_what_an_import_skips_is_named_by_cause(isa):
     command = "import", "session", "d", "--as"
     assert "Lower --min-score" in isa(*command, "proposals", code=1).stderr
     assert "is for proposals" in isa(*command, "reviewed", "--min-score", 0.2, code=1).stderr
-    said = " ".join(isa(*command, "proposals", "--min-score", 0.2).stderr.split())
-    assert "1 box (zero size), 1 box (outside the image) and 1 box (scored under 0.2)" in said
-    assert "Imported 1 frame " in said and "d/boxes.csv (no format that isa reads)" in said
+    output = " ".join(isa(*command, "proposals", "--min-score", 0.2).stderr.split())
+    assert "1 box (zero size), 1 box (outside the image) and 1 box (scored under 0.2)" in output
+    assert "Imported 1 frame " in output and "d/boxes.csv (no format that isa reads)" in output
 
 
 def test_an_evaluation_pairs_no_namesakes_of_other_folders():

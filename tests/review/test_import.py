@@ -80,13 +80,13 @@ def test_mot_with_its_own_class_name(new):
     assert new.labels().pictures[2].boxes.ignore.all()
 
 
-@pytest.mark.parametrize("word", ["confirm", "skip"])
-def test_frames_with_no_boxes_need_a_word(new, word):
+@pytest.mark.parametrize("empty", ["confirm", "skip"])
+def test_frames_with_no_boxes_need_confirmation(new, empty):
     files = dialects.cvat(named(LABELS | {9: []}), SIZE)
     with pytest.raises(IsaError, match="tank_f000009"):
         bring(new, files)
-    bring(new, files, empty=word)
-    assert reviewed(new) == LABELS | ({9: []} if word == "confirm" else {})
+    bring(new, files, empty=empty)
+    assert reviewed(new) == LABELS | ({9: []} if empty == "confirm" else {})
 
 
 def test_class_numbers_need_their_list(new):
@@ -126,7 +126,7 @@ def test_a_different_import_is_a_conflict_until_it_overrules(new, tmp_path, isa)
     assert "Conflict" not in isa(*command, "--overrule").stderr
 
 
-def test_reviewed_frames_are_learnt_from_and_never_asked_for(tmp_path, footage, quick):
+def test_reviewed_frames_are_trained_on_and_never_asked_for(tmp_path, footage, quick):
     settings = quick | {"budget": 9, "strategy": "even"}
     session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish,turtle", **settings)
     bring(session, dialects.coco(named({frame: [FISH] for frame in range(31)}), SIZE))

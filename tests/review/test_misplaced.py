@@ -1,4 +1,4 @@
-"""Corrections that arrive where none was expected are used or named, and never passed over."""
+"""Corrections that arrive where none was expected are used or named, and never ignored."""
 
 import shutil
 
@@ -16,11 +16,6 @@ NEW = ("fish", 400, 10, 440, 40)
 EXPORT = dialects.coco(named({0: [NEW]}), SIZE)
 TICKED = dialects.labelme(named({0: [NEW]}), SIZE, reviewed=True)
 DRAFT = dialects.labelme(named({0: [NEW]}), SIZE)
-
-
-@pytest.fixture
-def waiting(staged):
-    return staged()
 
 
 def link_done(session, target):

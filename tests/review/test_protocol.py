@@ -1,4 +1,4 @@
-"""What counts as reviewed, and which answer stands."""
+"""What counts as reviewed, and which answer is used."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from PIL import Image
 
-from isa_core import IsaError
+from isa_core import IsaError, Session
 from isa_core.store.edits import Edits
 from tests.support.helpers import (
     BOX,
@@ -22,6 +22,7 @@ from tests.support.helpers import (
     set_setting,
     snapshot,
 )
+from tests.support.staging import scan
 
 OTHER = [200.0, 100.0, 50.0, 30.0]
 ALL = {0: [BOX], 30: [OTHER], 59: []}
@@ -71,8 +72,8 @@ def test_a_full_return_starts_the_next_round_and_exports_exactly(session):
 
 def test_an_absent_frame_is_unreviewed_not_empty(later):
     drop(later, {15: [BOX]})
-    status = later.step()
-    assert (status.round, status.rounds[1].reviewed_frames) == (2, 1)
+    status = scan(later)
+    assert (status.state, status.rounds[1].reviewed_frames) == ("waiting", 1)
     assert [p.origin for p in later.labels().pictures if p.frame_index == 44] == ["model"]
 
 
@@ -91,7 +92,7 @@ def test_partial_takes_the_edits_made_in_place_and_accepts_nothing_else(session)
     assert human_boxes(session) == {0: [BOX]}
 
 
-def test_partial_with_a_file_hands_in_that_file_and_no_draft(session, tmp_path):
+def test_partial_with_a_file_submits_that_file_and_no_draft(session, tmp_path):
     edit_in_place(session, {0: [OTHER], 30: [OTHER]})
     file = save(tmp_path / "mine.json", drawn(request_of(session), {0: [BOX]}))
     status = session.submit([file], partial=True)
@@ -107,18 +108,18 @@ def test_a_save_in_place_is_only_a_draft(session):
 
 
 @pytest.mark.parametrize("marker", ["DONE", "DONE.txt", "done/DONE", None])
-def test_handing_in_whole_counts_edits_and_accepts_the_rest(later, marker):
+def test_submitting_whole_counts_edits_and_accepts_the_rest(later, marker):
     request = request_of(later)
     untouched = [box["bbox"] for box in request["annotations"] if box["image_id"] == 2]
     edit_in_place(later, {15: [BOX], 44: untouched})
     (folder_of(later) / marker).touch() if marker else later.submit()
-    assert later.step().round == 3
+    assert scan(later).state == "working"
     assert human_boxes(later)[15] == [BOX]
     assert human_boxes(later)[44] == untouched
 
 
 @pytest.mark.parametrize("box", [OTHER, "nudged"])
-def test_handing_in_whole_does_not_undo_a_file_in_done(later, box):
+def test_submitting_whole_does_not_undo_a_file_in_done(later, box):
     boxes = [b["bbox"] for b in request_of(later)["annotations"] if b["image_id"] == 1]
     request = request_of(later)
     request["annotations"][0]["bbox"] = boxes[0] = (
@@ -131,7 +132,7 @@ def test_handing_in_whole_does_not_undo_a_file_in_done(later, box):
     assert human_boxes(later)[15][0] == pytest.approx(boxes[0])
 
 
-def test_an_export_saved_beside_the_images_counts_once_the_round_is_handed_in(later):
+def test_an_export_saved_beside_the_images_counts_once_the_round_is_submitted(later):
     save(folder_of(later) / "mine.json", drawn(request_of(later), {15: [BOX]}))
     assert later.step().rounds[1].reviewed_frames == 0
     assert later.submit().rounds[1].reviewed_frames == 2
@@ -153,7 +154,7 @@ def test_auto_submit_takes_an_edited_request_only(session):
     set_setting(session, "auto_submit", 3600)
     assert session.step().reviewed_frames == 0
     set_setting(session, "auto_submit", 1e-6)
-    assert session.step().reviewed_frames == 3
+    assert scan(session).reviewed_frames == 3
 
 
 def test_a_submitted_file_is_kept_and_exported_before_any_retraining(session, tmp_path):
@@ -168,21 +169,21 @@ def test_a_submitted_file_is_kept_and_exported_before_any_retraining(session, tm
 
 def test_a_file_is_never_counted_twice(session):
     first = drop(session, {0: [BOX]})
-    session.step()
+    scan(session)
     shutil.copy(first, first.with_name("export (1).json"))
     session.submit([first])
-    assert session.step().rounds[0].edits == Edits(added=1)
+    assert scan(session).rounds[0].edits == Edits(added=1)
     with sqlite3.connect(session.path / "session.db") as db:
         assert db.execute("SELECT count(*) FROM answers").fetchone() == (1,)
 
 
-def test_a_late_fix_is_taken_in_and_can_be_taken_back(session):
+def test_a_late_fix_is_ingested_and_can_be_reverted(session):
     drop(session, ALL)
     session.step()
     request = (folder_of(session) / "request.json").read_bytes()
-    for boxes in ([BOX, OTHER], [BOX]):
+    for boxes, advance in (([BOX, OTHER], Session.step), ([BOX], scan)):
         drop(session, ALL | {0: boxes}, number=1)
-        status = session.step()
+        status = advance(session)
         assert (status.round, status.problems) == (2, [])
         assert human_boxes(session)[0] == boxes
     assert (folder_of(session) / "request.json").read_bytes() == request
@@ -190,21 +191,21 @@ def test_a_late_fix_is_taken_in_and_can_be_taken_back(session):
 
 def test_two_different_edits_are_both_kept_and_shown_until_settled(session):
     first = drop(session, {0: [BOX]}, "a.json")
-    session.step()
+    scan(session)
     drop(session, {0: [OTHER]}, "b.json")
-    (conflict,) = session.step().problems
+    (conflict,) = scan(session).problems
     assert all(word in conflict for word in ("tank_f000000", "a.json", "b.json", "--overrule"))
     assert human_boxes(session) == {0: [OTHER]}
     assert len(list((session.path / "returns").iterdir())) == 2
     assert session.submit([first], overrule=True).problems == []
-    assert session.step().problems == []
+    assert scan(session).problems == []
     assert human_boxes(session) == {0: [BOX]}
 
 
 def test_two_people_who_each_edit_their_own_frames_do_not_conflict(session):
     drop(session, {0: [BOX], 30: []}, "a.json")
     drop(session, {0: [], 30: [OTHER]}, "b.json")
-    assert session.step().problems == []
+    assert scan(session).problems == []
     assert human_boxes(session) == {0: [BOX], 30: [OTHER]}
 
 
@@ -214,7 +215,7 @@ def test_a_zip_as_cvat_exports_it(session):
             "annotations/instances_default.json", json.dumps(drawn(request_of(session), ALL))
         )
         archive.writestr("__MACOSX/annotations/._instances_default.json", b"\0\5")
-    assert session.step().round == 2
+    assert scan(session).reviewed_frames == 3
 
 
 def test_renumbered_renamed_and_resized_gives_the_same_boxes(session):
@@ -231,14 +232,14 @@ def test_renumbered_renamed_and_resized_gives_the_same_boxes(session):
         "annotations": [{"image_id": "0", "category_id": 7, "bbox": ["125", 65, -25, -15]}],
     }
     (folder_of(session) / "done" / "a.JSON").write_text(json.dumps(data), encoding="utf-8-sig")
-    assert session.step().problems == []
+    assert scan(session).problems == []
     assert human_boxes(session) == {30: [OTHER]}
 
 
-def test_clutter_in_done_is_passed_over(session):
+def test_clutter_in_done_is_skipped(session):
     for name in (".export.json.Xk3f", "export.json.part", ".DS_Store", "tank_f000000.jpg"):
         (folder_of(session) / "done" / name).write_text("{")
-    assert session.step().problems == []
+    assert scan(session).problems == []
 
 
 SPOILERS = {
@@ -253,18 +254,18 @@ SPOILERS = {
 
 
 @pytest.mark.parametrize("cause", SPOILERS)
-def test_a_bad_file_is_refused_whole_and_goes_in_once_mended(session, cause):
+def test_a_bad_file_is_refused_whole_and_is_ingested_once_fixed(session, cause):
     data = drawn(request_of(session), ALL)
     file = folder_of(session) / "done" / "mine.json"
     note = file.with_name("mine.json.PROBLEM.txt")
     file.write_text(SPOILERS[cause](data))
-    status = session.step()
+    status = scan(session)
     assert (status.reviewed_frames, status.refused_files) == (0, 1)
     assert str(file) in status.problems[0] and cause in status.problems[0]
     assert cause in note.read_text()
     assert session.status().problems == status.problems
     save(file, data)
-    status = session.step()
+    status = scan(session)
     assert (status.reviewed_frames, status.problems, note.exists()) == (3, [], False)
 
 
@@ -279,5 +280,5 @@ def test_a_crowd_region_is_kept_as_one(session):
     data = drawn(request_of(session), ALL)
     data["annotations"][0]["iscrowd"] = 1
     save(folder_of(session) / "done" / "a.json", data)
-    session.step()
+    scan(session)
     assert [b["iscrowd"] for b in exported(session)["annotations"] if b["image_id"] == 1] == [1]

@@ -47,7 +47,7 @@ def test_each_editor_gets_its_files(staged, editor, extra):
 
 
 @pytest.mark.parametrize("editor", ["any", *EDITORS])
-def test_our_own_files_count_for_nothing_until_the_round_is_handed_in(staged, editor):
+def test_our_own_files_count_for_nothing_until_the_round_is_submitted(staged, editor):
     session = staged(editor=editor)
     readme = (folder_of(session) / "README.txt").read_text()
     assert EDITORS.get(editor, EDITORS["labelme"]).title in readme and "{" not in readme
@@ -69,18 +69,17 @@ def test_class_names_stay_text_in_the_labeling_config(staged):
     assert [label.get("value") for label in config.iter("Label")] == ['<a "b" & c>']
 
 
-def test_changing_the_editor_renews_the_open_round_and_keeps_every_edit(staged):
-    session = staged()
-    unpack(dialects.labelme(named({0: [NEW]}), SIZE), folder_of(session))
-    set_setting(session, "editor", "via")
-    republish(session)
-    assert request_of(session)["annotations"][0]["segmentation"]
-    assert "VIA" in (folder_of(session) / "README.txt").read_text()
-    before = snapshot(session.path)
-    republish(session)
-    assert snapshot(session.path) == before
-    session.submit()
-    assert reviewed(session)[0] == [NEW]
+def test_changing_the_editor_renews_the_open_round_and_keeps_every_edit(waiting):
+    unpack(dialects.labelme(named({0: [NEW]}), SIZE), folder_of(waiting))
+    set_setting(waiting, "editor", "via")
+    republish(waiting)
+    assert request_of(waiting)["annotations"][0]["segmentation"]
+    assert "VIA" in (folder_of(waiting) / "README.txt").read_text()
+    before = snapshot(waiting.path)
+    republish(waiting)
+    assert snapshot(waiting.path) == before
+    waiting.submit()
+    assert reviewed(waiting)[0] == [NEW]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ def test_a_wrong_editor_or_name_is_wrong_usage(isa, tmp_path, option):
     )
 
 
-def test_shares_are_equal_stretches_and_even_out_over_the_rounds():
+def test_shares_are_equal_ranges_and_even_out_over_the_rounds():
     first = list(share_out(range(5), ["a", "b"], []).values())
     assert first == ["a", "a", "a", "b", "b"]
     assert list(share_out(range(3), ["a", "b"], first).values()) == ["a", "b", "b"]
@@ -131,7 +130,7 @@ def test_each_annotator_has_a_folder_and_the_session_records_who_returned_what(s
     assert [image["annotator"] for image in images] == ["left", "left", "右"]
 
 
-def test_handing_in_a_split_round_credits_only_real_edits(staged):
+def test_submitting_a_split_round_credits_only_real_edits(staged):
     session = staged(annotators=["a", "b"])
     unpack(dialects.labelme(named({0: [NEW]}), SIZE), folder_of(session) / "a")
     assert session.submit(annotator="b", yes=True).reviewed_frames == 1

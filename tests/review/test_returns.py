@@ -17,11 +17,6 @@ ANSWER = {0: [FISH, NEW, TURTLE], 30: [MOVED]}
 LABEL_STUDIO = {"contributor": "Label Studio"}
 
 
-@pytest.fixture
-def waiting(staged):
-    return staged()
-
-
 def drop(session, files, name=None):
     done = folder_of(session, 1) / "done"
     (done / name).write_bytes(zipped(files)) if name else unpack(files, done)
@@ -132,7 +127,7 @@ def test_a_ticked_sidecar_follows_later_saves(waiting):
         assert reviewed(waiting) == {30: boxes}
 
 
-def test_a_draft_with_a_typo_is_no_fault_until_it_is_ticked(waiting):
+def test_a_draft_with_a_typo_is_no_error_until_it_is_ticked(waiting):
     save_sidecar(waiting, 30, [("fsh", 1, 1, 9, 9)])
     assert (scan(waiting).problems, waiting.status().draft_frames) == ([], 1)
     note = tick(waiting, 30).with_suffix(".json.PROBLEM.txt")
@@ -148,7 +143,7 @@ def test_labelimgs_verified_mark(staged):
 
 
 @pytest.mark.parametrize("partial", [False, True])
-def test_handing_in_counts_unticked_edits(waiting, partial):
+def test_submitting_counts_unticked_edits(waiting, partial):
     save_sidecar(waiting, 30, [MOVED])
     save_sidecar(waiting, 0)
     assert waiting.submit(partial=partial).problems == []
@@ -192,7 +187,7 @@ def test_a_sidecar_and_an_export_that_differ_are_a_conflict(waiting):
     assert "tank_f000030.json" in conflict and "result.json" in conflict
 
 
-def test_edits_that_were_never_handed_in_are_not_forgotten(waiting):
+def test_edits_that_were_never_submitted_are_not_forgotten(waiting):
     sidecar = save_sidecar(waiting, 30, [MOVED])
     status = drop(waiting, dialects.coco(named(PROPOSALS), SIZE))
     assert (status.refused_files, len(status.problems)) == (0, 1)
@@ -232,24 +227,24 @@ def test_two_people_in_one_label_studio_export_are_both_kept(waiting, tmp_path):
     assert reviewed(waiting) == {0: [NEW]}
 
 
-@pytest.mark.parametrize("word", ["confirm", "skip", "rename"])
-def test_frames_that_may_be_unopened_wait_for_a_word(waiting, word):
+@pytest.mark.parametrize("choice", ["confirm", "skip", "rename"])
+def test_frames_that_may_be_unopened_need_confirmation(waiting, choice):
     status = drop(waiting, dialects.coco(named(ANSWER | {59: []}), SIZE, info=LABEL_STUDIO))
     file = folder_of(waiting) / "done" / "result.json"
     assert "tank_f000059" in status.problems[0] and "confirm" in status.problems[0]
     with pytest.raises(IsaError, match="stays open"):
         waiting.submit()
     assert reviewed(waiting) == {}
-    if word == "rename":
+    if choice == "rename":
         file.rename(file.with_name("Confirmed-result.json"))
     else:
-        waiting.submit(file, empty=word)
+        waiting.submit(file, empty=choice)
     assert scan(waiting).problems == []
-    assert reviewed(waiting) == ANSWER | ({} if word == "skip" else {59: []})
+    assert reviewed(waiting) == ANSWER | ({} if choice == "skip" else {59: []})
     assert not list(file.parent.glob("*PROBLEM*"))
 
 
-def test_label_studios_yolo_has_the_same_doubt(waiting):
+def test_label_studios_yolo_needs_confirmation_too(waiting):
     files = dialects.yolo(named(ANSWER | {59: []}), SIZE)
     files["notes.json"] = json.dumps({"info": LABEL_STUDIO})
     assert "confirm" in drop(waiting, files, "a.zip").problems[0]
@@ -262,7 +257,15 @@ def test_an_editor_that_never_showed_the_proposals_wipes_nothing(waiting):
     assert reviewed(waiting) == {0: [FISH], 30: [], 59: []}
 
 
-def test_an_empty_frame_with_no_proposals_needs_no_word(staged):
+def test_an_empty_frame_with_no_proposals_needs_no_confirmation(staged):
     session = staged(PROPOSALS | {59: []})
     drop(session, dialects.coco(named(ANSWER | {59: []}), SIZE, info=LABEL_STUDIO))
     assert reviewed(session) == ANSWER | {59: []}
+
+
+def test_a_problem_has_its_cause_and_its_remedy_as_fields(waiting):
+    drop(waiting, {"tank_f000000.json": '{"shapes": ['}, "a.zip")
+    (problem,) = waiting.view.troubles()
+    assert problem.cause.startswith("in tank_f000000.json: the JSON is cut off")
+    assert problem.remedy.startswith("Save or copy the file again")
+    assert waiting.status().problems == [f"{problem.path}: {problem.cause} {problem.remedy}"]

@@ -20,11 +20,6 @@ SECOND_NAMES = [
 ]
 
 
-@pytest.fixture
-def waiting(staged):
-    return staged()
-
-
 def put(session, name, edits):
     """An export of the whole round, which is as proposed but for `edits`."""
     path = folder_of(session, 1) / "done" / name
@@ -100,7 +95,7 @@ def test_two_people_under_one_name_who_edit_one_frame_differently_conflict(waiti
     assert "tank_f000000" in send(waiting, "labels.json", {0: [OTHER], 59: [OTHER]})[0]
 
 
-def test_one_person_mends_their_only_edit(waiting):
+def test_one_person_fixes_their_only_edit(waiting):
     send(waiting, "labels.json", {0: [NEW]})
     assert send(waiting, "labels.json", {0: [OTHER]}) == []
     assert reviewed(waiting)[0] == [OTHER]

@@ -11,17 +11,13 @@ import pytest
 
 from isa_core import IsaError, NeedsConfirmation, Session, simulate
 from isa_core.api.aquarium import CLASSES
+from isa_core.selection.base import RANDOM
 from tests.support import dialects
 from tests.support.dialects import unpack
 from tests.support.helpers import BOX, answer_truthfully, drop, folder_of
-from tests.support.staging import PROPOSALS, SIZE, named, reviewed, scan
+from tests.support.staging import PROPOSALS, SIZE, named, reviewed, scan, state_of
 
 NEW = ("fish", 400, 10, 440, 40)
-
-
-@pytest.fixture
-def waiting(staged):
-    return staged()
 
 
 def sidecars(frames, ticked):
@@ -79,20 +75,32 @@ def test_an_annotators_name_may_come_back_decomposed(staged):
     assert [(one.name, one.reviewed_frames) for one in status.annotators] == [(name, 2), ("b", 0)]
 
 
+def accept_blindly(session, way):
+    request = session.status().request
+    if way == "--yes":
+        session.submit(yes=True)
+    elif way == "DONE":
+        request.with_name("DONE").touch()
+    else:
+        shutil.copy(request, request.parent / "done")
+
+
 @pytest.mark.parametrize("way", ["--yes", "DONE", "copy"])
-def test_blind_acceptance_is_no_evidence_and_reaches_no_target(tmp_path, footage, quick, way):
-    settings = quick | {"target": 0.5, "budget": 24, "training": {"steps": 40}}
+def test_blind_acceptance_is_recorded_as_unseen(waiting, way):
+    accept_blindly(waiting, way)
+    assert scan(waiting).reviewed_frames == 3
+    assert {review.answer.file.role for review in state_of(waiting).reviews.values()} == {"unseen"}
+
+
+def test_blind_acceptance_is_no_evidence_and_reaches_no_target(tmp_path, footage, quick):
+    settings = quick | {"target": 0.5, "budget": 12}
     session = Session.create(tmp_path / "s", footage / "tank.mp4", CLASSES, **settings)
     session.step()
     answer_truthfully(session, footage)
-    while request := (status := session.step()).request:
-        if way == "--yes":
-            session.submit(yes=True)
-        elif way == "DONE":
-            request.with_name("DONE").touch()
-        else:
-            shutil.copy(request, request.parent / "done")
-    assert (status.ended_by, status.estimate, status.reviewed_frames) == ("budget", None, 24)
+    while (status := session.step()).request:
+        accept_blindly(session, "--yes")
+    assert (status.ended_by, status.estimate, status.reviewed_frames) == ("budget", None, 12)
+    assert RANDOM in state_of(session).rounds[1].reasons.values()
 
 
 @pytest.mark.parametrize("draft", [{}, sidecars({0: [NEW]}, False)])

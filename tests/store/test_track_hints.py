@@ -1,4 +1,4 @@
-"""Track ids that come back: which are believed, and what they do."""
+"""Track ids that come back: which are used as hints, and what they do."""
 
 import json
 
@@ -8,7 +8,7 @@ import pytest
 from exchange.boxes import Boxes
 from isa_core.media.clip import FrameKey
 from isa_core.settings import AssistantSettings
-from isa_core.store.track_hints import meant_ids, reviewed_with_hints
+from isa_core.store.track_hints import intended_ids, reviewed_with_hints
 from isa_core.tracking.propagation import propagate
 from tests.support.helpers import folder_of
 from tests.support.scenes import Scene, box_at, walk
@@ -22,24 +22,24 @@ def frames(*ids):
 
 
 @pytest.mark.parametrize(
-    ("returned", "meant"),
+    ("returned", "intended"),
     [
         (([1, 2, 3], [1, 3, 4]), set()),  # left as proposed
-        (([1, 2, 3], [3, 1, 4]), {1, 3}),  # a swap was mended
+        (([1, 2, 3], [3, 1, 4]), {1, 3}),  # a swap was fixed
         (([1, 2, 3], [1, 3, 2]), {2}),  # a broken track was joined
         (([1, 2, 3], [1, 2, 3]), set()),  # numbered within each frame
         (([9, 7, 8], [8, 9, 7]), set()),  # renumbered
         (([-1, -1, -1], [-1, -1, -1]), set()),  # dropped
     ],
 )
-def test_only_ids_that_a_person_set_are_meant(returned, meant):
-    assert meant_ids(frames(*returned), frames([1, 2, 3], [1, 3, 4])) == meant
+def test_only_ids_that_a_person_set_are_hints(returned, intended):
+    assert intended_ids(frames(*returned), frames([1, 2, 3], [1, 3, 4])) == intended
 
 
-def test_ids_cannot_be_checked_without_proposals_but_an_import_is_believed():
+def test_ids_cannot_be_checked_without_proposals_but_those_of_an_import_are_used():
     drawn = frames([5, 3], [3, 5])
-    assert meant_ids(drawn, frames([], [])) == set()
-    assert meant_ids(drawn, None) == {3, 5}
+    assert intended_ids(drawn, frames([], [])) == set()
+    assert intended_ids(drawn, None) == {3, 5}
 
 
 def test_a_group_id_changed_in_a_sidecar_becomes_a_hint(staged):
