@@ -1,4 +1,4 @@
-"""Choosing where torch runs."""
+"""Choosing the torch device, and helpers that depend on it."""
 
 import ctypes
 import platform
@@ -31,7 +31,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def _reuse_freed_memory() -> None:
-    """glibc hands each feature map's memory back to the system, and faulting it in again takes a
+    """glibc returns each feature map's memory to the system, and faulting it in again takes a
     sixth of a scan. The numbers are M_MMAP_THRESHOLD and M_TRIM_THRESHOLD of mallopt(3)."""
     if platform.libc_ver()[0] == "glibc":
         for parameter, size in ((-3, 32 << 20), (-1, 256 << 20)):
@@ -47,7 +47,7 @@ def quick_precision(device: torch.device) -> torch.dtype:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """torch's layers draw from its global generator, which is then put back as it was."""
+    """torch's layers draw from its global generator, whose state is restored on exit."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         yield

@@ -1,4 +1,4 @@
-"""Keeping work a few items ahead of whoever needs it, in order and in bounded memory."""
+"""Ordered prefetching in threads, with bounded memory."""
 
 import os
 from collections import deque
@@ -14,7 +14,7 @@ _THREADS = min(8, os.cpu_count() or 1)
 
 
 def ahead(work: Callable[[T], R], items: Iterable[T], threads: int = _THREADS) -> Iterator[R]:
-    """`map`, for work that lets go of the interpreter's lock, as OpenCV and the decoders do."""
+    """`map`, for work that releases the GIL, as OpenCV and the decoders do."""
     pool, pending = ThreadPoolExecutor(threads), deque[Future[R]]()
     try:
         for item in items:
@@ -28,7 +28,7 @@ def ahead(work: Callable[[T], R], items: Iterable[T], threads: int = _THREADS) -
 
 
 def prefetched(items: Iterator[T]) -> Iterator[T]:
-    """The items are made in a thread of their own."""
+    """The items are produced in a background thread."""
     boxed = ((item,) for item in items)
     made = ahead(lambda _: next(boxed, ()), repeat(None), threads=1)
     return (box[0] for box in takewhile(len, made) if box)

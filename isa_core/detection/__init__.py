@@ -1,1 +1,1 @@
-"""The scan: one pass of the pretrained detector, kept in the feature cache."""
+"""Pretrained detectors, the scan (their one pass over the footage), and the feature cache."""

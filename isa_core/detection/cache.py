@@ -29,20 +29,20 @@ _PLAIN = ("xyxy", "probabilities", "colours", "flow", "shift")
 
 @dataclass(frozen=True)
 class FrameFeatures:
-    """One frame, as the pretrained detector saw it."""
+    """The pretrained detector's output for one frame, and its motion."""
 
     xyxy: Array
     """(n, 4) in source pixels."""
     probabilities: Array
     """(n, the detector's labels)."""
     maps: list[Array]
-    """(rows, columns, channels) for each of `STRIDES`, in `scales`."""
+    """(rows, columns, channels) for each of `STRIDES`, to be multiplied by `scales`."""
     colours: Array
     """The image at `COLOUR_STRIDE`, 8-bit RGB."""
     flow: Array
     """(rows, columns, 2) at `COLOUR_STRIDE`: source pixels moved since the frame before."""
     change: float
-    """How much the image has changed in a way that the flow does not explain."""
+    """The mean colour difference from the frame before after warping, in 8-bit levels."""
     size: tuple[int, int]
     """Width and height of the source frame."""
     scales: list[Array] = field(default_factory=lambda: [np.ones(1, np.float32)] * len(STRIDES))
@@ -61,18 +61,18 @@ class FrameFeatures:
         return self.offset + np.array([0, 0, *self.size])
 
     def cells_per_pixel(self, grid: Array) -> Array:
-        """(4,) factors from source corners to cells of `grid`, one of this scan's maps."""
+        """(4,) factors from source corners to cells of `grid`, one of this frame's maps."""
         return np.tile(np.array(grid.shape[1::-1]) / self.size, 2)
 
     def embedding(self) -> Array:
-        """(channels,) what the image is like as a whole, from all but its finest map."""
+        """(channels,) the global average of all but the finest map."""
         deep = zip(self.maps[1:], self.scales[1:], strict=True)
-        return np.hstack([grid.mean((0, 1), dtype=np.float32) * unit for grid, unit in deep])
+        return np.hstack([grid.mean((0, 1), dtype=np.float32) * scale for grid, scale in deep])
 
 
 @dataclass(frozen=True)
 class Projection:
-    """How one detector's features are cut down, and what is known of it without loading it."""
+    """A detector's PCA bases, and what is needed of the detector without loading it."""
 
     arrays: dict[str, Array]
 
@@ -113,28 +113,28 @@ class FeatureCache:
         self.folder = root / f"scan-{self.key}"
 
     def begin(self, projection: Projection) -> None:
-        """Features mean nothing without what made them, so all earlier ones go."""
+        """Deletes all cached features, which are only valid with their own projection."""
         for folder in self.folder.parent.glob("scan-*"):
             shutil.rmtree(folder)
         _write(self.folder / PROJECTION, projection.arrays)
 
     def held(self, clip: Clip) -> Array:
-        """(frames,) true for those that have a file. It clears away what a crash left."""
-        marks = np.zeros(len(clip), bool)
+        """(frames,) true for those that have a file. Deletes partial files from a crash."""
+        present = np.zeros(len(clip), bool)
         with suppress(FileNotFoundError):
             for name in os.listdir(self.folder / clip.slug):  # noqa: PTH208, for its speed
                 number = name.removesuffix(".safetensors")
                 if number.isdecimal():
-                    marks[int(number) : int(number) + 1] = True
+                    present[int(number) : int(number) + 1] = True
                 elif number != name:
                     (self.folder / clip.slug / name).unlink(missing_ok=True)
-        return marks
+        return present
 
-    def put(self, clip: Clip, scan: FrameFeatures) -> None:
-        arrays = {name: getattr(scan, name) for name in _PLAIN}
-        for stride, grid, unit in zip(STRIDES, scan.maps, scan.scales, strict=True):
-            arrays |= {f"map{stride}": grid, f"unit{stride}": unit}
-        _write(self._path(clip, scan.key.position), arrays | {"change": np.array([scan.change])})
+    def put(self, clip: Clip, frame: FrameFeatures) -> None:
+        arrays = {name: getattr(frame, name) for name in _PLAIN}
+        for stride, grid, scale in zip(STRIDES, frame.maps, frame.scales, strict=True):
+            arrays |= {f"map{stride}": grid, f"unit{stride}": scale}
+        _write(self._path(clip, frame.key.position), arrays | {"change": np.array([frame.change])})
 
     def get(self, clip: Clip, index: int) -> FrameFeatures | None:
         arrays = _read(self._path(clip, index))

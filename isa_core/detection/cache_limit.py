@@ -10,19 +10,18 @@ from exchange.boxes import Array
 from exchange.errors import IsaError
 from isa_core.media.clip import FrameKey
 
-USUAL_LIMIT = 20 * 10**9
-SPARE_BYTES = 200 * 10**6
-"""Left free for requests, returns and the database."""
+DEFAULT_LIMIT = 20 * 10**9
+SPARE_BYTES = 200 * 10**6  # left free for requests, submissions and the database
 
 
 def find_room(folder: Path, limit: int | None, wanted: int, held: int) -> int:
-    """The bytes that the cache may take. It has `held` of the `wanted` already.
+    """The bytes that the cache may take. It holds `held` of the `wanted` bytes already.
 
-    With no `limit` set, it never takes more than half of what the disk has for it.
+    With no `limit` set, it takes at most half of the space that is available to it.
     """
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     free = shutil.disk_usage(existing).free
-    room = min(USUAL_LIMIT, (free + held) // 2) if limit is None else limit
+    room = min(DEFAULT_LIMIT, (free + held) // 2) if limit is None else limit
     needed = max(0, min(room, wanted) - held)
     if needed and needed + SPARE_BYTES > free:
         raise IsaError(
@@ -35,12 +34,12 @@ def find_room(folder: Path, limit: int | None, wanted: int, held: int) -> int:
 def allot(sizes: Sequence[Array], first: Sequence[FrameKey], room: int) -> list[Array]:
     """For each clip, (frames,) true for those that are kept: the `first`, then from the start.
 
-    Rounds go over the footage again and again, so dropping the oldest would drop every frame just
+    Every round reads the footage in order, so LRU eviction would drop every frame just
     before it is needed.
     """
     starts, every = np.cumsum([0, *map(len, sizes)]), np.concatenate(sizes)
-    places = np.array([starts[key.clip] + key.position for key in dict.fromkeys(first)], int)
-    order = np.concatenate([places, np.delete(np.arange(len(every)), places)])
+    preferred = np.array([starts[key.clip] + key.position for key in dict.fromkeys(first)], int)
+    order = np.concatenate([preferred, np.delete(np.arange(len(every)), preferred)])
     kept = np.zeros(len(every), bool)
     kept[order] = every[order].cumsum() <= room
     return np.split(kept, starts[1:-1])

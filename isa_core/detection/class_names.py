@@ -1,4 +1,4 @@
-"""Meeting the session's class names with the detector's."""
+"""Matching the session's class names to the detector's labels."""
 
 import re
 from collections.abc import Sequence
@@ -30,20 +30,20 @@ _BROADER = {"vehicle": {"car", "truck", "bus"}}
 
 
 def counterparts(classes: Sequence[str], labels: Sequence[str]) -> list[list[int]]:
-    """For each class, the detector's labels that mean it. None: it must be learnt.
+    """For each class, the detector's labels that mean it. Empty if it must be learnt.
 
-    A label serves one class only, and a class of the very same name has first call on it.
+    A label serves one class only, and an exact name match takes precedence.
     """
-    keys = [_squash(label) for label in labels]
+    keys = [_normalise(label) for label in labels]
     found: list[list[int]] = [[] for _ in classes]
     free = set(range(len(labels)))
     for label, name in enumerate(classes):  # "C" and "C++" differ only here
         found[label] = sorted(c for c in free if class_key(labels[c]) == class_key(name))
         free -= set(found[label])
-    for meanings in (_itself, _synonyms, _narrower):
+    for meanings in (_singulars, _synonyms, _narrower):
         for label, name in enumerate(classes):
             if not found[label]:
-                wanted = meanings(_squash(name))
+                wanted = meanings(_normalise(name))
                 found[label] = sorted(column for column in free if keys[column] in wanted)
                 free -= set(found[label])
     return found
@@ -65,19 +65,19 @@ def to_classes(xyxy: Array, probabilities: Array, columns: list[list[int]]) -> B
     return Boxes.of(xyxy[rows], label=labels, score=scores[rows, labels].clip(max=1))
 
 
-def _squash(name: str) -> str:
-    """Without what only parts words. Signs and marks stay: "A+" is not "A", nor ป่า ป้า."""
+def _normalise(name: str) -> str:
+    """Without word separators. Signs and marks stay: "A+" is not "A", nor ป่า ป้า."""
     return re.sub(r"[ _./'-]", "", class_key(name)) or name
 
 
-def _itself(key: str) -> set[str]:
+def _singulars(key: str) -> set[str]:
     return {key, key.removesuffix("s"), key.removesuffix("es")} - {""}
 
 
 def _synonyms(key: str) -> set[str]:
-    groups = ({_squash(word) for word in group} for group in _SYNONYMS)
-    return {word for group in groups if group & _itself(key) for word in group}
+    groups = ({_normalise(word) for word in group} for group in _SYNONYMS)
+    return {word for group in groups if group & _singulars(key) for word in group}
 
 
 def _narrower(key: str) -> set[str]:
-    return {word for form in _itself(key) for word in _BROADER.get(form, ())}
+    return {word for form in _singulars(key) for word in _BROADER.get(form, ())}

@@ -13,26 +13,27 @@ if TYPE_CHECKING:
 
 STRIDES = (8, 16, 32)
 CHANNELS = (96, 160, 96)
-"""The most that are kept of the features at each of `STRIDES`."""
+"""The most feature channels that are cached at each of `STRIDES`."""
 DECISION_THRESHOLD = 0.85
-"""The score at which one of DETR's boxes is about as likely right as wrong."""
+"""The score at which one of DETR's boxes has a precision of about 50%."""
 
-Size = tuple[int, int]
-"""Width and height."""
+Size = tuple[int, int]  # width and height
 
 
 class RawDetections(NamedTuple):
     """In one image."""
 
     xyxy: Array
-    """(n, 4) corners, as shares of the image's width and height."""
+    """(n, 4) corners, as fractions of the image's width and height."""
     probabilities: Array
     """(n, labels), on the scale of `DECISION_THRESHOLD`."""
 
+    @property
+    def scores(self) -> Array:
+        return self.probabilities.max(axis=1, initial=0)
+
 
 class DetectorOutput(NamedTuple):
-    """What a detector makes of some images."""
-
     found: list[RawDetections]
     features: "list[Tensor]"
     """(images, channels, height / stride, width / stride) for each of `STRIDES`."""
@@ -46,7 +47,7 @@ class NotFinite(IsaError):
         output: str = "The detector's output",
         remedy: str = 'Check it with isa doctor, or set `device = "cpu"` in isa.toml.',
     ) -> None:
-        super().__init__(output, remedy)  # so that it can come back from a worker
+        super().__init__(output, remedy)  # so that it can be pickled
 
     def __str__(self) -> str:
         return "{} is not a number. No correction is lost. {}".format(*self.args)
@@ -56,7 +57,7 @@ def check_finite(outputs: "Iterable[Array | Tensor]") -> None:
     for output in outputs:
         if isinstance(output, np.ndarray):
             finite = bool(np.isfinite(output).all())
-        else:  # the ends are NaN if anything is, and take no mask as large as a feature map
+        else:  # min and max propagate NaN, and need no mask as large as a feature map
             finite = not output.numel() or bool(output.amin().isfinite() & output.amax().isfinite())
         if not finite:
             raise NotFinite
@@ -65,13 +66,10 @@ def check_finite(outputs: "Iterable[Array | Tensor]") -> None:
 class Detector(Protocol):
     labels: list[str]
     fixed_size: Size | None
-    """What it squeezes every image to, if it does."""
+    """The size that it resizes every image to, if it has one."""
 
     def digest(self) -> bytes:
         """Of its weights."""
 
     def forward(self, images: Array) -> DetectorOutput:
-        """(images, height, width, 3) 8-bit RGB, with sides in multiples of the largest stride.
-
-        It may raise `NotFinite`.
-        """
+        """(images, height, width, 3) 8-bit RGB, sides multiples of 32. May raise `NotFinite`."""

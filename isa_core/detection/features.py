@@ -1,7 +1,7 @@
 """Every frame's `FrameFeatures`: from the cache, or from the footage where the cache lacks it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +44,8 @@ class FeatureSource:
         return [self.resolution.file_bytes(clip, labels) for clip in self.clips]
 
     def make_room(self, first: Sequence[FrameKey]) -> list[Array]:
-        """Drops what is over the limit, with the `first` the last to go. Returns, for each clip,
-        (frames,) true for those that the cache lacks and has room for."""
+        """Evicts what is over the limit, the `first` last. Returns, for each clip, (frames,) true
+        for those that the cache lacks and has room for."""
         held = list(map(self.cache.held, self.clips))
         used = sum(int(sizes[own].sum()) for sizes, own in zip(self.sizes, held, strict=True))
         wanted = sum(int(sizes.sum()) for sizes in self.sizes)
@@ -58,7 +58,7 @@ class FeatureSource:
 
     def fill(self, clip: Clip, positions: Sequence[int]) -> Iterator[FrameFeatures]:
         """Scans them into the cache."""
-        return self._scanner.scan(clip, positions, lambda scan: self.cache.put(clip, scan))
+        return self._scanner.scan(clip, positions, partial(self.cache.put, clip))
 
     def read(self, clip: Clip, positions: Iterable[int]) -> Iterator[FrameFeatures]:
         """In order. What the cache lacks is scanned, and is not stored."""
@@ -66,15 +66,11 @@ class FeatureSource:
         missing = [at for at in wanted if not self.cache.has(clip, at)]
         scanned, absent = self._scanner.scan(clip, missing) if missing else iter(()), set(missing)
         for at in wanted:
-            yield (
-                next(scanned) if at in absent else self.cache.get(clip, at) or self._mend(clip, at)
-            )
+            frame = next(scanned) if at in absent else self.cache.get(clip, at)
+            yield frame or next(self.fill(clip, [at]))  # a damaged file is replaced
 
     def get(self, key: FrameKey) -> FrameFeatures:
         return next(self.read(self.clips[key.clip], [key.position]))
-
-    def _mend(self, clip: Clip, position: int) -> FrameFeatures:
-        return next(self.fill(clip, [position]))
 
     @cached_property
     def _scanner(self) -> Scanner:
@@ -83,7 +79,7 @@ class FeatureSource:
             (self.cache.folder / PROJECTION).unlink(missing_ok=True)
             raise IsaError(
                 f"{self.cache.folder}: the detector's weights have changed since this scan. Run "
-                "this again, which scans the footage anew."
+                "this again, to rescan the footage."
             )
         return Scanner(detector, self.projection, self.resolution, self._device)
 
@@ -96,8 +92,8 @@ def open_cache(
     models: Sequence[Path],
     progress: Progress,
 ) -> None:
-    """Begins it anew unless it is of this detector. It then takes the projection of the first of
-    the `models` that has one for this detector."""
+    """Resets the cache unless it is of this detector. The projection then comes from the first of
+    the `models` that has one for this detector, or is fitted."""
     projection = read_projection(cache.folder)
     if projection and all(cache.held(clip).all() for clip in clips):
         return

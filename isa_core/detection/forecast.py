@@ -1,9 +1,9 @@
 """The time and the space that a scan will take."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
 import torch
@@ -15,8 +15,7 @@ from isa_core.faults import device_faults
 from isa_core.media.clip import Clip
 from isa_core.settings import Settings
 
-_OTHER_WORK = 1.15
-"""Decoding, flow and storing, beside the detector."""
+_OVERHEAD = 1.15  # factor on the detector's time, for decoding, optical flow and writing
 _GPU_BATCH = 4
 
 
@@ -31,8 +30,8 @@ def forecast(
     sizes = Counter(frame[:2] for clip in clips for frame in clip.frames)
     width, height = resolution.whole(sizes.most_common(1)[0][0])
     images = np.zeros((1 if device.type == "cpu" else _GPU_BATCH, height, width, 3), np.uint8)
-    pace = min(_seconds(detector, images) for _ in range(2)) / images[..., 0].size
-    seconds = _OTHER_WORK * pace * sum(n * resolution.pixels(size) for size, n in sizes.items())
+    pace = min(repeat(lambda: detector.forward(images), repeat=2, number=1)) / images[..., 0].size
+    seconds = _OVERHEAD * pace * sum(n * resolution.pixels(size) for size, n in sizes.items())
     costs = f"The scan will take about {duration(seconds)} on this machine's {device}"
     if wanted <= room:
         return f"{costs}, and its cache up to {amount(wanted)}."
@@ -47,9 +46,3 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{max(1, seconds):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
-
-
-def _seconds(detector: Detector, images: np.ndarray) -> float:
-    started = time.perf_counter()
-    detector.forward(images)
-    return time.perf_counter() - started

@@ -1,4 +1,4 @@
-"""Cutting a backbone's features down to a size worth caching: whitened PCA, then 8 bits."""
+"""Compressing a backbone's features for the cache: whitened PCA, then int8 quantisation."""
 
 from collections.abc import Iterable
 
@@ -8,8 +8,6 @@ from torch import Tensor
 
 from exchange.boxes import Array
 from isa_core.detection.detector import CHANNELS, STRIDES
-
-_LARGEST = 127
 
 
 def fit_projection(samples: Iterable[list[Tensor]]) -> dict[str, Array]:
@@ -28,7 +26,7 @@ def fit_projection(samples: Iterable[list[Tensor]]) -> dict[str, Array]:
         mean = total / count
         variances, axes = torch.linalg.eigh(products / count - torch.outer(mean, mean))
         variances, axes = variances.flip(0)[:kept], axes.flip(1)[:, :kept]
-        # The floor keeps directions that hold only rounding noise from being blown up.
+        # The floor keeps directions that hold only rounding noise from being amplified.
         basis = axes / (variances.clamp(min=0) + 1e-4 * variances[0] + 1e-12).sqrt()
         projection[f"mean{stride}"] = mean.float().numpy()
         projection[f"basis{stride}"] = np.ascontiguousarray(basis.float().numpy())
@@ -51,7 +49,7 @@ class Projector:
 
 
 def quantise(grids: Tensor) -> tuple[Array, Array]:
-    """The maps in 8 bits, and (images, channels) the unit that fits each channel into them."""
-    scales = grids.abs().amax(dim=(1, 2)).clamp(min=1e-6) / _LARGEST
+    """The maps as int8, and their (images, channels) scales."""
+    scales = grids.abs().amax(dim=(1, 2)).clamp(min=1e-6) / torch.iinfo(torch.int8).max
     steps = (grids / scales[:, None, None]).round().to(torch.int8)
     return steps.contiguous().cpu().numpy(), scales.cpu().numpy()

@@ -12,36 +12,25 @@ import torch
 
 from exchange.boxes import Array
 from isa_core.detection.cache import COLOUR_STRIDE, FrameFeatures, Projection
-from isa_core.detection.crowds import likeliest
-from isa_core.detection.detector import (
-    STRIDES,
-    Detector,
-    DetectorOutput,
-    NotFinite,
-    RawDetections,
-    Size,
-    check_finite,
-)
+from isa_core.detection.detector import STRIDES, Detector, NotFinite, RawDetections, check_finite
 from isa_core.detection.pca import Projector, fit_projection, quantise
-from isa_core.detection.resolution import USUAL_BOXES, Resolution
-from isa_core.detection.tiling import join_boxes, join_maps
+from isa_core.detection.resolution import Resolution
+from isa_core.detection.tiling import join_boxes, join_maps, top_detections
 from isa_core.faults import is_out_of_memory
 from isa_core.media.clip import Clip, FrameKey
-from isa_core.media.motion import image_shift, measure_motion
+from isa_core.media.motion import MOTION, MotionParams, image_shift, measure_motion
 from isa_core.progress import Progress
 from isa_core.sampling import centred
 from isa_core.threads import ahead, prefetched
 
 _PROJECTION_FRAMES = 8
-_PIXELS_AT_ONCE = 8_000_000
-"""On a GPU. A CPU gains nothing from a batch."""
+_BATCH_PIXELS = 8_000_000  # on a GPU; a CPU gains nothing from a batch
 
 
 class _Frame(NamedTuple):
     position: int
-    size: Size
-    image: Array
-    """At the working size."""
+    size: tuple[int, int]
+    image: Array  # at the working size
     colours: Array
 
 
@@ -52,10 +41,11 @@ class Scanner:
         projection: Projection,
         resolution: Resolution,
         device: torch.device,
+        motion: MotionParams = MOTION,
     ) -> None:
-        self._detector, self._resolution = detector, resolution
+        self._detector, self._resolution, self._motion = detector, resolution, motion
         self._project = Projector(projection.arrays, device)
-        self._pixels_at_once = 0 if device.type == "cpu" else _PIXELS_AT_ONCE
+        self._batch_pixels = 0 if device.type == "cpu" else _BATCH_PIXELS
 
     def scan(
         self,
@@ -63,35 +53,32 @@ class Scanner:
         positions: Collection[int],
         keep: Callable[[FrameFeatures], None] = lambda _: None,
     ) -> Iterator[FrameFeatures]:
-        """In order. A frame's scan is the same whatever else is scanned with it.
-
-        `keep` is called for each, in any thread.
-        """
+        """In order. A frame's result does not depend on which others are scanned with it.
+        `keep` is called for each, in any thread."""
         wanted = set(positions)
         earlier = {at - 1 for at in wanted if at and clip.tracked}
-        frames = ahead(
-            lambda read: self._prepare(clip, *read), prefetched(clip.read(wanted | earlier))
-        )
+        decoded = prefetched(clip.read(wanted | earlier))
         colours: dict[int, Array] = {}
 
-        def due() -> Iterator[_Frame]:
-            for frame in frames:
+        def requested() -> Iterator[_Frame]:
+            for frame in ahead(lambda read: self._prepare(clip, *read), decoded):
                 if frame.position in earlier:
                     colours[frame.position] = frame.colours
                 if frame.position in wanted:
                     yield frame
 
-        def finish(scan: FrameFeatures) -> FrameFeatures:
-            keep(scan := _with_motion(scan, colours.pop(scan.key.position - 1, None)))
-            return scan
+        def finish(frame: FrameFeatures) -> FrameFeatures:
+            before = colours.pop(frame.key.position - 1, None)
+            keep(frame := _with_motion(frame, before, self._motion))
+            return frame
 
-        def seen() -> Iterator[FrameFeatures]:
-            for batch in self._batches(due()):
-                with _naming(clip, batch[0].position):
-                    scans = self._look(clip, batch)
-                yield from scans
+        def detected() -> Iterator[FrameFeatures]:
+            for batch in self._batches(requested()):
+                with _locating_errors(clip, batch[0].position):
+                    results = list(self._extract(clip, batch))
+                yield from results
 
-        return ahead(finish, seen())
+        return ahead(finish, detected())
 
     def _prepare(self, clip: Clip, position: int, source: Array) -> _Frame:
         size, shrink = clip.frames[position][:2], 1 / COLOUR_STRIDE
@@ -102,11 +89,11 @@ class Scanner:
     def _batches(self, frames: Iterable[_Frame]) -> Iterator[list[_Frame]]:
         for size, alike in groupby(frames, lambda frame: frame.size):
             pixels = self._resolution.pixels(size)
-            while batch := list(islice(alike, max(1, self._pixels_at_once // pixels))):
+            while batch := list(islice(alike, max(1, self._batch_pixels // pixels))):
                 yield batch
 
-    def _look(self, clip: Clip, batch: list[_Frame]) -> list[FrameFeatures]:
-        size = batch[0].size
+    def _extract(self, clip: Clip, batch: list[_Frame]) -> Iterator[FrameFeatures]:
+        size, params = batch[0].size, self._resolution.params
         windows = self._resolution.windows(size)
         tiles = list(product(*windows))
         found, maps = self._detect([frame.image[y, x] for frame in batch for x, y in tiles])
@@ -114,7 +101,7 @@ class Scanner:
             wholes = [resized(frame.image, self._resolution.whole(size)) for frame in batch]
             own = [slice(*ends) for ends in pairwise(range(0, len(found) + 1, len(tiles)))]
             found = [
-                join_boxes(found[part], windows, whole)
+                join_boxes(found[part], windows, whole, params)
                 for part, whole in zip(own, self._detect(wholes)[0], strict=True)
             ]
             maps = [
@@ -123,38 +110,35 @@ class Scanner:
             ]
         grids, scales = zip(*map(quantise, maps), strict=True)
         check_finite(scales)
-        scans = []
         for n, frame in enumerate(batch):
-            xyxy, probabilities = likeliest(found[n], USUAL_BOXES * len(tiles))
-            scans.append(
-                FrameFeatures(
-                    (xyxy * np.tile(size, 2)).astype(np.float32),
-                    probabilities.astype(np.float16),
-                    [grid[n] for grid in grids],
-                    frame.colours,
-                    np.zeros(0),
-                    0.0,
-                    size,
-                    [unit[n] for unit in scales],
-                    key=FrameKey(clip.number, frame.position),
-                )
+            xyxy, probabilities = top_detections(found[n], params.top_boxes * len(tiles), params)
+            yield FrameFeatures(
+                xyxy=(xyxy * np.tile(size, 2)).astype(np.float32),
+                probabilities=probabilities.astype(np.float16),
+                maps=[grid[n] for grid in grids],
+                colours=frame.colours,
+                flow=np.zeros(0),
+                change=0.0,
+                size=size,
+                scales=[scale[n] for scale in scales],
+                key=FrameKey(clip.number, frame.position),
             )
-        return scans
 
     def _detect(self, images: list[Array]) -> tuple[list[RawDetections], list[torch.Tensor]]:
         """With the projected maps, (images, rows, columns, channels) for each stride."""
         found: list[RawDetections] = []
-        parts = []
+        parts, params = [], self._resolution.params
         while rest := images[len(found) :]:
-            batch = rest[: max(1, self._pixels_at_once // rest[0][..., 0].size)]
+            batch = rest[: max(1, self._batch_pixels // rest[0][..., 0].size)]
             try:
-                forward = _checked(self._detector.forward(np.stack(batch)))
-                parts.append(self._project(forward.features))
-                found += (likeliest(own, USUAL_BOXES) for own in forward.found)
+                output = self._detector.forward(np.stack(batch))
+                check_finite(chain(*output.found))
+                parts.append(self._project(output.features))
+                found += (top_detections(own, params.top_boxes, params) for own in output.found)
             except (RuntimeError, MemoryError) as error:
                 if len(batch) == 1 or not is_out_of_memory(error):
                     raise
-                self._pixels_at_once = len(batch) // 2 * rest[0][..., 0].size
+                self._batch_pixels = len(batch) // 2 * rest[0][..., 0].size
         return found, [torch.cat(grids) for grids in zip(*parts, strict=True)]
 
 
@@ -171,36 +155,31 @@ def learn_projection(
                 image = resized(source, resolution.working(size := clip.frames[at][:2]))
                 tiles = list(product(*resolution.windows(size)))
                 x, y = tiles[picks.index(start + at) % len(tiles)]
-                with _naming(clip, at):
-                    forward = _checked(detector.forward(np.ascontiguousarray(image[None, y, x])))
-                    check_finite(forward.features)
-                yield [grid[0] for grid in forward.features]
+                with _locating_errors(clip, at):
+                    output = detector.forward(np.ascontiguousarray(image[None, y, x]))
+                    check_finite(chain(*output.found, output.features))
+                yield [grid[0] for grid in output.features]
             start += len(clip)
 
     bases = fit_projection(progress.track(samples(), "Sampling", len(picks)))
     return Projection.of(bases, detector)
 
 
-def resized(image: Array, size: Size) -> Array:
+def resized(image: Array, size: tuple[int, int]) -> Array:
     shrinking = size[0] < 0.75 * image.shape[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
-def _checked(forward: DetectorOutput) -> DetectorOutput:
-    check_finite(chain.from_iterable(forward.found))
-    return forward
-
-
 @contextmanager
-def _naming(clip: Clip, position: int) -> Iterator[None]:
+def _locating_errors(clip: Clip, position: int) -> Iterator[None]:
     try:
         yield
     except NotFinite as error:
         raise NotFinite(f"{clip.path}: the detector's output near frame {position}") from error
 
 
-def _with_motion(scan: FrameFeatures, before: Array | None) -> FrameFeatures:
-    flow, change = measure_motion(before, scan.colours)
-    pixels = np.divide(scan.size, scan.colours.shape[1::-1])
-    shift = np.zeros(2) if before is None else image_shift(before, scan.colours) * pixels
-    return replace(scan, flow=(flow * pixels).astype(np.float16), change=change, shift=shift)
+def _with_motion(frame: FrameFeatures, before: Array | None, params: MotionParams) -> FrameFeatures:
+    flow, change = measure_motion(before, frame.colours)
+    pixels = np.divide(frame.size, frame.colours.shape[1::-1])
+    shift = np.zeros(2) if before is None else image_shift(before, frame.colours, params) * pixels
+    return replace(frame, flow=(flow * pixels).astype(np.float16), change=change, shift=shift)

@@ -1,4 +1,4 @@
-"""A source of frames, as the session remembers it."""
+"""A source of frames, as the session stores it."""
 
 import hashlib
 from collections import defaultdict
@@ -20,7 +20,7 @@ Scale = tuple[tuple[float, float], ...]
 """Rising (stored value, 8-bit level) pairs, between which values are interpolated."""
 
 _SAMPLES, _SAMPLE_BYTES = 32, 1 << 17
-_USUAL_RATE = Fraction(25)
+_DEFAULT_FPS = Fraction(25)
 
 
 class Frame(NamedTuple):
@@ -41,7 +41,7 @@ class Frame(NamedTuple):
 
 
 class Landmark(NamedTuple):
-    """A key frame of a video, from which decoding can start."""
+    """A seek point: an intra-coded frame of a video, from which decoding can start."""
 
     position: int
     timestamp: int
@@ -97,13 +97,13 @@ class Clip:
         from isa_core.media.video import frame_rate
 
         if self.is_folder or not self.path.exists():
-            return _USUAL_RATE
+            return _DEFAULT_FPS
         is_video = self.frames[0].is_video
         rate = frame_rate(self.path, self.stream) if is_video else animation_rate(self.path)
-        return rate or _USUAL_RATE
+        return rate or _DEFAULT_FPS
 
     def changed_file(self) -> Path | None:
-        """One that is there and is not what it was. For speed, images go by their size."""
+        """A file that exists but has changed. For speed, images are compared by size only."""
         with suppress(OSError):
             if not self.is_folder:
                 return self.path if fingerprint(self.path) != self.fingerprint else None
@@ -120,21 +120,19 @@ class Clip:
         from isa_core.media.video import read_video
 
         def read(index: int) -> tuple[int, Array]:
-            frame = self.frames[index]
+            frame = frames[index]
             check_unchanged(path := self.path / str(frame.file), frame.fingerprint)
             return index, read_image(path, frame.page, frame.scale)
 
-        indices = range(len(self)) if wanted is None else sorted(wanted)
+        frames, indices = self.frames, range(len(self)) if wanted is None else sorted(wanted)
         if self.is_folder:
             yield from ahead(read, indices)
         elif indices:
             check_unchanged(self.path, self.fingerprint)
-            if self.frames[0].is_video:
-                yield from read_video(
-                    self.path, set(indices), self.landmarks, self.stream, self.frames
-                )
+            if frames[0].is_video:
+                yield from read_video(self.path, {*indices}, self.landmarks, self.stream, frames)
             else:
-                pages = read_pages(self.path, (self.frames[index] for index in indices))
+                pages = read_pages(self.path, (frames[index] for index in indices))
                 yield from zip(indices, pages, strict=True)
 
 
@@ -144,7 +142,7 @@ def shots(length: int, cuts: Sequence[int]) -> list[range]:
 
 
 def by_clip(frames: Mapping[FrameKey, T]) -> dict[int, dict[int, T]]:
-    """Then by position. Any clip can be looked up."""
+    """Grouped by clip, then by position. A clip without any gives an empty dict."""
     found: dict[int, dict[int, T]] = defaultdict(dict)
     for key, value in frames.items():
         found[key.clip][key.position] = value
@@ -153,12 +151,12 @@ def by_clip(frames: Mapping[FrameKey, T]) -> dict[int, dict[int, T]]:
 
 def fingerprint(path: Path) -> str:
     """A digest of a small file, or of parts from all over a large one. A copy keeps it."""
-    size, summary = path.stat().st_size, hashlib.sha256()
+    size, digest = path.stat().st_size, hashlib.sha256()
     with path.open("rb") as file:
         for part in range(_SAMPLES):
             file.seek(max(file.tell(), part * (size - _SAMPLE_BYTES) // (_SAMPLES - 1)))
-            summary.update(file.read(_SAMPLE_BYTES))
-    return f"{size}-{summary.hexdigest()[:16]}"
+            digest.update(file.read(_SAMPLE_BYTES))
+    return f"{size}-{digest.hexdigest()[:16]}"
 
 
 def check_unchanged(path: Path, expected: str | None) -> None:

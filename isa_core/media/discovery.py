@@ -10,9 +10,9 @@ from exchange.errors import IsaError
 from isa_core.media.clip import Clip
 from isa_core.media.extensions import (
     IMAGE_SUFFIXES,
+    PREVIEW_SUFFIXES,
     VIDEO_SUFFIXES,
     are_thumbnails,
-    is_preview,
     may_be_footage,
 )
 from isa_core.media.omissions import Omissions, Reason
@@ -31,7 +31,7 @@ def find_footage(
     found: dict[Path, Path] = {}
     skipped: dict[Path, Reason] = {}
     for source in sources:
-        inside, others = _sort_out(list(walk(source, progress or Progress())))
+        inside, others = _classify(list(walk(source, progress or Progress())))
         if not source.is_dir():
             inside, others = [source], {}
         if not inside:
@@ -49,7 +49,7 @@ def find_footage(
 
 
 def by_source(paths: Sequence[Path]) -> dict[Path, list[Path]]:
-    """Each video, and each folder with the images in it that are meant."""
+    """Each video, and each folder with those of its images that `paths` select."""
     sources: dict[Path, set[Path]] = {}
     for path in paths:
         if path.is_dir():
@@ -69,7 +69,7 @@ def are_among(sources: Sequence[Path], clips: Sequence[Clip]) -> bool:
 
 
 def walk(source: Path, progress: Progress) -> Iterator[tuple[Path, bool]]:
-    """It and all under it but sessions and hidden files, each with whether it is a folder."""
+    """(path, is a folder) for the source and all under it, except sessions and hidden files."""
     if not source.exists():
         raise IsaError(f"{source}: no such file or folder. Check the path.")
     if source.is_dir():
@@ -99,7 +99,7 @@ def _is_image(path: Path) -> bool:
 
 
 def _is_header(path: Path) -> bool:
-    """ENVI and Analyze keep their headers under the ending of Radiance images."""
+    """ENVI and Analyze headers share their extension with Radiance images."""
     if path.suffix.lower() == ".hdr":
         with suppress(OSError), path.open("rb") as file:
             return file.read(2) != b"#?"
@@ -115,7 +115,7 @@ def _walk(folder: Path, visited: set[Path], progress: Progress) -> Iterator[tupl
     if folder.resolve() in visited or (folder / "session.db").exists():
         return
     visited.add(folder.resolve())
-    entries = _entries(folder)
+    entries = _entries(folder)  # an unreadable folder must fail before it is yielded
     yield folder, True
     for entry in entries:
         if _is_file(entry):
@@ -127,7 +127,7 @@ def _walk(folder: Path, visited: set[Path], progress: Progress) -> Iterator[tupl
                 progress.say(f"Set aside: {entry}: no permission to read this folder.")
 
 
-def _sort_out(paths: list[tuple[Path, bool]]) -> tuple[list[Path], dict[Path, Reason]]:
+def _classify(paths: list[tuple[Path, bool]]) -> tuple[list[Path], dict[Path, Reason]]:
     """The videos and the folders of images, and the other files that may be footage."""
     images, videos = defaultdict[Path, list[Path]](list), defaultdict[Path, list[Path]](list)
     skipped: dict[Path, Reason] = {}
@@ -136,10 +136,10 @@ def _sort_out(paths: list[tuple[Path, bool]]) -> tuple[list[Path], dict[Path, Re
             videos[file.parent].append(file)
         elif file.suffix.lower() in IMAGE_SUFFIXES and not _is_header(file):
             images[file.parent].append(file)
-        elif is_preview(file):
+        elif file.suffix.lower() in PREVIEW_SUFFIXES:
             skipped[file] = "thumbnail"
         elif may_be_footage(file):
-            skipped[file] = "ending"
+            skipped[file] = "extension"
     footage = {video for own in videos.values() for video in own}
     for folder, own in images.items():
         if are_thumbnails(own, videos[folder]):

@@ -1,4 +1,4 @@
-"""What a file in a folder of footage is taken for."""
+"""Classifying the files in a folder of footage, mostly by extension."""
 
 import re
 import zipfile
@@ -24,8 +24,9 @@ RAW_SUFFIXES = {
     *(".orf", ".pef", ".raf", ".rw2", ".sr2", ".srw", ".x3f", ".braw", ".r3d"),
 }
 """Cameras' raw formats, of which the decoders would give only the embedded preview."""
+PREVIEW_SUFFIXES = {".thm", ".lrv", ".lrf"}
+"""A camera's small copies of a video."""
 
-_PREVIEW_SUFFIXES = {".thm", ".lrv", ".lrf"}
 _THUMBNAIL_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif"}
 """A TIFF or a HEIC that is named as a video is, such as a Live Photo's, is footage."""
 _OTHER_FOOTAGE = {
@@ -43,11 +44,6 @@ _ARTWORK = r"(?:thumb(?:nail)?|poster|cover|folder|fanart|preview)"
 _SNIFFED_BYTES = 512
 
 
-def is_preview(file: Path) -> bool:
-    """A camera's small copy of a video."""
-    return file.suffix.lower() in _PREVIEW_SUFFIXES
-
-
 def are_thumbnails(images: Collection[Path], videos: Collection[Path]) -> bool:
     """Whether every image is named after one of the videos beside it, or as their artwork."""
     names = {"", *(name.casefold() for video in videos for name in (video.name, video.stem))}
@@ -58,7 +54,7 @@ def are_thumbnails(images: Collection[Path], videos: Collection[Path]) -> bool:
 
 
 def may_be_footage(file: Path) -> bool:
-    """For a file with none of the endings that are read. Text and labels are not."""
+    """For a file with an extension that isa does not read. Text and labels are not."""
     suffix = file.suffix.lower()
     if suffix in RAW_SUFFIXES or suffix in _OTHER_FOOTAGE:
         return True

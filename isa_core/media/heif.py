@@ -63,7 +63,7 @@ class Heif:
             }
         if tiles - decoded.keys():
             raise ValueError("it is truncated")
-        image, *masks = (Image.fromarray(self._joined(own, decoded)) for own in wanted)
+        image, *masks = (Image.fromarray(self._stitched(own, decoded)) for own in wanted)
         for mask in masks:
             image.putalpha(mask.convert("L").resize(image.size))
         for kind, content in self._properties[item]:
@@ -78,8 +78,8 @@ class Heif:
         kinds = {other: dict(self._properties[other]).get(b"auxC", b"") for other in beside}
         return [other for other, kind in kinds.items() if any(name in kind for name in _ALPHA)]
 
-    def _joined(self, item: int, decoded: dict[int, Array]) -> Array:
-        """Tiles go row by row, and the last ones may jut out."""
+    def _stitched(self, item: int, decoded: dict[int, Array]) -> Array:
+        """Tiles go row by row, and the last ones may extend past the image."""
         width, height = struct.unpack(">4xII", dict(self._properties[item])[b"ispe"])
         tiles = [decoded[tile] for tile in self._tiles(item)]
         if len(tiles) == 1:

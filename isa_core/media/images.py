@@ -12,10 +12,8 @@ from PIL import ExifTags, Image
 
 from exchange.boxes import Array
 from exchange.words import counted
-from isa_core.media import jpeg
 from isa_core.media.clip import Frame, Scale
-from isa_core.media.deep_images import has_deep_colour
-from isa_core.media.image_files import DAMAGE, ImageFile, open_image
+from isa_core.media.image_files import BAD_FILE, JPEG_END, ImageFile, has_deep_colour, open_image
 from isa_core.media.scaling import Levels, in_eight_bits, measure, top_bit_scale, with_scales
 from isa_core.media.similarity import is_smaller_copy
 from isa_core.progress import Progress
@@ -26,8 +24,7 @@ class ImageIndex(NamedTuple):
     """They have no file and no scale yet, and a page only if the file has several."""
     levels: list[Levels | None]
     is_animation: bool
-    unused: str
-    """What else the file holds."""
+    unused: str  # what else the file holds
     damaged: bool
 
 
@@ -43,11 +40,11 @@ def index_image(path: Path, progress: Progress) -> ImageIndex:
                     continue
                 try:
                     found[page] = _describe(file, page)
-                except DAMAGE as error:
+                except BAD_FILE as error:
                     if file.is_animation:  # whose later frames build on this one
                         raise
                     errors.append(error)
-        except DAMAGE as error:
+        except BAD_FILE as error:
             errors.append(error)
         if not found and extras and not errors:
             found = {(page := extras.pop()): _describe(file, page)}
@@ -67,14 +64,14 @@ def index_image(path: Path, progress: Progress) -> ImageIndex:
 def read_image(path: Path, page: int | None = None, scale: Scale | None = None) -> Array:
     """(height, width, 3) 8-bit RGB, turned upright by its EXIF tag, and on white."""
     with open_image(path) as file:
-        return _shown(file, page or 0, scale)
+        return _rgb(file, page or 0, scale)
 
 
 def read_pages(path: Path, frames: Iterable[Frame]) -> Iterator[Array]:
     """As `read_image`, for frames of one file, which are best given in order."""
     with open_image(path) as file:
         for frame in frames:
-            yield _shown(file, frame.page or 0, frame.scale)
+            yield _rgb(file, frame.page or 0, frame.scale)
 
 
 def is_plain(path: Path) -> bool:
@@ -85,24 +82,22 @@ def is_plain(path: Path) -> bool:
                 return False
             if stored.format != "MPO" and getattr(stored, "is_animated", False):
                 return False
-            if stored.format == "JPEG" and not path.read_bytes().endswith(jpeg.END):
+            if stored.format == "JPEG" and not path.read_bytes().endswith(JPEG_END):
                 stored.load()
             upright = stored.getexif().get(ExifTags.Base.Orientation, 1) == 1
             return upright and not stored.has_transparency_data
-    except DAMAGE:
+    except BAD_FILE:
         return False
 
 
 def has_pages(path: Path) -> bool:
-    with open_image(path) as file:
-        try:
-            return file.has(1)
-        except DAMAGE:
-            return False
+    with open_image(path) as file, suppress(*BAD_FILE):
+        return file.has(1)
+    return False
 
 
-def former_scale(path: Path) -> Scale | None:
-    """That which a frame from session format 4 is shown on, if it has more than 8 bits."""
+def format_4_scale(path: Path) -> Scale | None:
+    """The scale that session format 4 gave this image, if it has more than 8 bits."""
     with open_image(path) as file:
         values = file.decode(0)
     if values.dtype == np.uint8:
@@ -111,9 +106,9 @@ def former_scale(path: Path) -> Scale | None:
 
 
 def animation_rate(path: Path) -> Fraction | None:
-    """By its first frame."""
-    with suppress(*DAMAGE), Image.open(path) as stored:
-        stored.load()  # WebP and AVIF tell only then
+    """From the duration of its first frame."""
+    with suppress(*BAD_FILE), Image.open(path) as stored:
+        stored.load()  # WebP and AVIF give the duration only then
         return Fraction(1000 / stored.info["duration"]).limit_denominator(1001)
     return None
 
@@ -123,24 +118,24 @@ def _describe(file: ImageFile, page: int) -> tuple[Frame, Levels | None]:
     return Frame(*values.shape[1::-1]), None if values.dtype == np.uint8 else measure(values)
 
 
-def _shown(file: ImageFile, page: int, scale: Scale | None) -> Array:
+def _rgb(file: ImageFile, page: int, scale: Scale | None) -> Array:
     values = file.decode(page, exact=scale is not None)
     return values if values.dtype == np.uint8 else in_eight_bits(values, scale)
 
 
 def _smaller_copies(file: ImageFile, frames: dict[int, Frame]) -> set[int]:
     """Pages that repeat the last one that was kept, or the next. Not all writers mark them."""
+
+    def pixels(page: int) -> Array:
+        frame, levels = _describe(file, page)
+        return _rgb(file, page, with_scales([frame], [levels])[0].scale)
+
     pages, copies, kept = list(frames), set[int](), list[int]()
     for place, page in enumerate(pages):
         near = [*kept[-1:], *pages[place + 1 : place + 2]]
         larger = (other for other in near if 1.5 * frames[page].width < frames[other].width)
-        if any(is_smaller_copy(_alone(file, page), _alone(file, other)) for other in larger):
+        if any(is_smaller_copy(pixels(page), pixels(other)) for other in larger):
             copies.add(page)
         else:
             kept.append(page)
     return copies
-
-
-def _alone(file: ImageFile, page: int) -> Array:
-    frame, levels = _describe(file, page)
-    return _shown(file, page, with_scales([frame], [levels])[0].scale)

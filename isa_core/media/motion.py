@@ -1,4 +1,6 @@
-"""What changes from one frame to the next: optical flow, the view, and cuts."""
+"""Motion between neighbouring frames: optical flow, camera shift, and shot cuts."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -6,27 +8,29 @@ from scipy.ndimage import rank_filter
 
 from exchange.boxes import Array
 
-_LEAST_SIDE = 32
-"""OpenCV's flow refuses images that are much smaller."""
-_MIN_PEAK = 0.15
-"""A weaker correlation peak is a cut or a blank view, and says nothing about movement."""
-_CUT_CHANGE = 3.0
-"""In 8-bit levels."""
-_CUT_CONTRAST = 2.5
-_FRAMES_AROUND = 7
-"""A cut is so many times any other change within so many frames. A flash is two changes, and a
-video that repeats its frames is a row of them."""
+_MIN_FLOW_SIDE = 32  # pixels; OpenCV's flow refuses much smaller images
+
+
+@dataclass(frozen=True)
+class MotionParams:
+    min_peak: float = 0.15  # of the phase correlation; a lower one is a cut or a blank view
+    cut_change: float = 3.0  # 8-bit levels, at least
+    cut_ratio: float = 2.5  # to any other change nearby
+    cut_radius: int = 7  # frames
+
+
+MOTION = MotionParams()
 
 
 def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
-    """For two small RGB images: (rows, columns, 2) how far each pixel of `after` has come, and
-    the mean difference in colour that this leaves unexplained."""
+    """For two small RGB images: (rows, columns, 2) the displacement of each pixel of `after`, and
+    the mean colour difference that remains after warping."""
     if before is None:
         return np.zeros((*after.shape[:2], 2)), 0.0
     if before.shape != after.shape:
         return np.zeros((*after.shape[:2], 2)), 255.0
     rows, columns = after.shape[:2]
-    padding = [(0, max(0, _LEAST_SIDE - side)) for side in (rows, columns)]
+    padding = [(0, max(0, _MIN_FLOW_SIDE - side)) for side in (rows, columns)]
     new, old = (
         np.pad(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), padding, "edge")
         for image in (after, before)
@@ -41,23 +45,25 @@ def measure_motion(before: Array | None, after: Array) -> tuple[Array, float]:
     return -back, float(cv2.absdiff(warped, after).mean())
 
 
-def image_shift(before: Array, after: Array) -> Array:
+def image_shift(before: Array, after: Array, params: MotionParams = MOTION) -> Array:
     """(2,) how far the view as a whole moved between two small images, by phase correlation."""
     if before.shape != after.shape:
         return np.zeros(2)
-    shift, peak = cv2.phaseCorrelate(_tapered(before), _tapered(after))
-    return np.array(shift) if peak >= _MIN_PEAK else np.zeros(2)
+    shift, peak = cv2.phaseCorrelate(_windowed(before), _windowed(after))
+    return np.array(shift) if peak >= params.min_peak else np.zeros(2)
 
 
-def _tapered(colours: Array) -> Array:
+def _windowed(colours: Array) -> Array:
     """Padded here to even sides: OpenCV may pad to odd ones, and is then off by half a cell."""
     grey = colours.mean(axis=2, dtype=np.float32)
     grey = (grey - grey.mean()) * cv2.createHanningWindow(grey.shape[::-1], cv2.CV_32F)
     return np.pad(grey, [(0, 2 * cv2.getOptimalDFTSize(side // 2) - side) for side in grey.shape])
 
 
-def find_cuts(changes: Array) -> list[int]:
-    """The first frame of each shot but the first, from each frame's unexplained change."""
+def find_cuts(changes: Array, params: MotionParams = MOTION) -> list[int]:
+    """The first frame of each shot but the first. A cut's change is far above all others nearby,
+    whereas a flash makes two large changes, and a video with repeated frames a row of them."""
     steps = changes[1:]
-    rival = rank_filter(steps, -2, 2 * _FRAMES_AROUND + 1, mode="nearest")
-    return (1 + np.flatnonzero(steps > np.maximum(_CUT_CHANGE, _CUT_CONTRAST * rival))).tolist()
+    second = rank_filter(steps, -2, 2 * params.cut_radius + 1, mode="nearest")
+    is_cut = steps > np.maximum(params.cut_change, params.cut_ratio * second)
+    return (1 + np.flatnonzero(is_cut)).tolist()

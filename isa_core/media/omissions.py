@@ -1,4 +1,4 @@
-"""What `init` and `add` do not use. All of it is named, when they run and in the log."""
+"""The files that `init` and `add` skip. Each is reported, when they run and in the log."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Literal
 
 from exchange.words import counted, listed
 
-Reason = Literal["ending", "thumbnail"]
+Reason = Literal["extension", "thumbnail"]
 
-_NAMED = 10
-_WORDS: dict[Reason, tuple[str, str]] = {
-    "ending": (
+_MAX_LISTED = 10
+_MESSAGES: dict[Reason, tuple[str, str]] = {
+    "extension": (
         "of a type that isa does not read",
         "Convert footage to PNG, TIFF or MP4, or unpack it, and add it with isa add.",
     ),
@@ -29,28 +29,24 @@ class Omissions:
     def summary(self) -> list[str]:
         """Of all but the `faults`."""
         lines = []
-        for reason, (what, remedy) in _WORDS.items():
+        for reason, (what, remedy) in _MESSAGES.items():
             if files := [path for path, why in self.skipped.items() if why == reason]:
-                # Each ending comes up before a second file of any does.
+                # One file of each extension is listed first.
                 firsts = {file.suffix.lower(): file for file in reversed(files)}
                 names = list(map(_printable, dict.fromkeys([*sorted(firsts.values()), *files])))
                 count = counted(len(files), "file")
-                lines.append(f"Skipped {count} {what}: {listed(names, _NAMED)}. {remedy}")
+                lines.append(f"Skipped {count} {what}: {listed(names, _MAX_LISTED)}. {remedy}")
         if parts := [f"{_printable(path)} ({part})" for path, part in self.parts.items()]:
             count = counted(len(parts), "file")
-            lines.append(f"Skipped the extras in {count}: {listed(parts, _NAMED)}.")
+            lines.append(f"Skipped the extras in {count}: {listed(parts, _MAX_LISTED)}.")
         return lines
 
     def events(self) -> list[str]:
         """For the log, one for each file."""
-        return [
-            *(
-                f"Skipped {_printable(path)}: {_WORDS[why][0]}."
-                for path, why in self.skipped.items()
-            ),
-            *(f"Skipped {part} in {_printable(path)}." for path, part in self.parts.items()),
-            *(f"Set aside: {fault}" for fault in self.faults),
-        ]
+        files = [f"{_printable(path)}: {_MESSAGES[why][0]}" for path, why in self.skipped.items()]
+        parts = [f"{part} in {_printable(path)}" for path, part in self.parts.items()]
+        skipped = [f"Skipped {what}." for what in files + parts]
+        return skipped + [f"Set aside: {fault}" for fault in self.faults]
 
 
 def _printable(path: Path) -> str:

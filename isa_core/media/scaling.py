@@ -18,22 +18,19 @@ _NO_DATA = (
     *(float(np.float32(2**bits - 1)) for bits in (10, 12, 14, 15, 16, 31, 32)),
 )
 """What sensors and GIS tools write for no reading, or for one that is out of range."""
-_HUGE = 1e20
-"""Floats beyond this stand for no reading."""
+_HUGE = 1e20  # floats beyond this mean no data
 _FAR = 4
 """A no-data value is so many times the range of the other values away from them."""
-_SAMPLES = 128
-"""Along each side, for percentiles."""
-_TAIL = 0.005
-_REACH = 2
+_SAMPLES = 128  # along each side, for percentiles
+_TAIL = 0.005  # fraction of the values at each end that count as rare
+_MAX_WIDENING = 2
 """Rare values widen a range by at most so many times its width, on each side."""
 _FULL_RANGES = (1, 255, 65535)
-_FLAT = 32
-"""In 8-bit levels."""
+_MIN_CONTRAST = 32  # 8-bit levels
 
 
 class Levels(NamedTuple):
-    """The values that one frame uses."""
+    """Robust statistics of one frame's values."""
 
     low: float
     median: float
@@ -55,17 +52,17 @@ def measure(values: Array) -> Levels:
     extremes, rest = list[float](), smooth.ravel()
     while len(rest):
         low, high = float(rest.min()), float(rest.max())
-        if not (odd := {low, high} & {*_NO_DATA, -np.inf}):
+        if not (no_data := {low, high} & {*_NO_DATA, -np.inf}):
             break
-        for value in odd:
+        for value in no_data:
             rest = rest[rest != value]
-        extremes += odd - {-np.inf}
+        extremes += no_data - {-np.inf}
     else:
         return Levels(np.nan, np.nan, np.nan, tuple(extremes), is_float)
-    usual = sample[(sample >= low) & (sample <= high)]
-    usual = np.sort(usual if len(usual) else rest)
-    first, median, last = (float(usual[int(at * len(usual))]) for at in (_TAIL, 0.5, 1 - _TAIL))
-    if reach := _REACH * (last - first):
+    typical = sample[(sample >= low) & (sample <= high)]
+    typical = np.sort(typical if len(typical) else rest)
+    first, median, last = (float(typical[int(at * len(typical))]) for at in (_TAIL, 0.5, 1 - _TAIL))
+    if reach := _MAX_WIDENING * (last - first):
         low, high = max(low, first - reach), min(high, last + reach)
     return Levels(low, median, high, tuple(extremes), is_float)
 
@@ -77,16 +74,16 @@ def with_scales(
 
     Floats and integers are in different units, so they share no new scale.
     """
-    scales = {own: next((s for s in known if _shows(s, own)), None) for own in levels if own}
+    scales = {own: next((s for s in known if _has_contrast(s, own)), None) for own in levels if own}
     for is_float in (False, True):
-        due = [own for own in levels if own and own.is_float == is_float and not scales[own]]
-        scales |= dict.fromkeys(due, _fit(due)) if due else {}
+        pending = [own for own in levels if own and own.is_float == is_float and not scales[own]]
+        scales |= dict.fromkeys(pending, _fit(pending)) if pending else {}
     pairs = zip(frames, levels, strict=True)
     return tuple(frame._replace(scale=scales[own]) if own else frame for frame, own in pairs)
 
 
 def in_eight_bits(values: Array, scale: Scale | None) -> Array:
-    """(height, width, 3) RGB, on white. What is no number is black."""
+    """(height, width, 3) RGB, on white. NaN is black."""
     colours = _colours(values)
     if scale is None:
         colours = np.nan_to_num(colours.astype(np.float32), posinf=0).clip(0)
@@ -134,7 +131,7 @@ def _fit(levels: Sequence[Levels]) -> Scale:
 
 
 def _ranges(levels: Sequence[Levels]) -> Array:
-    """(frames, 2) without no-data values, and without the excess of a rare wild frame."""
+    """(frames, 2) without no-data values, and without the excess of a rare outlier frame."""
     table = np.array([own[:3] for own in levels])
     span = np.nan_to_num(np.fmax.reduce(table[:, 2]) - (low := np.fmin.reduce(table[:, 0])))
     for row, own in zip(table, levels, strict=True):
@@ -145,17 +142,17 @@ def _ranges(levels: Sequence[Levels]) -> Array:
     if not len(table):
         return np.array([[0.0, 1.0]])
     lows, medians, highs = table.T
-    if reach := _REACH * np.quantile(highs - lows, 0.9, method="higher"):
+    if reach := _MAX_WIDENING * np.quantile(highs - lows, 0.9, method="higher"):
         lows, highs = np.fmax(lows, medians - reach), np.fmin(highs, medians + reach)
     return np.c_[lows, highs]
 
 
-def _shows(scale: Scale, own: Levels) -> bool:
+def _has_contrast(scale: Scale, own: Levels) -> bool:
     """False if the frame would come out flat for lying outside the scale, or in one of its gaps."""
     values, shown = np.array(scale).T
     contrast = np.ptp(np.interp([own.low, own.high], values, shown))
     unclipped = (own.high - own.low) * (np.diff(shown) / np.diff(values)).max()
-    return not (contrast < _FLAT and unclipped > 2 * contrast)
+    return not (contrast < _MIN_CONTRAST and unclipped > 2 * contrast)
 
 
 def _colours(values: Array) -> Array:

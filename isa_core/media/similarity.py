@@ -1,4 +1,4 @@
-"""Whether images show the same thing, by their outlines. All are 8-bit RGB."""
+"""Whether images show the same thing, by the normalised cross-correlation of thumbnails."""
 
 import numpy as np
 from PIL import Image
@@ -17,19 +17,19 @@ def look_consecutive(clip: Clip) -> bool:
         return False
     starts = set(np.linspace(0, len(clip) - 2, _PAIRS_SAMPLED).astype(int).tolist())
     images = clip.read(starts | {start + 1 for start in starts})
-    outlines = {position: _outline(image, _NEIGHBOUR_SIDE) for position, image in images}
-    correlations = [outlines[start] @ outlines[start + 1] for start in starts]
+    descriptors = {position: _descriptor(image, _NEIGHBOUR_SIDE) for position, image in images}
+    correlations = [descriptors[start] @ descriptors[start + 1] for start in starts]
     return bool(np.median(correlations) >= _NEIGHBOUR_CORRELATION)
 
 
 def is_smaller_copy(image: Array, other: Array) -> bool:
     """As a thumbnail, a pyramid's level or a preview stream is."""
     smaller = image.shape[0] < other.shape[0] and image.shape[1] < other.shape[1]
-    correlation = float(_outline(image, _COPY_SIDE) @ _outline(other, _COPY_SIDE))
+    correlation = float(_descriptor(image, _COPY_SIDE) @ _descriptor(other, _COPY_SIDE))
     return smaller and correlation >= _COPY_CORRELATION
 
 
-def _outline(image: Array, side: int) -> Array:
+def _descriptor(image: Array, side: int) -> Array:
     small = Image.fromarray(image).convert("L").resize((side, side))
     values = np.asarray(small, np.float64).ravel()
     values -= values.mean()

@@ -71,7 +71,7 @@ def _named(clips: Sequence[Clip], known: Sequence[Clip]) -> list[Clip]:
             copy = 1
             while source in sources:
                 source = f"{first}#{(copy := copy + 1)}"
-            # Namesakes get their folders, which unlike their order are the same in any session.
+            # Equal names are told apart by folder, which, unlike order, is the same in any session.
             name = clip.path.name if clip.is_folder else clip.path.stem
             slug = clip_slug((Path(first).parent / name).as_posix(), slugs)
             clip = replace(clip, number=len(slugs), source=source, slug=slug)
@@ -83,11 +83,11 @@ def _named(clips: Sequence[Clip], known: Sequence[Clip]) -> list[Clip]:
 
 def _distinct_names(paths: Sequence[Path], taken: Set[str]) -> list[str]:
     """Each path's own name, with as many parent folders as it takes to tell it from the rest."""
-    namesakes: dict[str, list[Path]] = {}
+    by_name: dict[str, list[Path]] = {}
     for path in paths:
-        namesakes.setdefault(path.name, []).append(path)
+        by_name.setdefault(path.name, []).append(path)
     names: dict[Path, str] = {}
-    for group in namesakes.values():
+    for group in by_name.values():
         for depth in range(1, 1 + max(len(path.parts) for path in group)):
             names |= {path: Path(*path.parts[-depth:]).as_posix() for path in group}
             if len({names[path] for path in group} - taken) == len(group):

@@ -1,6 +1,6 @@
-"""Video through PyAV. Frame N is the Nth image that the decoder puts out from the start.
+"""Video through PyAV. Frame N is the Nth image that the decoder outputs from the start.
 
-A seek only goes to a key frame that was counted on the way, and must find its very pixels there.
+A seek only goes to a landmark from indexing, and must find the same pixel checksum there.
 """
 
 import zlib
@@ -20,33 +20,31 @@ from av.video.stream import VideoStream
 
 from exchange.boxes import Array
 from exchange.files import replacing
+from exchange.words import counted
 from isa_core.media.clip import Frame, Landmark, changed
 from isa_core.media.scaling import Levels, in_eight_bits, measure, with_scales
-from isa_core.media.streams import decode, deep_values, open_stream, unreadable
+from isa_core.media.streams import damaged, decode, deep_values, open_stream, unreadable
 from isa_core.progress import Progress
 
-_LANDMARKS_APART = 24
-"""Frames, at the least."""
+_LANDMARK_SPACING = 24  # frames, at least
 
 
 class VideoIndex(NamedTuple):
     frames: tuple[Frame, ...]
     landmarks: tuple[Landmark, ...]
-    """None if the video is damaged, or if its timestamps do not tell its frames apart."""
+    """Empty if the video is damaged, or if its timestamps do not tell its frames apart."""
 
 
 def index_video(path: Path, progress: Progress, stream: int = 0) -> VideoIndex:
     """Counts frames by decoding them all, because headers and timestamps can be wrong."""
-    index, damaged = _count(path, stream, progress, threads=True)
+    index, is_damaged = _count(path, stream, progress, threads=True)
     if not index.landmarks:  # it will be read without threads, and must be counted that way
-        index, damaged = _count(path, stream, progress, threads=False)
+        index, is_damaged = _count(path, stream, progress, threads=False)
         index = index._replace(landmarks=())
     if not index.frames:
         raise unreadable(path, "no frame of it decodes")
-    if damaged:
-        progress.say(
-            f"{path} is damaged or cut off. Using the {len(index.frames)} frames that decode."
-        )
+    if is_damaged:
+        progress.say(damaged(path, counted(len(index.frames), "frame")))
     return index
 
 
@@ -57,14 +55,14 @@ def read_video(
     stream: int = 0,
     frames: Sequence[Frame] = (),
 ) -> Iterator[tuple[int, Array]]:
-    with closing(FrameReader(path, landmarks, stream=stream, frames=frames)) as reel:
+    with closing(FrameReader(path, landmarks, stream=stream, frames=frames)) as reader:
         for index in sorted(wanted):
-            if (image := reel.image(index)) is not None:
+            if (image := reader.image(index)) is not None:
                 yield index, image
 
 
 class FrameReader:
-    """Any frame of a video. Going on is quick, and so is going back by up to `kept` frames."""
+    """Random access to a video. Reading forward is fast, as is going back up to `kept` frames."""
 
     def __init__(
         self,
@@ -80,7 +78,7 @@ class FrameReader:
         self._times = {mark.position: mark.timestamp for mark in landmarks}
         self._frames = self._from(0)
         self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=kept)
-        self._turn = _turn(self._advance(0))
+        self._orientation = _orientation(self._advance(0))
 
     def image(self, index: int, abandoned: Callable[[], bool] = bool) -> Array | None:
         """None if it was `abandoned` on the way there."""
@@ -96,7 +94,7 @@ class FrameReader:
                 return None
             self._advance(index)
         frame = self._recent[index - self._recent[0][0]][1]
-        return _upright(frame, self._turn, self._stored[index] if self._stored else None)
+        return _upright(frame, self._orientation, self._stored[index] if self._stored else None)
 
     def close(self) -> None:
         self._frames.close()
@@ -152,21 +150,18 @@ def _count(path: Path, number: int, progress: Progress, threads: bool) -> tuple[
     frames, levels = list[Frame](), list[Levels | None]()
     sizes, sideways, before = dict[Frame, Frame](), False, None
     with open_stream(path, number, threads) as stream:
-        decoded = progress.track(
-            decode(stream, damage), f"Reading {path.name}", stream.frames or None
-        )
-        for count, frame in enumerate(decoded):
-            sideways = sideways if count else _turn(frame).sideways
+        decoded, stage = decode(stream, damage), f"Reading {path.name}"
+        for count, frame in enumerate(progress.track(decoded, stage, stream.frames or None)):
+            sideways = sideways if count else _orientation(frame).sideways
             if threads:
                 disordered = before is not None and (frame.pts or 0) <= before
                 if damage or frame.is_corrupt or frame.pts is None or disordered:
                     return VideoIndex((), ()), False
-                far = not landmarks or count - landmarks[-1].position >= _LANDMARKS_APART
+                far = not landmarks or count - landmarks[-1].position >= _LANDMARK_SPACING
                 if not count or (frame.key_frame and far):
                     landmarks.append(Landmark(count, frame.pts, _checksum(frame)))
-            size = (
-                Frame(frame.height, frame.width) if sideways else Frame(frame.width, frame.height)
-            )
+            width, height = (frame.height, frame.width) if sideways else (frame.width, frame.height)
+            size = Frame(width, height)
             frames.append(sizes.setdefault(size, size))
             levels.append(None if (values := deep_values(frame)) is None else measure(values))
             before = frame.pts
@@ -188,31 +183,31 @@ def _checksum(frame: av.VideoFrame) -> int:
     return zlib.crc32(frame.to_ndarray(format="gray").tobytes())
 
 
-class _Turn(NamedTuple):
+class _Orientation(NamedTuple):
     sideways: bool = False
     down: int = 1
     across: int = 1
 
 
-def _turn(first: av.VideoFrame) -> _Turn:
+def _orientation(first: av.VideoFrame) -> _Orientation:
     """A clip keeps that of its first frame."""
     if (matrix := first.side_data.get("DISPLAYMATRIX")) is None:
-        return _Turn()
+        return _Orientation()
     # A stored point (x, y) is shown at (a x + c y, b x + d y), which may also mirror it.
     (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
     if sideways := abs(b) > abs(a):
         a, d = c, b
-    return _Turn(sideways, -1 if d < 0 else 1, -1 if a < 0 else 1)
+    return _Orientation(sideways, -1 if d < 0 else 1, -1 if a < 0 else 1)
 
 
-def _upright(frame: av.VideoFrame, turn: _Turn, stored: Frame | None) -> Array:
+def _upright(frame: av.VideoFrame, orientation: _Orientation, stored: Frame | None) -> Array:
     """At the `stored` size. In a session from format 4, that is the size of the first frame."""
     if stored is None:
         rgb = frame.to_ndarray(format="rgb24")
     elif stored.scale and (values := deep_values(frame)) is not None:
         rgb = in_eight_bits(values, stored.scale)
     else:
-        width, height = stored[1::-1] if turn.sideways else stored[:2]
+        width, height = stored[1::-1] if orientation.sideways else stored[:2]
         rgb = frame.to_ndarray(format="rgb24", width=width, height=height)
-    rgb = rgb.transpose(1, 0, 2) if turn.sideways else rgb
-    return np.ascontiguousarray(rgb[:: turn.down, :: turn.across])
+    rgb = rgb.transpose(1, 0, 2) if orientation.sideways else rgb
+    return np.ascontiguousarray(rgb[:: orientation.down, :: orientation.across])

@@ -1,6 +1,5 @@
-"""Training batches: images that are scaled, moved, mirrored and recoloured at random."""
+"""Samples for fine-tuning, with random scaling, translation, flips and colour jitter."""
 
-from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -8,21 +7,17 @@ import cv2
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.crowds import quarters
+from isa_core.detection.tiling import quarters
 from isa_core.geometry import share_inside
 from isa_core.sampling import centred
+from isa_core.training.params import DEFAULTS, AugmentationParams
 
-_GREY = (124, 116, 104)
-_ZOOM = 1.3
-_RECOLOUR = 0.2
-_LEAST_VISIBLE = 0.4
-_LEAST_SIDE = 1.0
+_GREY = (124, 116, 104)  # the ImageNet mean
 
 
 class Sample(NamedTuple):
     image: Array
     objects: Boxes
-    """In its pixels."""
 
 
 def make_sample(image: Array, boxes: Boxes) -> Sample:
@@ -34,54 +29,56 @@ def make_sample(image: Array, boxes: Boxes) -> Sample:
     return Sample(np.where(hidden[..., None], np.array(_GREY, np.uint8), image), boxes.objects)
 
 
-def make_samples(image: Array, boxes: Boxes, capacity: int) -> list[Sample]:
-    """For a detector that puts out `capacity` boxes, and whose loss would leave out any more.
+def make_samples(
+    image: Array, boxes: Boxes, capacity: int, params: AugmentationParams = DEFAULTS.augmentation
+) -> list[Sample]:
+    """For a detector that outputs `capacity` boxes, and whose loss would drop any more.
 
-    A crowd is also cut up as it will be for detecting. In the whole image, the objects that do
-    not fit are painted over.
+    A crowded image is also quartered as in inference. In the whole image, surplus objects are
+    painted over.
     """
     whole = make_sample(image, boxes)
-    if len(crops := _crops(whole, capacity)) == 1:
+    if len(crops := _crops(whole, capacity, params)) == 1:
         return [whole]
     surplus = np.ones(len(whole.objects), bool)
     surplus[centred(min(capacity, len(surplus)), len(surplus))] = False
     return [make_sample(whole.image, whole.objects.but(ignore=surplus)), *crops]
 
 
-def _crops(sample: Sample, capacity: int) -> list[Sample]:
-    objects = _visible(sample.objects, np.array(sample.image.shape[1::-1]))
+def _crops(sample: Sample, capacity: int, params: AugmentationParams) -> list[Sample]:
+    objects = _visible(sample.objects, np.array(sample.image.shape[1::-1]), params)
     if not (windows := quarters(sample.image, len(objects), capacity)):
         return [Sample(sample.image, objects)]
     parts = (
         Sample(sample.image[y, x], sample.objects.moved(-np.tile([x.start, y.start], 2)))
         for x, y in product(*windows)
     )
-    return [crop for part in parts for crop in _crops(part, capacity)]
+    return [crop for part in parts for crop in _crops(part, capacity, params)]
 
 
-def augmented(samples: Sequence[Sample], rng: np.random.Generator) -> list[Sample]:
-    """All at the size of the first, so that they make one batch."""
-    canvas = np.array(samples[0].image.shape[1::-1])
-    return [_augment(sample, canvas, rng) for sample in samples]
-
-
-def _augment(sample: Sample, canvas: Array, rng: np.random.Generator) -> Sample:
+def augmented(
+    sample: Sample,
+    canvas: Array,
+    rng: np.random.Generator,
+    params: AugmentationParams = DEFAULTS.augmentation,
+) -> Sample:
+    """The result has the `canvas` size (width, height), so that samples can share a batch."""
     size = np.array(sample.image.shape[1::-1])
-    scale = np.full(2, _ZOOM ** rng.uniform(-1, 1))
+    scale = np.full(2, params.max_zoom ** rng.uniform(-1, 1))
     shift = (canvas - scale * size) * rng.random(2)
-    if rng.random() < 0.5:
+    if rng.random() < params.flip_probability:
         scale[0], shift[0] = -scale[0], canvas[0] - shift[0]
     # OpenCV counts from the centre of the first pixel, and boxes from its corner.
     matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
     image = cv2.warpAffine(sample.image, matrix, tuple(canvas), borderValue=_GREY)
-    contrast, brightness = rng.uniform(-_RECOLOUR, _RECOLOUR, 2)
+    contrast, brightness = rng.uniform(-params.colour_jitter, params.colour_jitter, 2)
     tones = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness)
     corners = np.sort(sample.objects.xyxy.reshape(-1, 2, 2) * scale + shift, axis=1)
-    objects = sample.objects.but(xyxy=corners.reshape(-1, 4))
-    return Sample(cv2.LUT(image, tones.clip(0, 255).astype(np.uint8)), _visible(objects, canvas))
+    objects = _visible(sample.objects.but(xyxy=corners.reshape(-1, 4)), canvas, params)
+    return Sample(cv2.LUT(image, tones.clip(0, 255).astype(np.uint8)), objects)
 
 
-def _visible(objects: Boxes, size: Array) -> Boxes:
+def _visible(objects: Boxes, size: Array, params: AugmentationParams) -> Boxes:
     inside = share_inside(objects.xyxy, np.array([[0, 0, *size]]))[:, 0]
-    objects = objects[inside >= _LEAST_VISIBLE].clipped(*size)
-    return objects[(objects.xyxy[:, 2:] - objects.xyxy[:, :2]).min(axis=1) >= _LEAST_SIDE]
+    objects = objects[inside >= params.min_visible].clipped(*size)
+    return objects[(objects.xyxy[:, 2:] - objects.xyxy[:, :2]).min(axis=1) >= params.min_side]

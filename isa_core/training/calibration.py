@@ -1,6 +1,7 @@
-"""For unrelated images: the trust and thresholds that would have saved the most edits so far.
+"""Score calibration for unrelated images, fitted to holdout predictions.
 
-A proposal saves one edit if it is right and costs one if it is false, so it pays from even odds.
+A proposal saves one edit if it is a true positive (TP) and costs one if it is not, so the best
+threshold is the score at which P(TP) = 0.5.
 """
 
 from collections.abc import Sequence
@@ -12,101 +13,98 @@ from scipy.special import expit, logit
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, neighbourhoods, share_inside
 from isa_core.media.clip import FrameKey
-from isa_core.training.fusion import fuse
-
-_TOLERANCE = 0.5
-_HALF_LIFE = 100
-"""Pictures, after which a trial counts half as much."""
-_PRIOR = np.array([0.0, 1.5])
-_PRIOR_WEIGHT = np.diag([2.0, 5.0])
-_FLATTEST = 0.25
-_THRESHOLDS = (0.15, 0.995)
-_APART = np.abs(np.arange(-30, 31))
-_NEAR = np.exp(-_APART / 4) * (_APART > 0)
-"""The weight of an image's neighbours in its folder."""
-
-
-class HoldoutImage(NamedTuple):
-    key: FrameKey
-    detected: Boxes
-    predicted: Boxes
-    truth: Boxes
+from isa_core.training.params import DEFAULTS, CalibrationParams
 
 
 class Calibration(NamedTuple):
-    """Of one class: the log odds of being right are a line in the logit of a box's score."""
+    """Of one class: logit P(TP) = slope * (logit(score) - logit(threshold))."""
 
     threshold: float
     slope: float
-    saved: float
-    """The edits that it would have saved."""
-    surprise: Array
-    """(trials,) right boxes, less those expected."""
-    spread: Array
-    """(trials,) the variance of that."""
+    edits_saved: float
+    """TP - FP at the threshold, with older images counting less."""
+    residual: Array
+    """(images,) observed minus expected TP."""
+    variance: Array
+    """(images,) of the residual."""
 
 
 def fit_calibration(
-    holdout: Sequence[HoldoutImage], detector_weight: Array, sure: float
+    predicted: Sequence[Boxes],
+    reviewed: Sequence[Boxes],
+    classes: int,
+    default: float,
+    params: CalibrationParams = DEFAULTS.calibration,
 ) -> list[Calibration]:
-    """For each class. With little to go on, a threshold stays near `sure`."""
-    marked = [_mark(fuse(t.detected, t.predicted, detector_weight), t.truth) for t in holdout]
-    boxes = Boxes.concat(own.but(frame=number) for number, (own, _) in enumerate(marked))
-    right = np.concatenate([np.zeros(0), *(outcomes for _, outcomes in marked)])
-    rows = (boxes.label == label for label in range(len(detector_weight)))
-    return [_fit(boxes[own], right[own], len(holdout), sure) for own in rows]
+    """One per class, from images oldest first. With few boxes, thresholds stay near `default`."""
+    matched = [_match(*image, params) for image in zip(predicted, reviewed, strict=True)]
+    boxes = Boxes.concat(own.but(frame=number) for number, (own, _) in enumerate(matched))
+    tp = np.concatenate([np.zeros(0), *(own for _, own in matched)])
+    rows = (boxes.label == label for label in range(classes))
+    return [_fit(boxes[own], tp[own], len(reviewed), default, params) for own in rows]
 
 
-def logit_bias(odds: Calibration, keys: Sequence[FrameKey], clip: int, length: int) -> Array:
-    """(length,) what to add to the logits of the scores in each image of a folder.
+def logit_bias(
+    fit: Calibration,
+    keys: Sequence[FrameKey],
+    clip: int,
+    length: int,
+    params: CalibrationParams = DEFAULTS.calibration,
+) -> Array:
+    """(length,) what to add to the score logits of each image of a folder.
 
-    Images with neighbouring names were often taken or labelled alike. Where the reviewed ones
-    had more right boxes than expected, the others propose more freely. That counts only as far as
-    it has foretold the trials themselves.
+    Images with neighbouring names were often taken or labelled alike. With K a kernel over the
+    other images, shift = (K * residual) / (K * variance + 1). It is scaled by a gain from 0 to 1,
+    fitted to how well it predicts the holdout images' own residuals.
     """
     own = np.array([key.clip == clip for key in keys], bool)
-    places = np.array([key.position for key in keys], int)[own]
-    surprise, spread = odds.surprise[own], odds.spread[own]
+    positions = np.array([key.position for key in keys], int)[own]
+    residual, variance = fit.residual[own], fit.variance[own]
+    distance = np.abs(np.arange(-(radius := params.neighbour_radius), radius + 1))
+    kernel = np.exp(-distance / params.neighbour_decay) * (distance > 0)
 
-    def around(values: Array) -> Array:
-        return np.convolve(np.bincount(places, values, length), _NEAR)[len(_NEAR) // 2 :][:length]
+    def smoothed(values: Array) -> Array:
+        return np.convolve(np.bincount(positions, values, length), kernel)[radius:][:length]
 
-    shift = around(surprise) / (around(spread) + 1)
-    earned = shift[places] @ surprise / (shift[places] ** 2 @ spread + 2)
-    return earned.clip(0, 1) * shift / odds.slope
+    shift = smoothed(residual) / (smoothed(variance) + 1)
+    gain = shift[positions] @ residual / (shift[positions] ** 2 @ variance + 2)
+    return gain.clip(0, 1) * shift / fit.slope
 
 
-def _mark(boxes: Boxes, truth: Boxes) -> tuple[Boxes, Array]:
-    """The boxes that count, and 1 for each that is right when the surer ones choose first."""
+def _match(boxes: Boxes, truth: Boxes, params: CalibrationParams) -> tuple[Boxes, Array]:
+    """Greedy matching by score: the boxes that are not ignored, and 1 for each TP among them."""
     objects = truth.objects
-    choices: dict[int, tuple[Array, Array]] = {}
+    candidates: dict[int, tuple[Array, Array]] = {}
     for rows, near in neighbourhoods(boxes.xyxy, objects.xyxy):
         overlaps = iou(boxes.xyxy[rows], objects.xyxy[near])
         overlaps *= boxes.label[rows, None] == objects.label[near]
-        choices |= {row: (near, own) for row, own in zip(rows.tolist(), overlaps, strict=True)}
-    right, unclaimed = np.zeros(len(boxes)), np.ones(len(objects))
+        candidates |= {row: (near, own) for row, own in zip(rows.tolist(), overlaps, strict=True)}
+    tp, unmatched = np.zeros(len(boxes)), np.ones(len(objects))
     for row in np.argsort(-boxes.score, kind="stable").tolist():
-        near, overlap = choices[row]
-        if (overlap := overlap * unclaimed[near]).max(initial=0) >= _TOLERANCE:
-            right[row], unclaimed[near[overlap.argmax()]] = 1, 0
-    free = share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0) > 0.5
-    counts = (right > 0) | ~free
-    return boxes[counts], right[counts]
+        near, overlap = candidates[row]
+        if (overlap := overlap * unmatched[near]).max(initial=0) >= params.match_iou:
+            tp[row], unmatched[near[overlap.argmax()]] = 1, 0
+    ignored = share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0) > 0.5
+    kept = (tp > 0) | ~ignored
+    return boxes[kept], tp[kept]
 
 
-def _fit(boxes: Boxes, right: Array, holdout: int, sure: float) -> Calibration:
-    """Logistic regression, by damped Newton steps."""
-    weight = 0.5 ** ((holdout - 1 - boxes.frame) / _HALF_LIFE)
-    margin = (logit(boxes.score) - logit(sure)).clip(-5, 5)
-    terms, line = np.column_stack([np.ones(len(boxes)), margin]), _PRIOR
+def _fit(
+    boxes: Boxes, tp: Array, images: int, default: float, params: CalibrationParams
+) -> Calibration:
+    """Logistic regression with a Gaussian prior, by damped Newton steps."""
+    weight = 0.5 ** ((images - 1 - boxes.frame) / params.half_life)
+    margin = (logit(boxes.score) - logit(default)).clip(-5, 5)
+    prior, precision = np.array(params.prior), np.diag(params.prior_precision)
+    design, line = np.column_stack([np.ones(len(boxes)), margin]), prior
     for _ in range(20):
-        chance = expit(terms @ line)
-        pull = terms.T @ (weight * (right - chance)) - _PRIOR_WEIGHT @ (line - _PRIOR)
-        bend = terms.T * (weight * chance * (1 - chance)) @ terms + _PRIOR_WEIGHT
-        step = np.linalg.solve(bend, pull)
+        p = expit(design @ line)
+        gradient = design.T @ (weight * (tp - p)) - precision @ (line - prior)
+        hessian = design.T * (weight * p * (1 - p)) @ design + precision
+        step = np.linalg.solve(hessian, gradient)
         line = line + step / max(1, np.abs(step).max())
-    chance, slope = expit(terms @ line), max(_FLATTEST, line[1])
-    threshold = float(np.clip(expit(logit(sure) - line[0] / slope), *_THRESHOLDS))
-    saved = (weight * (2 * right - 1))[boxes.score >= threshold].sum()
-    sums = (np.bincount(boxes.frame, v, holdout) for v in (right - chance, chance * (1 - chance)))
-    return Calibration(threshold, slope, saved, *sums)
+    p, slope = expit(design @ line), max(params.min_slope, line[1])
+    threshold = float(np.clip(expit(logit(default) - line[0] / slope), *params.threshold_range))
+    edits_saved = (weight * (2 * tp - 1))[boxes.score >= threshold].sum()
+    sums = (np.bincount(boxes.frame, values, images) for values in (tp - p, p * (1 - p)))
+    return Calibration(threshold, slope, edits_saved, *sums)

@@ -24,13 +24,13 @@ class Card(_Versioned):
     max_side: int = Field(ge=64, le=8192)
     tiles: int = Field(default=1, ge=1, le=8)
     trust: list[Annotated[float, Field(ge=0, le=1)]]
-    """For each class, the share of the say that the detector has beside the heads."""
+    """For each class, the detector's weight in the ensemble."""
     thresholds: list[Annotated[float, Field(gt=0, lt=1)]]
     merit: list[Annotated[float, Field(ge=0, le=1)]]
     """For each class, the detector's F1 on the reviewed frames."""
 
     @model_validator(mode="after")
-    def _has_one_of_each(self) -> Self:
+    def _has_one_value_per_class(self) -> Self:
         if not len(self.classes) == len(self.trust) == len(self.thresholds) == len(self.merit):
             raise ValueError("classes, trust, thresholds and merit differ in length")
         return self
@@ -55,11 +55,11 @@ def read_card(folder: Path) -> Card:
 
 
 def folder_checksum(folder: Path) -> str:
-    summary = hashlib.sha256()
+    digest = hashlib.sha256()
     for path in sorted(_files(folder)):
         with path.open("rb") as file:
-            summary.update(hashlib.file_digest(file, "sha256").digest())
-    return summary.hexdigest()[:10]
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:10]
 
 
 def is_whole(folder: Path) -> bool:
@@ -71,7 +71,7 @@ def is_whole(folder: Path) -> bool:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """`rglob` would take a folder that may not be listed for an empty one."""
+    """Not `rglob`, which treats a folder that may not be listed as empty."""
     for path in folder.iterdir():
         if path.is_dir():
             yield from _files(path)
@@ -81,7 +81,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def saving(folder: Path) -> Iterator[None]:
-    """safetensors has an error of its own for a full disk."""
+    """Reports a full disk, for which safetensors raises no `OSError`."""
     try:
         yield
     except SafetensorError as error:

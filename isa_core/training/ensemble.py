@@ -1,4 +1,4 @@
-"""What the detector and the model together find in a frame."""
+"""The pretrained detector and the trained model as one detector, with per-class weights."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,18 +8,18 @@ import numpy as np
 from safetensors.numpy import load, save
 from scipy.special import expit, logit
 
-from exchange.boxes import Array, Boxes
+from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.class_names import to_classes
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.training import fusion
-from isa_core.training.calibration import Calibration, HoldoutImage, fit_calibration, logit_bias
+from isa_core.training.calibration import fit_calibration, logit_bias
 from isa_core.training.holdout import MOST, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
+from isa_core.training.params import DEFAULTS, TrainingParams
 
 _STORED_NAMES = ("for_clips", "for_pictures")
-_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
-_OF_USUAL_AGREEMENT = 0.8
+_STORED_ROWS = ("detector_weight", "thresholds", "detector_f1")
 
 
 @dataclass(frozen=True)
@@ -28,135 +28,124 @@ class Ensemble:
     """For each class, the detector's labels that mean it."""
     model: Model | None
     detector_weight: Array
-    """(classes,) the detector's share of the say."""
+    """(classes,) from 0 to 1. The model has the rest."""
     thresholds: Array
-    """(classes,) the fused scores that come out as `sure`."""
+    """(classes,) the fused scores that are rescaled to `sure`."""
     sure: float
+    """The score threshold that later stages apply to every class."""
     detector_f1: Array
-    """(classes,) the detector's F1 on the reviewed frames, or 1 without any."""
+    """(classes,) on the reviewed frames, or 1 without any."""
     logit_biases: Mapping[int, Array] = field(default_factory=dict)
     """By folder, (images, classes) what is added to the logits of the fused scores."""
+    params: TrainingParams = DEFAULTS
 
     @classmethod
     def untested(
-        cls, counterparts: list[list[int]], model: Model | None, sure: float
+        cls,
+        counterparts: list[list[int]],
+        model: Model | None,
+        sure: float,
+        params: TrainingParams = DEFAULTS,
     ) -> "Ensemble":
-        """With nothing reviewed: an equal say for both, and one threshold for every class."""
-        half, thresholds = np.full(len(counterparts), 0.5), np.full(len(counterparts), sure)
-        return cls(
-            counterparts, model, half, thresholds, sure, np.ones_like(half)
-        ).with_detector_weight(half)
+        """Before any review: the weights for F1 = 1, and one threshold for every class."""
+        f1 = np.ones(len(counterparts))
+        weight = fusion.weight_from_f1(f1, params.fusion)
+        ensemble = cls(counterparts, model, weight, np.full_like(f1, sure), sure, f1, {}, params)
+        return ensemble.with_detector_weight(weight)
 
-    def with_detector_weight(self, detector_weight: Array) -> "Ensemble":
-        """With that share for the detector, in the classes that both of them know."""
-        if not self.model:
-            return replace(self, detector_weight=np.ones_like(detector_weight))
-        return replace(
-            self,
-            detector_weight=np.where(self.model.knows, detector_weight * self._detector_helps, 1.0),
-        )
+    def with_detector_weight(self, weight: Array) -> "Ensemble":
+        """It applies to the classes that both know. The others go to the one that knows them."""
+        knows = self.model.knows if self.model else False
+        return replace(self, detector_weight=np.where(knows, weight * self._detector_helps, 1.0))
 
     def calibrated(self, reviewed: Iterable[tuple[FrameFeatures, Boxes]]) -> "Ensemble":
-        """For clips: with the trust and the thresholds that suit these frames."""
-        detected, predicted, truths = [], [], []
-        for scan, boxes in reviewed:
-            detected.append(self.detected(scan))
-            predicted.append(self._predicted(scan))
-            truths.append(boxes)
-        classes = len(self.counterparts)
-        detector_f1 = fusion.agreement(detected, truths, classes, self.sure)
-        detector_weight = self.with_detector_weight(
-            fusion.weight_from_f1(detector_f1)
-        ).detector_weight
-        fused = [
-            fusion.fuse(a, b, detector_weight) for a, b in zip(detected, predicted, strict=True)
-        ]
-        thresholds = fusion.calibrate(fused, truths, classes, self.sure)
-        return replace(
-            self, detector_weight=detector_weight, thresholds=thresholds, detector_f1=detector_f1
-        )
+        """For clips: with weights and thresholds fitted to these frames."""
+        detected, predicted, truth, params = [], [], [], self.params.fusion
+        for frame, boxes in reviewed:
+            detected.append(self.detected(frame))
+            predicted.append(self._predicted(frame))
+            truth.append(boxes)
+        f1 = self._f1(detected, truth)
+        weight = self.with_detector_weight(fusion.weight_from_f1(f1, params)).detector_weight
+        fused = self._fused(detected, predicted, weight)
+        thresholds = fusion.calibrate(fused, truth, len(f1), self.sure, params)
+        return replace(self, detector_weight=weight, thresholds=thresholds, detector_f1=f1)
 
     def tried(
         self,
         holdout: HoldoutPredictions,
         reviews: TrainingSet,
-        scan_of: Callable[[FrameKey], FrameFeatures],
+        features_of: Callable[[FrameKey], FrameFeatures],
         folders: Sequence[Clip],
     ) -> "Ensemble":
-        """For unrelated images: with what would have saved the most edits on the `holdout`."""
-        recent = [
-            HoldoutImage(key, self.detected(scan_of(key)), holdout[key] or Boxes.of(), reviews[key])
-            for key in [key for key in holdout if key in reviews][-MOST:]
+        """For unrelated images: with the weights and thresholds that save most on the `holdout`."""
+        params, classes = self.params.calibration, len(self.counterparts)
+        recent = [key for key in holdout if key in reviews][-MOST:]
+        with_predictions = [key for key in recent if holdout[key] is not None]
+        keys = with_predictions or recent
+        detected = [self.detected(features_of(key)) for key in keys]
+        predicted, truth = [holdout[key] or Boxes.of() for key in keys], [reviews[k] for k in keys]
+        fits = {}
+        for candidate in params.detector_weights if with_predictions else (1.0, 0.0):
+            weight = self.with_detector_weight(np.full(classes, candidate)).detector_weight
+            if tuple(weight) not in fits:
+                fused = self._fused(detected, predicted, weight)
+                fits[tuple(weight)] = fit_calibration(fused, truth, classes, self.sure, params)
+        # Ties go to the detector, unless it has saved nothing: then the model can only be better.
+        options = ([(w[c], own[c]) for w, own in fits.items()] for c in range(classes))
+        best = [
+            max(own, key=lambda o: (o[1].edits_saved, o[0] if o[1].edits_saved else -o[0]))
+            for own in options
         ]
-        tested = [trial for trial in recent if holdout[trial.key] is not None]
-        recent, classes = tested or recent, len(self.counterparts)
-        shares = _SHARES if tested else (1.0, 0.0)
-        trusts = dict.fromkeys(
-            tuple(self.with_detector_weight(np.full(classes, s)).detector_weight) for s in shares
-        )
-        fits = [
-            fit_calibration(recent, np.array(detector_weight), self.sure)
-            for detector_weight in trusts
-        ]
-        # Ties go to the detector, unless it has saved nothing: then any other guess is better.
-        best: list[tuple[float, Calibration]] = []
-        for label in range(classes):
-            options = [(t[label], odds[label]) for t, odds in zip(trusts, fits, strict=True)]
-            best.append(max(options, key=lambda o: (o[1].saved, o[0] if o[1].saved else -o[0])))
-        keys = [trial.key for trial in recent]
-        logit_biases = {
+        biases = {
             clip.number: np.column_stack(
-                [logit_bias(o, keys, clip.number, len(clip)) for _, o in best]
+                [logit_bias(fit, keys, clip.number, len(clip), params) for _, fit in best]
             )
             for clip in folders
         }
-        detector_weight, thresholds = np.array([(share, odds.threshold) for share, odds in best]).T
-        detected, truths = [t.detected for t in recent], [t.truth for t in recent]
-        detector_f1 = fusion.agreement(detected, truths, classes, self.sure)
-        return replace(
-            self,
-            detector_weight=detector_weight,
-            thresholds=thresholds,
-            detector_f1=detector_f1,
-            logit_biases=logit_biases,
-        )
+        weight, thresholds = np.array([(w, fit.threshold) for w, fit in best]).T
+        fitted = replace(self, detector_weight=weight, thresholds=thresholds, logit_biases=biases)
+        return replace(fitted, detector_f1=self._f1(detected, truth))
 
     def with_domain_fallback(
         self, samples: Iterable[tuple[FrameFeatures, Boxes | None]]
     ) -> "Ensemble":
-        """For footage of which nothing is reviewed, from a few frames and their imported boxes.
+        """For footage with no reviewed frame, from a few of its frames and their imported boxes.
 
-        Heads that have learnt one scene can be blind in another. If these frames are strange to
-        them, the detector takes back each class in which they agree with it less than is usual.
+        Heads trained on one scene can miss everything in another. If the frames are out of domain,
+        a class falls back to the detector where the ensemble agrees with it less than reviews did.
         """
         shared = self._detector_helps & (self.detector_weight < 1)
         if not (self.model and shared.any()):
             return self
-        scans, suggested = zip(*samples, strict=True)
-        if 2 * sum(map(self.model.is_in_domain, scans)) > len(scans):
+        frames, imported = zip(*samples, strict=True)
+        if 2 * sum(map(self.model.is_in_domain, frames)) > len(frames):
             return self
-        found = [
-            boxes[boxes.score >= self.sure] for boxes in map(self.candidates, scans, suggested)
-        ]
-        f1 = fusion.agreement(list(map(self.detected, scans)), found, len(shared), self.sure)
-        unproven = ~np.isin(np.arange(len(shared)), Boxes.concat(found).label)
-        lost = shared & (unproven | (f1 < _OF_USUAL_AGREEMENT * self.detector_f1))
-        thresholds = np.where(lost, self.sure, self.thresholds)
-        return replace(
-            self, detector_weight=np.where(lost, 1, self.detector_weight), thresholds=thresholds
-        )
+        found = [own[own.score >= self.sure] for own in map(self.candidates, frames, imported)]
+        f1 = self._f1(list(map(self.detected, frames)), found)
+        absent = ~np.isin(np.arange(len(shared)), Boxes.concat(found).label)
+        fall_back = shared & (absent | (f1 < self.params.fusion.min_relative_f1 * self.detector_f1))
+        weight = np.where(fall_back, 1, self.detector_weight)
+        thresholds = np.where(fall_back, self.sure, self.thresholds)
+        return replace(self, detector_weight=weight, thresholds=thresholds)
 
-    def candidates(self, scan: FrameFeatures, suggested: Boxes | None = None) -> Boxes:
-        fused = fusion.fuse(self.detected(scan), self._predicted(scan), self.detector_weight)
-        if scan.key.position < len(self.logit_biases.get(scan.key.clip, ())):
-            shifts = self.logit_biases[scan.key.clip][scan.key.position, fused.label]
-            fused = fused.but(score=expit(logit(fused.score) + shifts))
+    def candidates(self, frame: FrameFeatures, suggested: Boxes | None = None) -> Boxes:
+        """Fused boxes of any score. Imported ones replace those they match, and pass `sure`."""
+        params, (clip, position) = self.params.fusion, frame.key
+        detected, predicted = self.detected(frame), self._predicted(frame)
+        fused = fusion.fuse(detected, predicted, self.detector_weight, params)
+        if position < len(self.logit_biases.get(clip, ())):
+            bias = self.logit_biases[clip][position, fused.label]
+            fused = fused.but(score=expit(logit(fused.score) + bias))
         fused = fusion.rescale(fused, self.thresholds, self.sure)
-        return fusion.join(fused, suggested, self.sure) if suggested else fused
+        if not suggested:
+            return fused
+        imported = suggested.objects.but(score=(1 + self.sure) / 2, track=NO_TRACK)
+        return fusion.supplemented(imported, fused, params)
 
-    def detected(self, scan: FrameFeatures) -> Boxes:
+    def detected(self, frame: FrameFeatures) -> Boxes:
         """By the pretrained detector alone."""
-        return to_classes(scan.xyxy, scan.probabilities, self.counterparts).clipped(*scan.size)
+        return to_classes(frame.xyxy, frame.probabilities, self.counterparts).clipped(*frame.size)
 
     @property
     def _detector_helps(self) -> Array:
@@ -164,10 +153,18 @@ class Ensemble:
         replaced = self.model and self.model.replaces_detector
         return np.array([bool(known) and not replaced for known in self.counterparts])
 
-    def _predicted(self, scan: FrameFeatures) -> Boxes:
+    def _predicted(self, frame: FrameFeatures) -> Boxes:
         if self.model and (self.detector_weight < 1).any():
-            return self.model.detect(scan).clipped(*scan.size)
+            return self.model.detect(frame).clipped(*frame.size)
         return Boxes.of()
+
+    def _fused(self, detected: list[Boxes], predicted: list[Boxes], weight: Array) -> list[Boxes]:
+        pairs = zip(detected, predicted, strict=True)
+        return [fusion.fuse(a, b, weight, self.params.fusion) for a, b in pairs]
+
+    def _f1(self, detected: list[Boxes], truth: list[Boxes]) -> Array:
+        classes = len(self.counterparts)
+        return fusion.agreement(detected, truth, classes, self.sure, self.params.fusion)
 
 
 class Ensembles(NamedTuple):
@@ -175,28 +172,17 @@ class Ensembles(NamedTuple):
     for_images: Ensemble
 
     def as_bytes(self) -> bytes:
-        """Without the model."""
+        """Without the model. The keys are part of the session format."""
         arrays = {f"leaning {clip}": own for clip, own in self.for_images.logit_biases.items()}
         for name, ensemble in zip(_STORED_NAMES, self, strict=True):
-            arrays[name] = np.stack(
-                [ensemble.detector_weight, ensemble.thresholds, ensemble.detector_f1]
-            )
+            arrays[name] = np.stack([getattr(ensemble, row) for row in _STORED_ROWS])
         return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
     @classmethod
     def restore(cls, saved: bytes, blank: Ensemble) -> "Ensembles | None":
-        """With the model of `blank`. None if that is for other classes."""
-        arrays, ensembles = load(saved), []
-        for name in _STORED_NAMES:
-            detector_weight, thresholds, detector_f1 = arrays.pop(name)
-            ensembles.append(
-                replace(
-                    blank,
-                    detector_weight=detector_weight,
-                    thresholds=thresholds,
-                    detector_f1=detector_f1,
-                )
-            )
-        logit_biases = {int(name.split()[1]): own for name, own in arrays.items()}
-        restored = cls(ensembles[0], replace(ensembles[1], logit_biases=logit_biases))
-        return restored if len(detector_weight) == len(blank.detector_weight) else None
+        """With the model and the parameters of `blank`. None if that is for other classes."""
+        arrays = load(saved)
+        rows = [dict(zip(_STORED_ROWS, arrays.pop(name), strict=True)) for name in _STORED_NAMES]
+        biases = {int(name.split()[1]): own for name, own in arrays.items()}
+        restored = cls(replace(blank, **rows[0]), replace(blank, logit_biases=biases, **rows[1]))
+        return restored if len(rows[0]["thresholds"]) == len(blank.thresholds) else None

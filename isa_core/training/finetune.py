@@ -1,4 +1,4 @@
-"""One fine-tuning of a whole detector."""
+"""The loop that fine-tunes a whole detector. It can be resumed, and run data-parallel."""
 
 import math
 import time
@@ -17,20 +17,20 @@ from exchange.files import replacing
 from exchange.words import counted
 from isa_core.detection.detector import NotFinite
 from isa_core.detection.detectors.base import Network
-from isa_core.detection.detectors.precision import half_precision, mixed_precision, run_in_full
+from isa_core.detection.detectors.precision import half_precision, run_in_full, run_in_half
 from isa_core.devices import seeded
 from isa_core.faults import is_out_of_memory
 from isa_core.progress import Progress
 from isa_core.settings import TrainingSettings
 from isa_core.training.augmentation import Sample, augmented
 from isa_core.training.card import saving
+from isa_core.training.params import DEFAULTS, AugmentationParams
 
 SAVE_SECONDS = 90.0
-_LEAST_SHARE = 0.25
 _PATIENCE = 20
-"""Steps in a row that are passed over for overflowing, as a few do in half precision."""
-_AT_ONCE_ON_A_CPU = 2
-"""Pictures. The system kills a process that is out of memory, so there is no second try."""
+"""Steps in a row that may be skipped for overflowing, as a few do in half precision."""
+_CPU_MICRO_BATCH = 2
+"""Images. The system kills a process that is out of memory, so there is no second try."""
 
 
 class FineTuneJob(NamedTuple):
@@ -38,15 +38,16 @@ class FineTuneJob(NamedTuple):
     settings: TrainingSettings
     samples: Sequence[Sample]
     seed: int
-    share: float
-    """Of a whole training."""
+    share: float  # of a whole training
     state: Path
-    """Where it is kept while it runs, and when it is over."""
+    """The checkpoint, written while it runs and when it ends."""
+    augmentation: AugmentationParams = DEFAULTS.augmentation
 
     @property
     def steps(self) -> int:
-        passes = self.network.recipe.epochs * len(self.samples) / self.settings.batch
-        return math.ceil(max(self.settings.steps, passes) * max(self.share, _LEAST_SHARE))
+        recipe = self.network.recipe
+        passes = recipe.epochs * len(self.samples) / self.settings.batch
+        return math.ceil(max(self.settings.steps, passes) * max(self.share, recipe.min_share))
 
 
 class ProcessGroup(NamedTuple):
@@ -55,25 +56,25 @@ class ProcessGroup(NamedTuple):
     rank: int = 0
     size: int = 1
     all_reduce: Callable[[torch.Tensor], None] = lambda _: None
-    """In place, over them all."""
+    """Sums a tensor over the processes, in index."""
 
 
 class FineTuner:
     def __init__(
-        self, tuning: FineTuneJob, progress: Progress, team: ProcessGroup | None = None
+        self, job: FineTuneJob, progress: Progress, group: ProcessGroup | None = None
     ) -> None:
-        self.network, self.settings, self.progress = tuning.network, tuning.settings, progress
-        self._tuning, self._team = tuning, team or ProcessGroup()
-        device, self._unsound = self.network.device, 0
+        self.network, self.settings, self.progress = job.network, job.settings, progress
+        self._job, self._group = job, group or ProcessGroup()
+        device, self._skipped = self.network.device, 0
         self._rate = self.settings.learning_rate or self.network.recipe.rate
-        self._at_once = _AT_ONCE_ON_A_CPU if device.type == "cpu" else self.settings.batch
+        self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else self.settings.batch
         self._scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.half)
 
     def run(self) -> None:
-        """Goes on from its state if that exists. A step's chance depends only on its number."""
-        network, _, samples, seed, _, state = self._tuning
-        recipe, batch, steps = network.recipe, self.settings.batch, self._tuning.steps
-        saves = self._team.rank == 0
+        """Resumes from the checkpoint, if any. A step's random draws depend only on its number."""
+        network, _, samples, seed, _, state, augmentation = self._job
+        recipe, batch, steps = network.recipe, self.settings.batch, self._job.steps
+        saves = self._group.rank == 0
         network.begin_training()
         optimiser = self._optimiser()
         rates = [group["lr"] for group in optimiser.param_groups]
@@ -82,19 +83,23 @@ class FineTuner:
             network.module.eval()
             return
         if done:
-            self.progress.say(f"Fine-tuning goes on from step {done} of {steps}.")
-        with mixed_precision(network.backbone, network.device):
+            self.progress.say(f"Resuming fine-tuning from step {done} of {steps}.")
+        run_in_half(network.backbone, network.device)
+        try:
             for step in self.progress.track(range(done, steps), "Fine-tuning", steps - done):
                 rng = np.random.default_rng([seed, step])
                 torch_seed = int(rng.integers(2**32))
                 for group, rate in zip(optimiser.param_groups, rates, strict=True):
                     group["lr"] = rate * recipe.schedule((step + 0.5) / steps)
-                chosen = np.resize(rng.permutation(len(samples)), batch).tolist()
+                chosen = [samples[int(n)] for n in np.resize(rng.permutation(len(samples)), batch)]
+                canvas = np.array(chosen[0].image.shape[1::-1])
                 with seeded(torch_seed):
-                    self._step(augmented([samples[number] for number in chosen], rng), optimiser)
+                    self._step([augmented(s, canvas, rng, augmentation) for s in chosen], optimiser)
                 if saves and time.monotonic() - saved >= SAVE_SECONDS:
                     save_state(state, step + 1, network.module, optimiser)
                     saved = time.monotonic()
+        finally:
+            run_in_full(network.backbone)
         optimiser.zero_grad()
         network.module.eval()
         try:  # no loss has seen the last step's weights
@@ -102,38 +107,35 @@ class FineTuner:
         except NotFinite as error:
             raise self._diverged() from error
         if saves:
-            save_state(state, steps, network.module, None)  # calibrating takes long too
+            save_state(state, steps, network.module, None)  # the calibration after it is slow too
 
     def _optimiser(self) -> torch.optim.Optimizer:
-        recipe, inner = self.network.recipe, set(self.network.backbone.parameters())
-        free = [weight for weight in self.network.module.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [weight for weight in free if weight in inner]},
-            {"params": [weight for weight in free if weight not in inner], "lr": self._rate},
-        ]
+        recipe, backbone = self.network.recipe, set(self.network.backbone.parameters())
+        trainable = [weight for weight in self.network.module.parameters() if weight.requires_grad]
+        inner = [weight for weight in trainable if weight in backbone]
+        outer = [weight for weight in trainable if weight not in backbone]
+        groups = [{"params": inner}, {"params": outer, "lr": self._rate}]
         return recipe.optimiser(groups, lr=self._rate * recipe.backbone_share)
 
     def _step(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> None:
-        own = batch[self._team.rank :: self._team.size]
+        own = batch[self._group.rank :: self._group.size]
         while (loss := self._gradients(own, optimiser)) is None:
-            self._take_fewer(len(own))
-        if self._team.size > 1:
-            loss = self._pool(loss)
+            self._halve_micro_batch(len(own))
+        if self._group.size > 1:
+            loss = self._all_reduce(loss)
         self.progress.loss(loss)
-        is_sound = math.isfinite(loss)
-        if is_sound:
+        is_finite = math.isfinite(loss)
+        if is_finite:
             self._scaler.unscale_(optimiser)
-            weights, longest = (
-                self.network.module.parameters(),
-                self.network.recipe.max_grad_norm,
-            )
-            if is_sound := bool(torch.nn.utils.clip_grad_norm_(weights, longest).isfinite()):
+            max_norm = self.network.recipe.max_grad_norm
+            norm = nn.utils.clip_grad_norm_(self.network.module.parameters(), max_norm)
+            if is_finite := bool(norm.isfinite()):
                 self._scaler.step(optimiser)
             self._scaler.update()
-        elif self._scaler.is_enabled():  # float16 may have overflowed, which no rate would mend
+        elif self._scaler.is_enabled():  # float16 may have overflowed, at any learning rate
             run_in_full(self.network.backbone)
-        self._unsound = 0 if is_sound else self._unsound + 1
-        if self._unsound == min(_PATIENCE, self.settings.steps):
+        self._skipped = 0 if is_finite else self._skipped + 1
+        if self._skipped == min(_PATIENCE, self.settings.steps):
             raise self._diverged()
 
     def _diverged(self) -> IsaError:
@@ -147,8 +149,8 @@ class FineTuner:
         optimiser.zero_grad()
         total = 0.0
         try:
-            for start in range(0, len(batch), self._at_once):
-                images, objects = zip(*batch[start : start + self._at_once], strict=True)
+            for start in range(0, len(batch), self._micro_batch):
+                images, objects = zip(*batch[start : start + self._micro_batch], strict=True)
                 pixels = self.network.pixels(np.stack(images))
                 loss = self.network.loss(pixels, objects) * len(images) / self.settings.batch
                 self._scaler.scale(loss).backward()
@@ -163,28 +165,30 @@ class FineTuner:
             return math.nan
         return total
 
-    def _pool(self, loss: float) -> float:
-        """Sums the gradients and the loss over the team. A weight that none used gets none."""
-        free = [weight for weight in self.network.module.parameters() if weight.requires_grad]
-        notes = free[0].new_tensor([loss, *(weight.grad is not None for weight in free)])
-        parts = [torch.zeros_like(w) if w.grad is None else w.grad for w in free]
-        self._team.all_reduce(joined := torch.cat([notes, *(part.reshape(-1) for part in parts)]))
-        notes, *sums = joined.split([len(notes), *(part.numel() for part in parts)])
-        for weight, part, total, used in zip(free, parts, sums, notes[1:].tolist(), strict=True):
+    def _all_reduce(self, loss: float) -> float:
+        """Sums the gradients and the loss over the group. Unused weights keep no gradient."""
+        trainable = [weight for weight in self.network.module.parameters() if weight.requires_grad]
+        header = trainable[0].new_tensor([loss, *(weight.grad is not None for weight in trainable)])
+        parts = [torch.zeros_like(w) if w.grad is None else w.grad for w in trainable]
+        self._group.all_reduce(joined := torch.cat([header, *(part.reshape(-1) for part in parts)]))
+        header, *sums = joined.split([len(header), *(part.numel() for part in parts)])
+        for weight, part, total, used in zip(
+            trainable, parts, sums, header[1:].tolist(), strict=True
+        ):
             weight.grad = part.copy_(total.view(part.shape)) if used else None
-        return notes[0].item()
+        return header[0].item()
 
-    def _take_fewer(self, batch: int) -> None:
-        if (tried := min(self._at_once, batch)) == 1:
+    def _halve_micro_batch(self, batch: int) -> None:
+        if (tried := min(self._micro_batch, batch)) == 1:
             raise IsaError(
                 f"{self.network.device} has too little memory to fine-tune on one image. Nothing "
                 "is lost. Run this again when other programs have freed some. Or, for a new model, "
                 'lower `max_side` or set `train = "head"` in isa.toml.'
             )
-        self._at_once = tried // 2
+        self._micro_batch = tried // 2
         torch.cuda.empty_cache()
         self.progress.say(
-            f"Out of memory, so it takes {counted(self._at_once, 'image')} at a time."
+            f"Out of memory. Fine-tuning on {counted(self._micro_batch, 'image')} at a time."
         )
 
 
@@ -192,9 +196,9 @@ def save_state(
     path: Path, step: int, module: nn.Module, optimiser: torch.optim.Optimizer | None
 ) -> None:
     state = {f"module/{name}": value for name, value in module.state_dict().items()}
-    for place, own in (optimiser.state_dict()["state"] if optimiser else {}).items():
-        state |= {f"{place}/{name}": value for name, value in own.items()}
-    # The copies also part tied weights, which safetensors refuses.
+    for index, own in (optimiser.state_dict()["state"] if optimiser else {}).items():
+        state |= {f"{index}/{name}": value for name, value in own.items()}
+    # The copies also separate tied weights, which safetensors refuses.
     plain = torch.contiguous_format
     state = {name: value.to("cpu", memory_format=plain, copy=True) for name, value in state.items()}
     path.parent.mkdir(exist_ok=True)
@@ -203,7 +207,7 @@ def save_state(
 
 
 def load_state(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> int:
-    """Returns the steps that were done: 0 if the file is missing or of no use."""
+    """Returns the steps that were done: 0 if the file is missing, damaged or of another network."""
     parts: dict[str, dict[str, torch.Tensor]] = {}
     try:
         for key, value in load(path.read_bytes()).items():
@@ -216,6 +220,6 @@ def load_state(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) 
     if next(shapes) != next(shapes):
         return 0
     module.load_state_dict(weights)
-    moments = {int(place): own for place, own in parts.items()}
+    moments = {int(index): own for index, own in parts.items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
     return step

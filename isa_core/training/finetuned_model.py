@@ -1,4 +1,4 @@
-"""The whole detector, as the model that the rounds train."""
+"""`--train full`: the whole detector as a trainable `Model`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,40 +10,42 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.class_names import find_labels, to_classes
-from isa_core.detection.crowds import completed
 from isa_core.detection.detector import NotFinite
 from isa_core.detection.detectors.base import Network
 from isa_core.detection.detectors.names import DETECTOR
 from isa_core.detection.resolution import Resolution
 from isa_core.detection.scan import resized
+from isa_core.detection.tiling import refine_crowd
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.training.augmentation import Sample, make_samples
 from isa_core.training.finetune import FineTuneJob, FineTuner
 from isa_core.training.model import TrainingSet
+from isa_core.training.params import DEFAULTS, TrainingParams
 
 
 @dataclass
 class FineTunedModel:
     network: Network
     was_trained: int
-    """On so many of the classes."""
+    """The number of classes, from the first, that it has been trained on."""
     spellings: Sequence[Sequence[str]]
     clips: Sequence[Clip]
     settings: Settings
     state_for: Callable[[int], Path]
-    """Where the training with this seed is kept while it runs."""
+    """The checkpoint of the training with this seed."""
     delegate: Callable[[FineTuneJob], None]
-    """May do a training elsewhere, and leave it in its state."""
+    """May run a job elsewhere, leaving the result in its checkpoint."""
     progress: Progress
     replaces_detector: bool = True
     capacity: int = 600  # decoded, at 3 to 5 MB each
+    params: TrainingParams = DEFAULTS
     _reading: Iterator[tuple[int, Array]] = field(default_factory=lambda: iter(()))
     _next: FrameKey | None = None
 
     def __post_init__(self) -> None:
-        """Each class gets an output. The others lose their names, as they will be unlearnt."""
+        """Each class gets an output. The rest lose their names, as training suppresses them."""
         labels = [""] * len(self.network.labels)
         for (name, *_), columns in zip(self.spellings, self._columns(), strict=True):
             for column in columns:
@@ -58,40 +60,39 @@ class FineTunedModel:
     def train(
         self, training_set: TrainingSet, rng: np.random.Generator, share: float = 1.0
     ) -> None:
-        network, seed = self.network, int(rng.integers(2**32))
+        network, params, seed = self.network, self.params.augmentation, int(rng.integers(2**32))
         outputs = np.array([columns[0] for columns in self._columns()])
         samples: list[Sample] = []
         for key, image in self._images(training_set):
             boxes, size = training_set[key], self.clips[key.clip].frames[key.position][:2]
             scale = np.tile(np.divide(image.shape[1::-1], size), 2)
             boxes = boxes.but(xyxy=boxes.xyxy * scale, label=outputs[boxes.label * ~boxes.ignore])
-            samples += make_samples(image, boxes, network.capacity)
-        tuning = FineTuneJob(
-            network, self.settings.training, samples, seed, share, self.state_for(seed)
-        )
-        self.delegate(tuning)
-        FineTuner(tuning, self.progress).run()
+            samples += make_samples(image, boxes, network.capacity, params)
+        state = self.state_for(seed)
+        job = FineTuneJob(network, self.settings.training, samples, seed, share, state, params)
+        self.delegate(job)
+        FineTuner(job, self.progress).run()
         self.was_trained = len(self.spellings)
 
-    def detect(self, scan: FrameFeatures) -> Boxes:
+    def detect(self, frame: FrameFeatures) -> Boxes:
         """Frames mostly come in order, so a clip is kept open."""
-        clip, position = self.clips[scan.key.clip], scan.key.position
-        if scan.key != self._next:
+        clip, position = self.clips[frame.key.clip], frame.key.position
+        if frame.key != self._next:
             self._reading = clip.read(range(position, len(clip) if clip.tracked else position + 1))
-        image = self._working(clip, *next(self._reading))
+        image = self._resized(clip, *next(self._reading))
         self._next = FrameKey(clip.number, position + 1) if clip.tracked else None
         detect, capacity = self.network.detect, self.network.capacity
         try:
-            xyxy, probabilities = completed(detect(image[None])[0], image, detect, capacity)
+            xyxy, probabilities = refine_crowd(detect(image[None])[0], image, detect, capacity)
         except NotFinite as error:
             raise NotFinite(
                 f"{clip.path}: the fine-tuned detector's output at frame {position}",
                 "Run this again. If it stays so, delete the session's models/ and lower "
                 "`learning_rate` in isa.toml.",
             ) from error
-        return to_classes(xyxy * np.tile(scan.size, 2), probabilities, self._columns())
+        return to_classes(xyxy * np.tile(frame.size, 2), probabilities, self._columns())
 
-    def is_in_domain(self, scan: FrameFeatures) -> bool:
+    def is_in_domain(self, frame: FrameFeatures) -> bool:
         return True
 
     def save(self, folder: Path) -> None:
@@ -102,12 +103,10 @@ class FineTunedModel:
 
     def _images(self, keys: Iterable[FrameKey]) -> Iterator[tuple[FrameKey, Array]]:
         for number, own in groupby(sorted(keys), lambda key: key.clip):
-            for position, source in self.clips[number].read([key.position for key in own]):
-                yield (
-                    FrameKey(number, position),
-                    self._working(self.clips[number], position, source),
-                )
+            clip = self.clips[number]
+            for position, source in clip.read([key.position for key in own]):
+                yield FrameKey(number, position), self._resized(clip, position, source)
 
-    def _working(self, clip: Clip, position: int, source: Array) -> Array:
+    def _resized(self, clip: Clip, position: int, source: Array) -> Array:
         resolution = Resolution(self.settings.max_side, fixed_size=self.network.fixed_size)
         return resized(source, resolution.whole(clip.frames[position][:2]))

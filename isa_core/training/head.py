@@ -10,55 +10,49 @@ from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import FrameFeatures
-from isa_core.detection.crowds import MOST_CANDIDATES, highest_scoring
 from isa_core.detection.detector import NotFinite
+from isa_core.detection.tiling import MAX_CANDIDATES, highest_scoring
 from isa_core.devices import quick_precision, upload
 from isa_core.geometry import iou, neighbourhoods, nms
+from isa_core.training.params import DEFAULTS, HeadParams
 
-_WIDTH = 64
-_BACKGROUND = -4.0
-_MIN_HEAT = 0.04
-_USUAL_CELLS, _USUAL_BOXES = 3000, 300
-"""So many are kept however faint. Any more must have `_CROWD_HEAT`."""
-_CROWD_HEAT = 0.12
-_BOLDNESS = 2.5
-"""Maps about half of the typical heat to 0.85, where the detector's own sure boxes begin."""
+_BACKGROUND_LOGIT = -4.0
 
 
 class Head(nn.Module):
     typical_heat: Tensor
-    """(classes,) the heat that it gives the objects it was trained on. 0: it saw none."""
+    """(classes,) the median heat of its training objects, or 0 for a class without any."""
 
-    def __init__(self, channels: list[int], classes: int) -> None:
+    def __init__(self, channels: list[int], classes: int, width: int = DEFAULTS.head.width) -> None:
         super().__init__()
-        self.laterals = nn.ModuleList(nn.Conv2d(width, _WIDTH, 1) for width in channels)
+        self.laterals = nn.ModuleList(nn.Conv2d(count, width, 1) for count in channels)
         self.blocks = nn.Sequential()
         for _ in range(3):
-            convolution = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1, bias=False)
-            self.blocks.extend([convolution, nn.BatchNorm2d(_WIDTH), nn.ReLU(inplace=True)])
-        self.out = nn.Conv2d(_WIDTH, 4 + classes, 1)
+            convolution = nn.Conv2d(width, width, 3, padding=1, bias=False)
+            self.blocks.extend([convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)])
+        self.out = nn.Conv2d(width, 4 + classes, 1)
         nn.init.normal_(self.out.weight, std=0.01)
         # Boxes start at five cells a side, and nearly everything starts as background.
-        self.out.bias = nn.Parameter(
-            torch.tensor([0, 0, *[math.log(5)] * 2, *[_BACKGROUND] * classes])
-        )
+        bias = [0, 0, math.log(5), math.log(5), *[_BACKGROUND_LOGIT] * classes]
+        self.out.bias = nn.Parameter(torch.tensor(bias))
         self.register_buffer("typical_heat", torch.zeros(classes))
 
     @classmethod
     def of(cls, state: dict[str, Tensor], columns: Sequence[int | None]) -> "Head":
-        """From saved weights, with each class's place among theirs. A new one is background."""
-        for name, start in (("out.weight", 0.0), ("out.bias", _BACKGROUND), ("typical_heat", 0.0)):
+        """From saved weights, with each class's index in them. A new class starts as background."""
+        for name, fill in (("out.weight", 0), ("out.bias", _BACKGROUND_LOGIT), ("typical_heat", 0)):
             box, old = state[name].tensor_split([4 * name.startswith("out")])
-            rows = (torch.full_like(old[0], start) if c is None else old[c] for c in columns)
+            rows = (torch.full_like(old[0], fill) if c is None else old[c] for c in columns)
             state = state | {name: torch.cat([box, torch.stack(list(rows))])}
-        head = cls([state[f"laterals.{n}.weight"].shape[1] for n in range(3)], len(columns))
+        laterals = [state[f"laterals.{n}.weight"] for n in range(3)]
+        head = cls([weight.shape[1] for weight in laterals], len(columns), len(laterals[0]))
         head.load_state_dict(state)
-        if not head.is_sound:
+        if not head.is_finite:
             raise ValueError("some of its weights are not numbers")
         return head.eval()
 
     @property
-    def is_sound(self) -> bool:
+    def is_finite(self) -> bool:
         return all(value.isfinite().all() for value in self.state_dict().values())
 
     @property
@@ -67,21 +61,19 @@ class Head(nn.Module):
         return self.typical_heat.cpu().numpy() > 0
 
     def forward(self, maps: list[Tensor], scales: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """From (batch, rows, columns, channels) maps, fine to coarse, in (batch, channels) units.
-        For each cell of the finest: its class logits, and the corners of its box in cells."""
+        """From (batch, rows, columns, channels) maps, fine to coarse, and their (batch, channels)
+        scales. For each cell of the finest map: class logits, and box corners in cells."""
         precision = quick_precision(maps[0].device)
         with torch.autocast("cpu", enabled=precision is torch.bfloat16):
-            levels = [
-                lateral(
-                    (grid.to(precision) * unit.to(precision)[:, None, None]).permute(0, 3, 1, 2)
-                )
-                for lateral, grid, unit in zip(self.laterals, maps, scales, strict=True)
-            ]
+            levels = []
+            for lateral, grid, scale in zip(self.laterals, maps, scales, strict=True):
+                values = grid.to(precision) * scale.to(precision)[:, None, None]
+                levels.append(lateral(values.permute(0, 3, 1, 2)))
             merged = levels[-1]
             for level in reversed(levels[:-1]):
                 merged = level + F.interpolate(merged, size=level.shape[2:])
             merged = self.blocks(merged)
-        raw = self.out(merged.float()).permute(0, 2, 3, 1)  # corners need every bit
+        raw = self.out(merged.float()).permute(0, 2, 3, 1)  # corners need float32
         rows, columns = (torch.arange(side, device=raw.device) + 0.5 for side in raw.shape[1:3])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
         half = raw[..., 2:4].clamp(-3, 7).exp() / 2
@@ -95,35 +87,36 @@ class Head(nn.Module):
         logits, corners = self(*([upload(a, device)[None] for a in own] for own in (maps, scales)))
         return logits[0].sigmoid().cpu().numpy(), corners[0].cpu().numpy()
 
-    def detect(self, scan: FrameFeatures) -> Boxes:
-        """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""
-        boxes = self.peaks(scan, _MIN_HEAT)
+    def detect(self, frame: FrameFeatures, params: HeadParams = DEFAULTS.head) -> Boxes:
+        """score = 1 - (1 - heat / typical heat)^exponent, which is on the detector's scale."""
+        boxes = self.peaks(frame, params.min_heat, params)
         relative = (boxes.score / self.typical_heat.cpu().numpy()[boxes.label]).clip(max=1)
-        return boxes.but(score=1 - (1 - relative) ** _BOLDNESS)
+        return boxes.but(score=1 - (1 - relative) ** params.score_exponent)
 
-    def peaks(self, scan: FrameFeatures, least: float) -> Boxes:
+    def peaks(self, frame: FrameFeatures, min_heat: float, params: HeadParams) -> Boxes:
         """A box for each object, whose score is its heat."""
-        heat, corners = self.heat(scan.maps, scan.scales)
+        heat, corners = self.heat(frame.maps, frame.scales)
         if not (np.isfinite(heat).all() and np.isfinite(corners).all()):
             remedy = "Run this again. If it stays so, delete the session's models/."
             raise NotFinite("The trained model's output", remedy)
-        row, column, label = np.nonzero((heat > least) & self.knows)
-        cells = Boxes.of(
-            corners[row, column] / scan.cells_per_pixel(heat),
-            label=label,
-            score=heat[row, column, label],
-        )
-        return _vote(cells[highest_scoring(cells.score, _USUAL_CELLS, _CROWD_HEAT)])
+        row, column, label = np.nonzero((heat > min_heat) & self.knows)
+        xyxy = corners[row, column] / frame.cells_per_pixel(heat)
+        cells = Boxes.of(xyxy, label, heat[row, column, label])
+        kept = highest_scoring(cells.score, params.top_cells, params.crowd_heat)
+        return _box_voting(cells[kept], params)
 
 
-def _vote(cells: Boxes) -> Boxes:
-    """One box for each object: the mean of the boxes of the cells that agree with its hottest."""
-    peaks = cells[nms(cells, 0.5)]
-    peaks = peaks[highest_scoring(peaks.score, _USUAL_BOXES, _CROWD_HEAT)[:MOST_CANDIDATES]]
+def _box_voting(cells: Boxes, params: HeadParams) -> Boxes:
+    """NMS, then each box becomes the mean of the cells' boxes that overlap it, by heat^2."""
+    peaks = cells[nms(cells, params.nms_iou)]
+    peaks = peaks[highest_scoring(peaks.score, params.top_boxes, params.crowd_heat)]
+    peaks = peaks[:MAX_CANDIDATES]
     xyxy = np.zeros_like(peaks.xyxy)
     for rows, near in neighbourhoods(peaks.xyxy, cells.xyxy):
         own, voters = peaks[rows], cells[near]
-        agrees = (iou(own.xyxy, voters.xyxy) > 0.65) & (own.label[:, None] == voters.label)
-        weights = agrees * voters.score**2
+        votes = (iou(own.xyxy, voters.xyxy) > params.vote_iou) & (
+            own.label[:, None] == voters.label
+        )
+        weights = votes * voters.score**2
         xyxy[rows] = weights @ voters.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12)
     return peaks.but(xyxy=xyxy)

@@ -1,7 +1,10 @@
-"""`--train head`: one head for clips, and one at each of several strides for unrelated images."""
+"""`--train head`: one head for clips, and one at each of several strides for unrelated images.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+With several heads, the two or three whose stride suits an object's size vote on it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,28 +12,26 @@ import numpy as np
 import torch
 from safetensors.torch import load, save_file
 from scipy.special import expit, logit
+from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from exchange.errors import IsaError
 from isa_core.detection.cache import PROJECTION, FrameFeatures
 from isa_core.detection.detector import DECISION_THRESHOLD
+from isa_core.geometry import iou, largest_iou, neighbourhoods, nms
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
-from isa_core.training import multiscale
 from isa_core.training.head import Head
 from isa_core.training.model import TrainingSet
-from isa_core.training.multiscale import FINEST, LEVELS
+from isa_core.training.params import DEFAULTS, MultiscaleParams, TrainingParams
 from isa_core.training.targets import make_example
 from isa_core.training.train_head import train_head
 
+LEVELS = (8, 16, 32, 64, 128)  # strides, in pixels of the working size
+FINEST = LEVELS[0]
+
 _FILE = "heads.safetensors"
-_DROPOUT = {"clips": 0.1, "images": 0.6}
-"""A head may learn a clip by heart, since the rest of it is much the same."""
-_EVEN_HEAT, _LEAST_HEAT = 0.45, 0.12
-_SAME_SCENE = 0.13
-"""Between gists, in standard deviations. One camera stays within 0.1, and two are 0.19 apart."""
-_EMBEDDINGS = "gists"
-_FEWEST_STEPS = 50
+_EMBEDDINGS_KEY = "gists"
 
 
 @dataclass
@@ -38,55 +39,56 @@ class Heads:
     footage: Literal["clips", "images"]
     scan_of: Callable[[FrameKey], FrameFeatures]
     unknown: Array
-    """(classes,) true where the pretrained detector is of no help."""
+    """(classes,) true where the pretrained detector has no such class."""
     capacity: int
     steps: int
     device: torch.device
     progress: Progress
     by_level: dict[int, Head] = field(default_factory=dict)
     embeddings: Array | None = None
-    """(frames, channels) of its last lessons."""
+    """(frames, channels) of its last training set."""
     replaces_detector: bool = False
+    params: TrainingParams = DEFAULTS
 
     @property
     def knows(self) -> Array:
-        nothing = np.zeros_like(self.unknown)
-        return np.any([nothing, *(head.knows for head in self.by_level.values())], axis=0)
+        known = (head.knows for head in self.by_level.values())
+        return np.any([np.zeros_like(self.unknown), *known], axis=0)
 
     def train(
         self, training_set: TrainingSet, rng: np.random.Generator, share: float = 1.0
     ) -> None:
-        steps = max(min(self.steps, _FEWEST_STEPS), round(share * self.steps))
-        seen = [(self.scan_of(key), boxes) for key, boxes in training_set.items()]
-        self.embeddings = np.array([scan.embedding() for scan, _ in seen])
-        wanted = {FINEST}
+        steps = max(min(self.steps, self.params.optimisation.min_steps), round(share * self.steps))
+        samples = [(self.scan_of(key), boxes) for key, boxes in training_set.items()]
+        self.embeddings = np.array([frame.embedding() for frame, _ in samples])
+        levels, params = {FINEST}, self.params.multiscale
         if self.footage == "images":
-            sides = np.concatenate([multiscale.sides(scan, boxes.objects) for scan, boxes in seen])
-            wanted = multiscale.levels_for(sides) | set(self.by_level)
-            room = max(0, self.capacity - len(seen))
-            seen += [(multiscale.stretched(scan, rng), boxes) for scan, boxes in seen[:room]]
-        for number, level in enumerate(sorted(wanted), 1):
-            stage = f"Training head {number} of {len(wanted)}" if len(wanted) > 1 else "Training"
-            self.by_level[level] = self._train(level, seen, steps, rng, stage)
-        self.by_level = {level: self.by_level[level] for level in sorted(wanted)}
+            sides = np.concatenate([_sides(f, boxes.objects) for f, boxes in samples])
+            levels = levels_for(sides, params) | set(self.by_level)
+            room = max(0, self.capacity - len(samples))
+            samples += [(stretched(f, rng, params), b) for f, b in samples[:room]]
+        for number, level in enumerate(sorted(levels), 1):
+            stage = f"Training head {number} of {len(levels)}" if len(levels) > 1 else "Training"
+            self.by_level[level] = self._train(level, samples, steps, rng, stage)
+        self.by_level = {level: self.by_level[level] for level in sorted(levels)}
 
-    def detect(self, scan: FrameFeatures) -> Boxes:
+    def detect(self, frame: FrameFeatures) -> Boxes:
         if list(self.by_level) == [FINEST]:
-            return self.by_level[FINEST].detect(scan)
-        found = {
-            level: head.peaks(multiscale.coarsened(scan, level), _LEAST_HEAT).clipped(*scan.size)
-            for level, head in self.by_level.items()
-        }
-        boxes = multiscale.merge(scan, found)
-        boxes = boxes[boxes.score >= _LEAST_HEAT]
-        return boxes.but(
-            score=expit(logit(boxes.score) - logit(_EVEN_HEAT) + logit(DECISION_THRESHOLD))
-        )
+            return self.by_level[FINEST].detect(frame, self.params.head)
+        params, found = self.params.multiscale, {}
+        for level, head in self.by_level.items():
+            peaks = head.peaks(_coarsened(frame, level), params.min_heat, self.params.head)
+            found[level] = peaks.clipped(*frame.size)
+        boxes = _merge(frame, found, params)
+        boxes = boxes[boxes.score >= params.min_heat]
+        logits = logit(boxes.score) - logit(params.decision_heat) + logit(DECISION_THRESHOLD)
+        return boxes.but(score=expit(logits))
 
-    def is_in_domain(self, scan: FrameFeatures) -> bool:
+    def is_in_domain(self, frame: FrameFeatures) -> bool:
         if self.embeddings is None:
             return False
-        return ((self.embeddings - scan.embedding()) ** 2).mean(axis=1).min() <= _SAME_SCENE**2
+        nearest = ((self.embeddings - frame.embedding()) ** 2).mean(axis=1).min()
+        return nearest <= self.params.fusion.in_domain_distance**2
 
     def save(self, folder: Path) -> None:
         state = {
@@ -94,38 +96,35 @@ class Heads:
             for level, head in self.by_level.items()
             for name, value in head.state_dict().items()
         }
-        save_file(state | {_EMBEDDINGS: torch.tensor(self.embeddings)}, folder / _FILE)
+        save_file(state | {_EMBEDDINGS_KEY: torch.tensor(self.embeddings)}, folder / _FILE)
 
     def _train(
         self,
         level: int,
-        seen: list[tuple[FrameFeatures, Boxes]],
+        samples: list[tuple[FrameFeatures, Boxes]],
         steps: int,
         rng: np.random.Generator,
         stage: str,
     ) -> Head:
-        examples = [
-            make_example(
-                multiscale.coarsened(scan, level),
-                multiscale.visible(scan, boxes, level),
-                len(self.unknown),
-            )
-            for scan, boxes in seen
-        ]
-        start, dropout = self.by_level.get(level), _DROPOUT[self.footage]
+        examples, params = [], self.params.optimisation
+        for frame, boxes in samples:
+            at_level = _coarsened(frame, level), _visible(frame, boxes, level)
+            examples.append(make_example(*at_level, len(self.unknown), self.params.targets))
+        dropout = params.clip_dropout if self.footage == "clips" else params.image_dropout
+        start = self.by_level.get(level)
         before = start.typical_heat.clone() if start else None
-        how = dropout, rng, self.device, self.progress, stage
-        head = train_head(start, examples, steps, *how)
-        if not head.is_sound:
-            self.progress.say("The training diverged, so it starts over from new weights.")
-            head, before = train_head(None, examples, self.steps, *how), None
-        if not head.is_sound:
+        options = dropout, rng, self.device, self.progress, stage, self.params
+        head = train_head(start, examples, steps, *options)
+        if not head.is_finite:
+            self.progress.say("Training diverged. Restarting it from random weights.")
+            head, before = train_head(None, examples, self.steps, *options), None
+        if not head.is_finite:
             raise IsaError(
                 "Training diverged twice: its loss is not a number. No correction is lost, and "
                 "the labels are as they were. Delete the session's cache/ and run this again, or "
                 'set `device = "cpu"` in isa.toml.'
             )
-        if before is not None:  # nothing else could find a class that these frames lack
+        if before is not None:  # keep the classes that these frames and the detector both lack
             kept = torch.from_numpy(self.unknown & ~head.knows).to(self.device)
             head.typical_heat[kept] = before[kept]
         return head
@@ -136,13 +135,92 @@ def are_in(folder: Path) -> bool:
 
 
 def read_heads(folder: Path, columns: Sequence[int | None]) -> tuple[dict[int, Head], Array]:
-    """With their gists. `columns` has each class's place among the saved ones."""
+    """By stride, and their training embeddings. `columns` has each class's index in the file."""
     states: dict[int, dict[str, torch.Tensor]] = {}
     saved = load((folder / _FILE).read_bytes())
-    embeddings = saved.pop(_EMBEDDINGS).numpy()
+    embeddings = saved.pop(_EMBEDDINGS_KEY).numpy()
     for key, value in saved.items():
         level, _, name = key.partition(".")
         states.setdefault(int(level), {})[name] = value
+    heads = {level: Head.of(states[level], columns) for level in LEVELS if level in states}
+    return heads, embeddings
+
+
+def _coarsened(frame: FrameFeatures, level: int) -> FrameFeatures:
+    """With its finer maps average-pooled to that stride."""
+    size = [-(-side * FINEST // level) for side in frame.maps[0].shape[:2]]
+    return replace(frame, maps=[m if len(m) <= size[0] else _pooled(m, size) for m in frame.maps])
+
+
+def stretched(
+    frame: FrameFeatures, rng: np.random.Generator, params: MultiscaleParams = DEFAULTS.multiscale
+) -> FrameFeatures:
+    """Scale augmentation: the maps are resized at random, by nearest neighbour."""
+    coarse = frame.maps[-1].shape[:2]
+    wanted = (coarse * params.max_stretch ** rng.uniform(-1, 1, 2)).round()
+
+    def resampled(grid: Array) -> Array:
+        counts = (wanted * len(grid) / coarse[0]).astype(int)
+        pairs = zip(counts, grid.shape, strict=False)
+        return grid[np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for new, old in pairs))]
+
+    return replace(frame, maps=list(map(resampled, frame.maps)))
+
+
+def _sides(frame: FrameFeatures, boxes: Boxes) -> Array:
+    """(n,) the longer side of each box, in pixels of the working size."""
+    cells = boxes.xyxy * frame.cells_per_pixel(frame.maps[0])
+    return FINEST * (cells[:, 2:] - cells[:, :2]).max(axis=1)
+
+
+def _visible(frame: FrameFeatures, boxes: Boxes, level: int) -> Boxes:
+    """To a coarse head, what is smaller than one of its cells is background."""
+    return boxes if level == FINEST else boxes[boxes.ignore | (_sides(frame, boxes) >= level)]
+
+
+def levels_for(lengths: Array, params: MultiscaleParams = DEFAULTS.multiscale) -> set[int]:
+    """Those that suit objects with these longer sides, and always at least two."""
+    if not len(lengths):
+        return set(LEVELS[:2])
+    weights = _level_weights(lengths, LEVELS, params)
+    best_two = np.argsort(-weights.sum(axis=0), kind="stable")[:2]
     return {
-        level: Head.of(states[level], columns) for level in LEVELS if level in states
-    }, embeddings
+        LEVELS[n]
+        for n in (*best_two, *np.flatnonzero(weights.max(axis=0) >= params.min_level_weight))
+    }
+
+
+def _merge(frame: FrameFeatures, found: Mapping[int, Boxes], params: MultiscaleParams) -> Boxes:
+    """One box for each object. Its score is the heads' mean, weighted by `_level_weights`."""
+    levels = sorted(found)
+    boxes = Boxes.concat(found[level] for level in levels)
+    if not len(boxes):
+        return boxes
+    head = np.repeat(np.arange(len(levels)), [len(found[level]) for level in levels])
+    weight = _level_weights(_sides(frame, boxes), levels, params)[np.arange(len(boxes)), head]
+    boxes = boxes.but(score=boxes.score * weight)
+    best = boxes[nms(boxes, params.merge_iou)]
+    closest = largest_iou(boxes.xyxy, best.xyxy, (boxes.label, best.label))
+    score, corners = np.zeros(len(best)), np.zeros((len(best), 4))
+    for rows, near in neighbourhoods(best.xyxy, boxes.xyxy):
+        overlap = iou(best.xyxy[rows], boxes.xyxy[near])
+        overlap *= best.label[rows, None] == boxes.label[near]
+        votes = boxes.score[near] * (overlap == closest[near]) * (overlap > params.merge_iou)
+        score[rows] = sum((votes * (head[near] == n)).max(axis=1) for n in range(len(levels)))
+        corners[rows] = votes**2 @ boxes.xyxy[near] / (votes**2).sum(axis=1, keepdims=True)
+    return best.but(xyxy=corners, score=np.minimum(score, 1))
+
+
+def _level_weights(lengths: Array, levels: Sequence[int], params: MultiscaleParams) -> Array:
+    """(n, levels) summing to 1. A head's weight falls to 0 half an octave outside its range."""
+    cells = lengths[:, None].clip(1e-3) / levels
+    fewest, most = params.object_cells
+    large_enough, small_enough = 1 + 2 * np.log2(cells / fewest), 1 - 2 * np.log2(cells / most)
+    large_enough[:, 0] = small_enough[:, -1] = 1
+    fit = np.minimum(large_enough, small_enough).clip(1e-3, 1)
+    return fit / fit.sum(axis=1, keepdims=True)
+
+
+def _pooled(grid: Array, size: list[int]) -> Array:
+    pooled = F.adaptive_avg_pool2d(torch.from_numpy(grid).permute(2, 0, 1)[None].float(), size)  # type: ignore[arg-type]
+    return pooled[0].permute(1, 2, 0).half().contiguous().numpy()

@@ -1,4 +1,4 @@
-"""What the rounds need of whatever they train."""
+"""The interface of a trainable model: heads on cached features, or a fine-tuned detector."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +15,7 @@ TrainingSet = Mapping[FrameKey, Boxes]
 
 class Model(Protocol):
     replaces_detector: bool
-    """Otherwise it has a share of the say, beside the pretrained detector."""
+    """Otherwise its boxes are fused with those of the pretrained detector."""
     capacity: int
     """The most frames that it trains on at a time."""
 
@@ -26,12 +26,12 @@ class Model(Protocol):
     def train(
         self, training_set: TrainingSet, rng: np.random.Generator, share: float = 1.0
     ) -> None:
-        """Goes on from the weights that it has, for about this `share` of its steps."""
+        """Continues from its current weights, for about this fraction of its steps."""
 
-    def detect(self, scan: FrameFeatures) -> Boxes:
-        """Scores are on the pretrained detector's scale, where an even bet is about 0.85."""
+    def detect(self, frame: FrameFeatures) -> Boxes:
+        """Scores are on the pretrained detector's scale, where 0.85 means about 50% precision."""
 
-    def is_in_domain(self, scan: FrameFeatures) -> bool:
-        """False for a scene that it may be of no use on."""
+    def is_in_domain(self, frame: FrameFeatures) -> bool:
+        """False for a frame unlike its training frames."""
 
     def save(self, folder: Path) -> None: ...

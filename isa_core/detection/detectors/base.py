@@ -1,8 +1,11 @@
 """What all the detectors share: each is a torch module that can be run, trained and saved."""
 
 import hashlib
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -16,42 +19,77 @@ from isa_core.detection.detector import (
     DECISION_THRESHOLD,
     DetectorOutput,
     RawDetections,
+    Size,
     check_finite,
 )
-from isa_core.detection.detectors.hooks import FeatureHooks
-from isa_core.detection.detectors.recipes import ADAMW, Recipe
+from isa_core.detection.detectors.hooks import FeatureHook, find_hooks, recording
 from isa_core.devices import upload
 
 BatchOutput = tuple[Iterable[Tensor], Iterable[Tensor]]
 
-_PROBE_SIDE = 448
-"""A multiple of every usual patch and window."""
+_PROBE_SIDE = 448  # a multiple of every usual patch and window
+_WARM_UP = 0.05  # fraction of the steps
+_LE_EPOCHS, _LE_DROPS = 25, (8, 11, 16)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a whole detector is fine-tuned."""
+
+    optimiser: Callable[..., torch.optim.Optimizer]
+    rate: float
+    backbone_share: float  # of the rate
+    schedule: Callable[[float], float]  # from the fraction of the steps done to a factor
+    max_grad_norm: float
+    epochs: float = 0  # at least
+    min_share: float = 0.25  # of the steps, in a partial training
+
+
+def _warm_cosine(done: float) -> float:
+    return min(1.0, done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+
+
+def _step_decay(done: float) -> float:
+    return 0.1 ** sum(done * _LE_EPOCHS >= drop for drop in _LE_DROPS)
+
+
+ADAMW = Recipe(partial(torch.optim.AdamW, weight_decay=1e-4), 5e-5, 0.1, _warm_cosine, 0.1)
+"""DETR's own settings at half its rate, which suits the few frames of a round."""
+
+LE_SGD = Recipe(
+    partial(torch.optim.SGD, momentum=0.9, weight_decay=1e-4),
+    rate=0.002,
+    backbone_share=1,
+    schedule=_step_decay,
+    max_grad_norm=35,
+    epochs=_LE_EPOCHS / 2,
+)
+"""Le et al. fine-tune on half a schedule of 25 epochs, whose rate falls tenfold three times."""
 
 
 class Network(ABC):
     """A `Detector` that `--train full` can fine-tune."""
 
     recipe: Recipe = ADAMW
-    fixed_size: tuple[int, int] | None = None
-    """The width and height that it squeezes every image to."""
+    fixed_size: Size | None = None
     decision_threshold = DECISION_THRESHOLD
-    """The score at which, by its own convention, a box is as likely right as wrong."""
+    """The score at which, by its own convention, a box has a precision of about 50%."""
 
     def __init__(self, module: Any, labels: Sequence[str], device: torch.device) -> None:
         self.module = module.eval().to(device, memory_format=torch.channels_last)
         self.labels, self.device = list(labels), device
-        self._hooks: FeatureHooks | None = None
+        self._hooks: list[FeatureHook] | None = None
 
     def digest(self) -> bytes:
-        summary = hashlib.sha256()
+        digest = hashlib.sha256()
         for weights in self.module.parameters():
-            summary.update(weights.detach().cpu().contiguous().numpy())
-        return summary.digest()
+            digest.update(weights.detach().cpu().contiguous().numpy())
+        return digest.digest()
 
     @torch.inference_mode()
     def forward(self, images: Array) -> DetectorOutput:
         self._hooks = self._hooks or self._find_hooks()
-        with self._hooks.recording(*images.shape[1:3]) as features:
+        with recording(self._hooks, *images.shape[1:3]) as features:
             found = self.detect(images)
         check_finite(features)
         return DetectorOutput(found, features)
@@ -79,7 +117,7 @@ class Network(ABC):
         state, shapes = self.module.state_dict(), grown.module.state_dict()
         for name, wanted in shapes.items():
             if state[name].shape != wanted.shape:
-                state[name] = self._widen(name, state[name], len(labels) - len(self.labels))
+                state[name] = self._widen(state[name], len(labels) - len(self.labels))
         grown.module.load_state_dict(state)
         return grown
 
@@ -98,7 +136,7 @@ class Network(ABC):
 
     @property
     def heavy_part(self) -> nn.Module:
-        """Most of its work, which half precision does not harm."""
+        """The module that has most of the computation, and can run in half precision."""
         return self.backbone
 
     @property
@@ -108,7 +146,7 @@ class Network(ABC):
 
     @abstractmethod
     def loss(self, pixels: Tensor, objects: Sequence[Boxes]) -> Tensor:
-        """For a batch. The boxes are in its pixels, and their labels are places in `labels`."""
+        """For a batch. The boxes are in its pixels, and their labels are indices into `labels`."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -116,20 +154,20 @@ class Network(ABC):
 
     @abstractmethod
     def _detect(self, pixels: Tensor) -> BatchOutput:
-        """For each image: (n, 4) corners as shares, and (n, labels) scores."""
+        """For each image: (n, 4) corners as fractions, and (n, labels) scores."""
 
     @abstractmethod
     def _blank(self, labels: Sequence[str]) -> Self:
         """The same architecture with these outputs, and any weights."""
 
     @abstractmethod
-    def _widen(self, name: str, weights: Tensor, added: int) -> Tensor:
+    def _widen(self, weights: Tensor, added: int) -> Tensor:
         """A parameter that has rows for each class, with rows for `added` more."""
 
-    def _find_hooks(self) -> FeatureHooks:
+    def _find_hooks(self) -> list[FeatureHook]:
         width, height = self.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
         probe = self.pixels(np.zeros((1, height, width, 3), np.uint8))
-        return FeatureHooks.find(self.backbone, lambda: self._detect(probe), height, width)
+        return find_hooks(self.backbone, lambda: self._detect(probe), height, width)
 
 
 def with_rows(weights: Tensor, before: int, added: int, dim: int = 0) -> Tensor:

@@ -5,18 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import (
-    get_hf_file_metadata,
-    hf_hub_download,
-    hf_hub_url,
-    try_to_load_from_cache,
-)
-from huggingface_hub.errors import (
-    HfHubHTTPError,
-    HFValidationError,
-    LocalEntryNotFoundError,
-    OfflineModeIsEnabled,
-)
+import huggingface_hub as hub
+from huggingface_hub import errors
 
 from exchange.errors import IsaError
 from isa_core.detection.detectors.names import BUILT_IN
@@ -24,7 +14,8 @@ from isa_core.progress import Progress
 
 # Fetched by name, so that neither pickles nor code are ever downloaded.
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
+_HUB_ERRORS = (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
 REMEDY = (
     "Give --model the hub name of an object detector, such as facebook/detr-resnet-50; a folder "
     f"that holds {', '.join(_FILES)}; an exported model; or one of {', '.join(BUILT_IN)}, by "
@@ -39,7 +30,10 @@ def locate(model: str, progress: Progress) -> Path:
 
 def fetch(model: str, files: Sequence[str], progress: Progress, remedy: str = REMEDY) -> Path:
     """The folder with these files. A model that was downloaded once needs no network."""
-    folder = _folder_of(model, files, progress, remedy)
+    if not (folder := Path(model)).is_dir():
+        folder = _from_hub(model, files, progress, remedy)
+    elif missing := [name for name in files if not (folder / name).is_file()]:
+        raise IsaError(f"{model}: this folder has no {missing[0]}. {remedy}")
     for name in files:
         check_readable(folder / name)
     return folder
@@ -51,44 +45,32 @@ def check_readable(path: Path) -> None:
         file.read(1)
 
 
-def _folder_of(model: str, files: Sequence[str], progress: Progress, remedy: str) -> Path:
-    if Path(model).is_dir():
-        if missing := [name for name in files if not (Path(model) / name).is_file()]:
-            raise IsaError(f"{model}: this folder has no {missing[0]}. {remedy}")
-        return Path(model)
+def _from_hub(model: str, files: Sequence[str], progress: Progress, remedy: str) -> Path:
     try:
-        cached = [try_to_load_from_cache(model, name) for name in files]
+        cached = [hub.try_to_load_from_cache(model, name) for name in files]
         folders = {Path(path).parent if isinstance(path, str) else None for path in cached}
         if len(folders) == 1 and (folder := folders.pop()):
             return folder
-        # One question first: a download would retry a dead network for half a minute.
-        get_hf_file_metadata(hf_hub_url(model, files[-1]), timeout=_PATIENCE_SECONDS)
+        # One request first: a download would retry a dead network for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, files[-1]), timeout=_TIMEOUT_SECONDS)
         progress.say(f"Fetching {model} from the Hugging Face hub.")
-        return [Path(hf_hub_download(model, name)) for name in files][-1].parent
-    except HFValidationError as error:
+        return [Path(hub.hf_hub_download(model, name)) for name in files][-1].parent
+    except errors.HFValidationError as error:
         raise IsaError(f"{model}: neither a file, a folder nor a hub name. {remedy}") from error
-    except (
-        HfHubHTTPError,
-        LocalEntryNotFoundError,
-        OfflineModeIsEnabled,
-        httpx2.HTTPError,
-    ) as error:
+    except (*_HUB_ERRORS, httpx2.HTTPError) as error:
         raise _explain(model, error, remedy) from error
 
 
 def label_names(model: str) -> list[str] | None:
-    """The detector's classes, without loading it. None if its config cannot be had just now."""
+    """The detector's classes, without loading it. None if its config is not available."""
     if model in BUILT_IN or Path(model).is_file():
         return None
     try:
-        local = (
-            Path(model, _FILES[0])
-            if Path(model).is_dir()
-            else try_to_load_from_cache(model, _FILES[0])
-        )
+        config, folder = _FILES[0], Path(model)
+        local = folder / config if folder.is_dir() else hub.try_to_load_from_cache(model, config)
         if not isinstance(local, str | Path):
-            get_hf_file_metadata(hf_hub_url(model, _FILES[0]), timeout=5)
-            local = hf_hub_download(model, _FILES[0])
+            hub.get_hf_file_metadata(hub.hf_hub_url(model, config), timeout=5)
+            local = hub.hf_hub_download(model, config)
         return list(map(str, json.loads(Path(local).read_bytes())["id2label"].values()))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, httpx2.HTTPError):
         return None
@@ -96,8 +78,8 @@ def label_names(model: str) -> list[str] | None:
 
 def _explain(model: str, error: BaseException, remedy: str) -> IsaError:
     # The hub client reports a refusal, like a dead network, as "not in the local cache".
-    answer = error if isinstance(error, HfHubHTTPError) else error.__cause__
-    if isinstance(answer, HfHubHTTPError) and answer.response.status_code in (401, 403, 404):
+    answer = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+    if isinstance(answer, errors.HfHubHTTPError) and answer.response.status_code in (401, 403, 404):
         return IsaError(
             f"{model}: the hub has no such model with safetensors weights, or it is private "
             f"(HTTP {answer.response.status_code}). {remedy}"

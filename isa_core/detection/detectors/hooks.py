@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,73 +11,59 @@ from torch.nn import functional as F
 
 from isa_core.detection.detector import STRIDES
 
-_FINEST, _COARSEST = 4, 64
+_MIN_STRIDE, _MAX_STRIDE = 4, 64
 
 
-class _Tap(NamedTuple):
+class FeatureHook(NamedTuple):
     module: nn.Module
-    place: int
-    """Among the maps in its output."""
+    number: int
+    """Of the map, among those in the module's output."""
 
 
-@dataclass(frozen=True)
-class FeatureHooks:
-    taps: list[_Tap]
-    """For each of `STRIDES`."""
+def find_hooks(
+    backbone: nn.Module, run: Callable[[], object], height: int, width: int
+) -> list[FeatureHook]:
+    """For each of `STRIDES`, the outermost module that outputs a map at the nearest stride.
 
-    @classmethod
-    def of(cls, module: nn.Module) -> "FeatureHooks":
-        """One map serves for every stride."""
-        return cls([_Tap(module, 0)] * len(STRIDES))
+    `run` passes an image of this size through the backbone.
+    """
+    found: dict[int, tuple[tuple[bool, int], FeatureHook]] = {}
 
-    @classmethod
-    def find(
-        cls, backbone: nn.Module, run: Callable[[], object], height: int, width: int
-    ) -> "FeatureHooks":
-        """For each stride, the outermost module that puts out a map at the nearest stride.
+    def note(depth: int, module: nn.Module, _inputs: Any, output: Any) -> None:
+        rank = not isinstance(output, Tensor), depth
+        for number, grid in enumerate(_maps(output)):
+            stride = round(height / grid.shape[2])
+            is_map = len(grid) == 1 and stride == round(width / grid.shape[3])
+            is_best = stride not in found or rank <= found[stride][0]
+            if is_map and is_best and _MIN_STRIDE <= stride <= _MAX_STRIDE:
+                found[stride] = rank, FeatureHook(module, number)
 
-        `run` passes an image of this size through the backbone.
-        """
-        found: dict[int, tuple[tuple[bool, int], _Tap]] = {}
+    with ExitStack() as handles:
+        for name, module in backbone.named_modules(prefix="backbone"):
+            if "position" not in name:
+                handles.enter_context(module.register_forward_hook(partial(note, name.count("."))))
+        run()
+    if not found:
+        raise ValueError("its backbone outputs no feature maps")
+    # In a tie the coarser map wins, as it comes from deeper layers.
+    nearest = (min(found, key=lambda s: (abs(math.log2(s / own)), -s)) for own in STRIDES)
+    return [found[stride][1] for stride in nearest]
 
-        def note(depth: int, module: nn.Module, _inputs: Any, output: Any) -> None:
-            rank = not isinstance(output, Tensor), depth
-            for place, grid in enumerate(_maps(output)):
-                stride = round(height / grid.shape[2])
-                fits = (
-                    len(grid) == 1
-                    and _FINEST <= stride <= _COARSEST
-                    and stride == round(width / grid.shape[3])
-                )
-                if fits and (stride not in found or rank <= found[stride][0]):
-                    found[stride] = rank, _Tap(module, place)
 
-        with ExitStack() as hooks:
-            for name, module in backbone.named_modules(prefix="backbone"):
-                if "position" not in name:
-                    hook = partial(note, name.count("."))
-                    hooks.enter_context(module.register_forward_hook(hook))
-            run()
-        if not found:
-            raise ValueError("its backbone puts out no feature maps")
-        # Where one is missing, a coarser map comes from deeper layers than a finer one.
-        nearest = (min(found, key=lambda s: (abs(math.log2(s / own)), -s)) for own in STRIDES)
-        return cls([found[stride][1] for stride in nearest])
+@contextmanager
+def recording(hooks: list[FeatureHook], height: int, width: int) -> Iterator[list[Tensor]]:
+    """On exit, the list is filled with the maps of the forward pass, resized to `STRIDES`."""
+    maps: dict[int, Tensor] = {}
 
-    @contextmanager
-    def recording(self, height: int, width: int) -> Iterator[list[Tensor]]:
-        """The list is filled on leaving, with the maps of the images that passed meanwhile."""
-        seen: dict[int, Tensor] = {}
+    def keep(stride: int, number: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        maps[stride] = list(_maps(output))[number]
 
-        def keep(stride: int, place: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
-            seen[stride] = list(_maps(output))[place]
-
-        features: list[Tensor] = []
-        with ExitStack() as hooks:
-            for stride, (module, place) in zip(STRIDES, self.taps, strict=True):
-                hooks.enter_context(module.register_forward_hook(partial(keep, stride, place)))
-            yield features
-        features += [_resampled(seen[s], (height // s, width // s)) for s in STRIDES]
+    features: list[Tensor] = []
+    with ExitStack() as handles:
+        for stride, (module, number) in zip(STRIDES, hooks, strict=True):
+            handles.enter_context(module.register_forward_hook(partial(keep, stride, number)))
+        yield features
+    features += [_resampled(maps[s], (height // s, width // s)) for s in STRIDES]
 
 
 def tensors_in(output: Any) -> Iterator[Tensor]:

@@ -11,20 +11,15 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import box_convert
-from transformers.models.auto.modeling_auto import (
-    MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES as DETECTORS,
-)
-from transformers.models.auto.modeling_auto import (
-    MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES as PROMPTED_DETECTORS,
-)
+from transformers.models.auto import modeling_auto
 
 from exchange.boxes import Boxes
-from isa_core.detection.detector import check_finite
+from isa_core.detection.detector import STRIDES, check_finite
 from isa_core.detection.detectors.base import BatchOutput, Network, with_rows
-from isa_core.detection.detectors.hooks import FeatureHooks
+from isa_core.detection.detectors.hooks import FeatureHook
 from isa_core.geometry import to_cxcywh
 
-SAFELY = {"local_files_only": True, "trust_remote_code": False}
+_OFFLINE_NO_CODE = {"local_files_only": True, "trust_remote_code": False}
 _SOFTMAX = ("detr", "table-transformer", "yolos")
 """These score an extra class for "no object". The others give each class a sigmoid of its own."""
 
@@ -34,7 +29,11 @@ def load_pretrained(kind: Any, folder: Path) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model, report = kind.from_pretrained(
-        folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **SAFELY
+        folder,
+        use_safetensors=True,
+        dtype=torch.float32,
+        output_loading_info=True,
+        **_OFFLINE_NO_CODE,
     )
     if report["missing_keys"]:
         raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
@@ -52,25 +51,25 @@ class HubDetector(Network):
             self.fixed_size = processor.size["width"], processor.size["height"]
         unit = 1 / processor.rescale_factor if processor.do_rescale else 1.0
         normal = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
-        self._mean, self._spread = (
+        self._mean, self._std = (
             torch.tensor(np.multiply(value, unit).reshape(1, -1, 1, 1)).float().to(device)
             for value in normal
         )
 
     @staticmethod
     def load(folder: Path, device: torch.device) -> "HubDetector":
-        kind = transformers.AutoConfig.from_pretrained(folder, **SAFELY).model_type
-        if kind in PROMPTED_DETECTORS:
+        kind = transformers.AutoConfig.from_pretrained(folder, **_OFFLINE_NO_CODE).model_type
+        if kind in modeling_auto.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES:
             raise ValueError(f"a model of type {kind} needs text prompts, and has no classes")
-        if kind not in DETECTORS:
+        if kind not in modeling_auto.MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
             raise ValueError(f"a model of type {kind} does not detect objects")
         model = load_pretrained(transformers.AutoModelForObjectDetection, folder)
-        processor = transformers.AutoImageProcessor.from_pretrained(folder, **SAFELY)
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, **_OFFLINE_NO_CODE)
         return (_Yolos if kind == "yolos" else HubDetector)(model, processor, device)
 
     @property
     def heavy_part(self) -> nn.Module:
-        """DETR's transformer holds no corners, as those of its successors do."""
+        """DETR's transformer holds no box coordinates. Those of its successors do."""
         return self.module.model if self.module.config.model_type == "detr" else self.backbone
 
     @property
@@ -98,12 +97,12 @@ class HubDetector(Network):
     def _run(self, pixels: Tensor, **more: Any) -> Any:
         if self.fixed_size and pixels.shape[2:] != self.fixed_size[::-1]:
             pixels = F.interpolate(pixels, self.fixed_size[::-1], mode="bilinear")
-        return self.module(pixel_values=(pixels - self._mean) / self._spread, **more)
+        return self.module(pixel_values=(pixels - self._mean) / self._std, **more)
 
     def _detect(self, pixels: Tensor) -> BatchOutput:
         output = self._run(pixels)
         if getattr(output, "pred_boxes", None) is None:
-            raise ValueError("it puts out no boxes")
+            raise ValueError("it outputs no boxes")
         check_finite([output.logits])  # a sigmoid would make an infinite one 0 or 1
         scores = output.logits.softmax(-1) if self._softmax else output.logits.sigmoid()
         corners = box_convert(output.pred_boxes, "cxcywh", "xyxy")
@@ -115,7 +114,7 @@ class HubDetector(Network):
         config.label2id = {name: number for number, name in enumerate(labels)}
         return type(self)(type(self.module)(config), self._processor, self.device)
 
-    def _widen(self, name: str, weights: Tensor, added: int) -> Tensor:
+    def _widen(self, weights: Tensor, added: int) -> Tensor:
         return with_rows(weights, len(self.labels), added)  # a "no object" row stays the last
 
 
@@ -126,7 +125,7 @@ class _Yolos(HubDetector):
     def backbone(self) -> nn.Module:
         return self.module.vit.encoder
 
-    def _find_hooks(self) -> FeatureHooks:
+    def _find_hooks(self) -> list[FeatureHook]:
         shape: list[int] = []
         grid = nn.Identity()
 
@@ -138,4 +137,4 @@ class _Yolos(HubDetector):
 
         self.module.vit.embeddings.patch_embeddings.projection.register_forward_hook(note_shape)
         self.module.vit.layernorm.register_forward_hook(lay_out)
-        return FeatureHooks.of(grid)
+        return [FeatureHook(grid, 0)] * len(STRIDES)

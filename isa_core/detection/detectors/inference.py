@@ -1,4 +1,4 @@
-"""A network that is only run, and never trained or saved again, can be made much quicker."""
+"""A network prepared for inference: folded batch norms, half precision, and crowd quartering."""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -9,40 +9,41 @@ import torch
 from torch import Tensor, nn
 
 from exchange.boxes import Array
-from isa_core.detection.crowds import completed
 from isa_core.detection.detector import DetectorOutput, NotFinite
 from isa_core.detection.detectors.base import Network
 from isa_core.detection.detectors.precision import half_precision, run_in_full, run_in_half
+from isa_core.detection.resolution import TILING, TilingParams
+from isa_core.detection.tiling import refine_crowd
 from isa_core.faults import device_faults
 
 _PROBE_SIDE = 224
-_ROUNDING = 1e-3
-"""Of the features, by folding."""
+_FOLDING_TOLERANCE = 1e-3  # relative error of the features
 
 
 class OptimisedDetector:
     """A `Detector`. The network is changed in place, and is of no other use afterwards."""
 
     @device_faults()
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, params: TilingParams = TILING) -> None:
         self.labels, self.fixed_size = network.labels, network.fixed_size
-        self._network, self._digest = network, network.digest()
+        self._network, self._digest, self._params = network, network.digest(), params
         width, height = network.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
         probe = np.random.default_rng(0).integers(256, size=(1, height, width, 3), dtype=np.uint8)
         _fold_norms(network, probe)
         if (half := half_precision(network.device)) is not torch.float32:
-            _halve(network, probe, half)
+            _to_half(network, probe, half)
 
     def digest(self) -> bytes:
         return self._digest
 
     def forward(self, images: Array) -> DetectorOutput:
-        """It goes back to float32 for good once half precision overflows, as float16 can."""
+        """Switches to float32 permanently once half precision overflows, as float16 can."""
         try:
             found, features = self._network.forward(images)
             detect, capacity = self._network.detect, self._network.capacity
-            every = zip(found, images, strict=True)
-            return DetectorOutput([completed(*own, detect, capacity) for own in every], features)
+            pairs = zip(found, images, strict=True)
+            refined = [refine_crowd(*pair, detect, capacity, self._params) for pair in pairs]
+            return DetectorOutput(refined, features)
         except NotFinite:
             if not run_in_full(self._network.heavy_part):
                 raise
@@ -50,7 +51,7 @@ class OptimisedDetector:
         return self.forward(images)
 
 
-def _halve(network: Network, probe: Array, half: torch.dtype) -> None:
+def _to_half(network: Network, probe: Array, half: torch.dtype) -> None:
     """Unless it overflows at once, as it does if its weights do not fit."""
     run_in_half(network.heavy_part, network.device)
     try:
@@ -70,7 +71,7 @@ def _fold_norms(network: Network, probe: Array) -> None:
     as they would if something else read the convolution's output too."""
     before = network.forward(probe).features
     with ExitStack() as undo:
-        for convolution, norm in _pairs(network, probe):
+        for convolution, norm in _conv_norm_pairs(network, probe):
             ends = torch.tensor([0.0, 1.0], device=network.device).view(2, 1, 1, 1)
             shift, one = norm(ends.expand(2, convolution.out_channels, 1, 1)).flatten(1)
             weight, bias, scale = convolution.weight, convolution.bias, one - shift
@@ -81,11 +82,11 @@ def _fold_norms(network: Network, probe: Array) -> None:
             convolution.bias = nn.Parameter(shift if bias is None else shift + scale * bias)
             norm.forward = lambda grid: grid
         pairs = zip(before, network.forward(probe).features, strict=True)
-        if all((new - old).norm() <= _ROUNDING * old.norm() for old, new in pairs):
+        if all((new - old).norm() <= _FOLDING_TOLERANCE * old.norm() for old, new in pairs):
             undo.pop_all()
 
 
-def _pairs(network: Network, probe: Array) -> list[tuple[nn.Conv2d, nn.Module]]:
+def _conv_norm_pairs(network: Network, probe: Array) -> list[tuple[nn.Conv2d, nn.Module]]:
     """Of the backbone's batch norms, those that read a convolution, where each is used once."""
     last: list[Any] = [None, None]
     pairs, uses = [], Counter[nn.Module]()

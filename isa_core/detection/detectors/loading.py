@@ -19,7 +19,7 @@ from isa_core.progress import Progress
 
 _LE_BACKBONE = "timm/resnet50.a1_in1k"
 _WEIGHTS = "weights.safetensors"
-_USUAL_EPSILON = 1e-5
+_DEFAULT_EPSILON = 1e-5
 
 
 def load_network(model: str, device: torch.device, progress: Progress) -> Network:
@@ -41,7 +41,7 @@ def _load(model: str, device: torch.device, progress: Progress) -> Network:
         folder = download.fetch(_LE_BACKBONE, ["model.safetensors"], progress)
         return LeDetector.untrained(load_file(folder / "model.safetensors"), device)
     if model in (FASTER_RCNN, SSD_LITE):
-        return _from_file(_published(model, progress), device)
+        return _from_file(_download_weights(model, progress), device)
     for path in (Path(model), Path(model, _WEIGHTS)):
         if path.is_file():
             return _from_file(path, device)
@@ -62,30 +62,30 @@ def _from_file(path: Path, device: torch.device) -> Network:
         state = load_file(path)
     else:
         state = read_pth(path)
-    if path.name == Path(_address(FASTER_RCNN)).name:  # it was trained with an epsilon of 0
-        state |= {k: v - _USUAL_EPSILON for k, v in state.items() if k.endswith("running_var")}
+    if path.name == Path(_url(FASTER_RCNN)).name:  # it was trained with an epsilon of 0
+        state |= {k: v - _DEFAULT_EPSILON for k, v in state.items() if k.endswith("running_var")}
     return VisionDetector.of(state, labels, device)
 
 
-def _address(model: str) -> str:
+def _url(model: str) -> str:
     from torchvision.models import get_model_weights
 
     return get_model_weights(model).DEFAULT.url
 
 
-def _published(model: str, progress: Progress) -> Path:
+def _download_weights(model: str, progress: Progress) -> Path:
     """In torch's own cache, so that torchvision and isa share one download."""
-    address = _address(model)
-    path = Path(torch.hub.get_dir(), "checkpoints", Path(address).name)
+    url = _url(model)
+    path = Path(torch.hub.get_dir(), "checkpoints", Path(url).name)
     if not path.exists():
-        progress.say(f"Fetching {address}.")
+        progress.say(f"Fetching {url}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             digest = path.stem.rpartition("-")[2]
-            torch.hub.download_url_to_file(address, str(path), digest, progress=False)
+            torch.hub.download_url_to_file(url, str(path), digest, progress=False)
         except (URLError, RuntimeError) as error:
             raise IsaError(
                 f"{model}: its weights cannot be fetched ({error}). Check the network, or copy "
-                f"{address} here and give the file to --model."
+                f"{url} here and give the file to --model."
             ) from error
     return path

@@ -1,8 +1,7 @@
-"""Mixed precision, for the heavy parts alone: corners need every bit."""
+"""Mixed precision, for single modules only: box coordinates need float32."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -19,29 +18,20 @@ def half_precision(device: torch.device) -> torch.dtype:
 
 
 def run_in_half(part: nn.Module, device: torch.device) -> None:
-    """It still puts out float32."""
+    """It still outputs float32."""
     forward, half = part.forward, half_precision(device)
 
-    def quick(*inputs: Any, **options: Any) -> Any:
+    def autocast_forward(*inputs: Any, **options: Any) -> Any:
         with torch.autocast(device.type, half):
             return _as_float(forward(*inputs, **options))
 
     if half is not torch.float32:
-        part.forward = quick
+        part.forward = autocast_forward
 
 
 def run_in_full(part: nn.Module) -> bool:
     """Undoes `run_in_half`. False if there was nothing to undo."""
     return vars(part).pop("forward", None) is not None
-
-
-@contextmanager
-def mixed_precision(backbone: nn.Module, device: torch.device) -> Iterator[None]:
-    run_in_half(backbone, device)
-    try:
-        yield
-    finally:
-        run_in_full(backbone)
 
 
 def _as_float(output: Any) -> Any:

@@ -115,8 +115,8 @@ def _parse(file: IO[bytes], kinds: dict[str, np.dtype[Any]] | None = None) -> An
                 if kinds is not None:
                     kinds[key] = _STORAGES[kind]
             case "REDUCE":
-                maker, given = take(2)
-                stack.append(_View(*given[0], *given[1:4]) if maker == _TENSOR else {})
+                function, args = take(2)
+                stack.append(_View(*args[0], *args[1:4]) if function == _TENSOR else {})
             case "BUILD":
                 stack.pop()  # the modules' version numbers
             case "PROTO" | "STOP":

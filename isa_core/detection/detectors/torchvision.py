@@ -1,7 +1,6 @@
-"""Detectors built from torchvision: the poster's two networks, and the Le paper's."""
+"""Detectors built from torchvision: the two of Adhikari and Huttunen, and that of Le et al."""
 
 import json
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,35 +8,35 @@ from typing import Any, Self
 
 import torch
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 from torchvision.models import detection
 
 from exchange.boxes import Boxes
 from isa_core.detection.detector import check_finite
-from isa_core.detection.detectors.base import BatchOutput, Network, with_rows
+from isa_core.detection.detectors.base import LE_SGD, BatchOutput, Network, with_rows
 from isa_core.detection.detectors.faster_rcnn import Shape, as_group_norm, faster_rcnn, le_detector
 from isa_core.detection.detectors.hooks import tensors_in
-from isa_core.detection.detectors.recipes import LE_SGD
 from isa_core.devices import seeded
 
 COCO_LABELS = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"][1:]
-_LEAST_SCORE = 0.02
+_MIN_SCORE = 0.02
+_FASTER_RCNN_KEYS = {"roi_heads.box_head.fc6.weight", "backbone.body.layer1.0.conv3.weight"}
 
 
 class VisionDetector(Network):
     """Its module's class 0 is the background, which `labels` leaves out."""
 
+    _heads: tuple[str, ...]
+    """The submodules that output scores and corners."""
+
     @staticmethod
     def of(
         state: Mapping[str, Tensor], labels: Sequence[str] | None, device: torch.device
     ) -> "VisionDetector":
-        """The weights show the architecture. Without `labels`, 90 classes are COCO's."""
+        """The weights determine the architecture. Without `labels`, 90 classes are COCO's."""
         network: VisionDetector
-        if (
-            "roi_heads.box_head.fc6.weight" in state
-            and "backbone.body.layer1.0.conv3.weight" in state
-        ):
+        if state.keys() >= _FASTER_RCNN_KEYS:
             count = len(state["roi_heads.box_predictor.cls_score.bias"]) - 1
             kind = FasterRcnn if "backbone.body.bn1.running_mean" in state else LeDetector
             network = kind(Shape.of(state), _named(labels, count), device)
@@ -69,15 +68,11 @@ class VisionDetector(Network):
         state = {name: part.cpu().contiguous() for name, part in self.module.state_dict().items()}
         save_file(state, folder / "weights.safetensors", {"labels": json.dumps(self.labels)})
 
-    @property
-    @abstractmethod
-    def _heads(self) -> list[nn.Module]:
-        """Those that put out scores and corners."""
-
     def _detect(self, pixels: Tensor) -> BatchOutput:
         with ExitStack() as hooks:  # its own thresholds would drop a NaN
-            for head in self._heads:
-                hooks.enter_context(head.register_forward_hook(_check_output))
+            for head in map(self.module.get_submodule, self._heads):
+                hook = head.register_forward_hook(lambda _, __, out: check_finite(tensors_in(out)))
+                hooks.enter_context(hook)
             every, outputs = self.module(list(pixels / 255)), len(self.labels) + 1
         size = pixels.new_tensor([pixels.shape[3], pixels.shape[2]] * 2)
         scores = (F.one_hot(f["labels"], outputs)[:, 1:] * f["scores"][:, None] for f in every)
@@ -86,6 +81,7 @@ class VisionDetector(Network):
 
 class FasterRcnn(VisionDetector):
     _build = staticmethod(faster_rcnn)
+    _heads = ("rpn.head", "roi_heads.box_predictor")
 
     def __init__(self, shape: Shape, labels: Sequence[str], device: torch.device) -> None:
         super().__init__(self._build(len(labels) + 1, shape), labels, device)
@@ -95,14 +91,10 @@ class FasterRcnn(VisionDetector):
     def capacity(self) -> int:
         return self.module.roi_heads.detections_per_img
 
-    @property
-    def _heads(self) -> list[nn.Module]:
-        return [self.module.rpn.head, self.module.roi_heads.box_predictor]
-
     def _blank(self, labels: Sequence[str]) -> Self:
         return type(self)(self._shape, labels, self.device)
 
-    def _widen(self, name: str, weights: Tensor, added: int) -> Tensor:
+    def _widen(self, weights: Tensor, added: int) -> Tensor:
         classes = len(self.labels) + 1
         return _with_classes(weights.unflatten(0, (1, classes, -1)), added).flatten(0, 2)
 
@@ -130,10 +122,11 @@ class SsdLite(VisionDetector):
     ANCHORS = 6
     fixed_size = (320, 320)
     decision_threshold = 0.5
+    _heads = ("head",)
 
     def __init__(self, labels: Sequence[str], device: torch.device) -> None:
         module: Any = detection.ssdlite320_mobilenet_v3_large(
-            num_classes=len(labels) + 1, weights_backbone=None, score_thresh=_LEAST_SCORE
+            num_classes=len(labels) + 1, weights_backbone=None, score_thresh=_MIN_SCORE
         )
         super().__init__(module, labels, device)
 
@@ -141,19 +134,11 @@ class SsdLite(VisionDetector):
     def capacity(self) -> int:
         return self.module.detections_per_img
 
-    @property
-    def _heads(self) -> list[nn.Module]:
-        return [self.module.head]
-
     def _blank(self, labels: Sequence[str]) -> Self:
         return type(self)(labels, self.device)
 
-    def _widen(self, name: str, weights: Tensor, added: int) -> Tensor:
+    def _widen(self, weights: Tensor, added: int) -> Tensor:
         return _with_classes(weights.unflatten(0, (self.ANCHORS, -1)), added).flatten(0, 1)
-
-
-def _check_output(_head: nn.Module, _inputs: Any, output: Any) -> None:
-    check_finite(tensors_in(output))
 
 
 def _with_classes(weights: Tensor, added: int) -> Tensor:

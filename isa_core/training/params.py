@@ -1,0 +1,121 @@
+"""The tuned numbers of training. They are arguments, not settings. This module imports no torch.
+
+A cell is one position of a head's finest feature map, and heat is the head's sigmoid output.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class HeadParams:
+    """The dense head, and how its heat map is decoded into boxes."""
+
+    width: int = 64  # channels
+    min_heat: float = 0.04
+    top_cells: int = 3000  # kept per frame before NMS, however low their heat
+    top_boxes: int = 300  # the same, after NMS
+    crowd_heat: float = 0.12  # needed beyond those two counts
+    nms_iou: float = 0.5
+    vote_iou: float = 0.65  # of a cell's box with a peak's, to be averaged into it
+    score_exponent: float = 2.5  # maps about half of the typical heat to a score of 0.85
+    typical_heat_boxes: int = 40  # per class, on which the typical heat is measured
+    min_typical_heat: float = 0.3
+
+
+@dataclass(frozen=True)
+class TargetParams:
+    sigma: float = 1 / 6  # of an object's Gaussian, as a fraction of its width or height
+    min_sigma: float = 0.6  # cells
+    min_box_heat: float = 0.2  # from which a cell regresses its object's box
+    unignored_heat: float = 0.1  # above which a cell counts even inside an ignore region
+
+
+@dataclass(frozen=True)
+class SamplerParams:
+    batch: int = 8  # crops
+    max_crop: int = 28  # cells along a side
+    class_exponent: float = -0.5  # an object is drawn with p ~ (boxes of its class)^exponent
+    placement: tuple[float, float] = (0.2, 0.8)  # of the drawn point, as fractions of the crop
+
+
+@dataclass(frozen=True)
+class OptimisationParams:
+    """The head's loss, and AdamW with a one-cycle schedule."""
+
+    heat_loss_weight: float = 4
+    box_loss_weight: float = 2.0
+    min_heat_sum: float = 8  # floor of the heat loss's normaliser, for batches with few objects
+    peak_rate: float = 4e-3
+    warm_up: float = 0.15  # fraction of the steps
+    weight_decay: float = 0.05
+    max_grad_norm: float = 5.0
+    min_steps: int = 50  # of a partial training
+    clip_dropout: float = 0.1  # of channels; low, as unseen frames resemble the training frames
+    image_dropout: float = 0.6
+
+
+@dataclass(frozen=True)
+class MultiscaleParams:
+    object_cells: tuple[float, float] = (2.5, 16)  # longer sides at which a head has full weight
+    min_level_weight: float = 0.3  # on some training box, for a further head to be trained
+    merge_iou: float = 0.4
+    min_heat: float = 0.12
+    decision_heat: float = 0.45  # is mapped to a score of 0.85
+    max_stretch: float = 1.2  # factor on the width and the height of augmented feature maps
+
+
+@dataclass(frozen=True)
+class FusionParams:
+    """The ensemble of the pretrained detector and the trained model."""
+
+    max_detector_weight: float = 0.5
+    detector_nms_iou: float = 0.7
+    pair_iou: float = 0.4  # from which a detector's box and a model's are one object
+    nms_iou: float = 0.6
+    min_score: float = 0.1
+    match_iou: float = 0.5  # with a reviewed or imported box
+    threshold_grid: tuple[float, float, float] = (0.4, 0.91, 0.05)  # start, stop, step
+    min_relative_f1: float = 0.8  # out of domain, as a fraction of the detector's reviewed F1
+    # RMS between embeddings, in standard deviations. One camera stays within 0.1; two are at 0.19.
+    in_domain_distance: float = 0.13
+
+
+@dataclass(frozen=True)
+class CalibrationParams:
+    """Fitting weights and thresholds to holdout predictions, for unrelated images."""
+
+    detector_weights: tuple[float, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)  # candidates
+    match_iou: float = 0.5
+    half_life: float = 100  # images, after which a prediction counts half
+    prior: tuple[float, float] = (0.0, 1.5)  # intercept and slope, in logits
+    prior_precision: tuple[float, float] = (2.0, 5.0)
+    min_slope: float = 0.25
+    threshold_range: tuple[float, float] = (0.15, 0.995)
+    neighbour_radius: int = 30  # images, in the order of their names
+    neighbour_decay: float = 4  # images, over which a neighbour's weight falls by a factor e
+
+
+@dataclass(frozen=True)
+class AugmentationParams:
+    """For fine-tuning a whole detector. Its optimiser's numbers are the network's `Recipe`."""
+
+    max_zoom: float = 1.3  # factor, in or out
+    flip_probability: float = 0.5
+    colour_jitter: float = 0.2  # relative change of contrast and of brightness
+    min_visible: float = 0.4  # fraction of a box's area
+    min_side: float = 1.0  # pixels
+
+
+@dataclass(frozen=True)
+class TrainingParams:
+    head: HeadParams = HeadParams()
+    targets: TargetParams = TargetParams()
+    sampler: SamplerParams = SamplerParams()
+    optimisation: OptimisationParams = OptimisationParams()
+    multiscale: MultiscaleParams = MultiscaleParams()
+    fusion: FusionParams = FusionParams()
+    calibration: CalibrationParams = CalibrationParams()
+    augmentation: AugmentationParams = AugmentationParams()
+
+
+DEFAULTS = TrainingParams()
