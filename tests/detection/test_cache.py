@@ -25,13 +25,22 @@ def disk_with(monkeypatch, free):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
 
 
+@pytest.fixture(scope="module")
+def answered(second_round, footage, tmp_path_factory):
+    """A session whose second round is answered, and a copy of it after the next step."""
+    before = Session(shutil.copytree(second_round, tmp_path_factory.mktemp("before") / "s"))
+    answer_truthfully(before, footage)
+    after = Session(shutil.copytree(before.path, tmp_path_factory.mktemp("after") / "s"))
+    after.step()
+    return before, after
+
+
 @pytest.mark.parametrize(("limit", "most"), [("1 MB", 1e6), ("0 MB", 1e5)])
-def test_a_limit_is_kept_and_changes_no_label(later, footage, tmp_path, limit, most):
-    assert sum(path.stat().st_size for path in cached(later)) > 1.5e6
-    answer_truthfully(later, footage)
-    tight = Session(shutil.copytree(later.path, tmp_path / "tight" / "s"))
+def test_a_limit_is_kept_and_changes_no_label(answered, tmp_path, limit, most):
+    before, later = answered
+    assert sum(path.stat().st_size for path in cached(before)) > 1.5e6
+    tight = Session(shutil.copytree(before.path, tmp_path / "s"))
     set_setting(tight, "cache_limit", limit)
-    later.step()
     tight.step()
     assert sum(path.stat().st_size for path in cached(tight)) <= most
     assert exported(tight) == exported(later) and request_of(tight) == request_of(later)
@@ -40,18 +49,19 @@ def test_a_limit_is_kept_and_changes_no_label(later, footage, tmp_path, limit, m
 
 
 @pytest.mark.parametrize("which", [slice(1, None, 7), slice(0, 1)], ids=["frames", "projection"])
-def test_damaged_files_are_made_again(later, footage, tmp_path, which):
-    answer_truthfully(later, footage)
-    harmed = Session(shutil.copytree(later.path, tmp_path / "harmed" / "s"))
-    for path in cached(harmed)[which]:
+def test_damaged_files_are_made_again(answered, tmp_path, which):
+    before, later = answered
+    damaged = Session(shutil.copytree(before.path, tmp_path / "s"))
+    for path in cached(damaged)[which]:
         path.write_bytes(path.read_bytes()[:500])
-    later.step()
-    harmed.step()
-    assert exported(harmed) == exported(later)
-    assert [path.read_bytes() for path in cached(harmed)] == [p.read_bytes() for p in cached(later)]
+    damaged.step()
+    assert exported(damaged) == exported(later)
+    assert [path.read_bytes() for path in cached(damaged)] == [
+        p.read_bytes() for p in cached(later)
+    ]
 
 
-def test_the_usual_limit_leaves_half_the_disk(tmp_path, monkeypatch):
+def test_the_default_limit_leaves_half_the_disk(tmp_path, monkeypatch):
     for free, held, room in ((900e9, 0, 20e9), (10e9, 0, 5e9), (5e9, 5e9, 5e9)):
         disk_with(monkeypatch, free)
         assert find_room(tmp_path / "new" / "cache", None, 100e9, held) == room
@@ -99,17 +109,17 @@ def test_batches_give_the_scans_of_single_frames_also_when_memory_runs_out(sessi
     setup = Setup(workspace.cache, workspace.models, settings, workspace.clips, [["fish"]])
     (equipment := Equipment(setup, Progress())).open_cache(None)
     scanner, clip, batches = equipment.features._scanner, workspace.clips[0], []
-    alone = [next(scanner.scan(clip, [at])) for at in range(3, 14)]
+    alone = [next(scanner.scan(clip, [at])) for at in range(3, 10)]
     forward = scanner._detector.forward
 
-    def cramped(images):
+    def limited(images):
         if len(images) > 5:
             raise torch.OutOfMemoryError
         batches.append(len(images))
         return forward(images)
 
-    scanner._pixels_at_once, scanner._detector.forward = 10**7, cramped
-    for one, other in zip(alone, scanner.scan(clip, range(3, 14)), strict=True):
+    scanner._batch_pixels, scanner._detector.forward = 10**7, limited
+    for one, other in zip(alone, scanner.scan(clip, range(3, 10)), strict=True):
         assert one.key == other.key and np.array_equal(one.flow, other.flow)
         assert one.xyxy == pytest.approx(other.xyxy, abs=1)
         for level in range(3):

@@ -23,7 +23,7 @@ from isa_core.detection.detectors.faster_rcnn import (
 from isa_core.detection.detectors.inference import OptimisedDetector
 from isa_core.detection.detectors.names import FASTER_RCNN, SSD_LITE
 from isa_core.detection.detectors.pth import read_pth
-from isa_core.detection.resolution import Resolution
+from isa_core.detection.resolution import Resolution, TilingParams
 from isa_core.devices import seeded
 from tests.support import stills, tiny
 
@@ -41,8 +41,8 @@ def image_for(network):
 def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_path):
     network = load(tiny.save_tiny(kind, tmp_path / "first"))
     image = image_for(network)
-    (forward,), features = network.forward(image[None])
-    assert network.labels == tiny.LABELS and forward.probabilities.shape == (len(forward.xyxy), 2)
+    (found,), features = network.forward(image[None])
+    assert network.labels == tiny.LABELS and found.probabilities.shape == (len(found.xyxy), 2)
     assert [f.shape[2:] for f in features] == [
         (image.shape[0] // stride, image.shape[1] // stride) for stride in (8, 16, 32)
     ]
@@ -55,21 +55,21 @@ def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_p
         np.isin(old, after[name]).all() for name, old in before.items() if old.numel() < 9999
     )
     if kind in tiny.HUB:  # a softmax shares a little with the new class, and keeps the ratio
-        old, new = forward.probabilities, grown.detect(image[None])[0].probabilities
+        old, new = found.probabilities, grown.detect(image[None])[0].probabilities
         assert np.sort(new[:, 0] / new[:, 1]) == pytest.approx(np.sort(old[:, 0] / old[:, 1]), 1e-3)
 
 
 @pytest.mark.parametrize("kind", tiny.HUB + tiny.VISION)
-def test_made_quick_and_in_a_batch_it_sees_the_same(kind, tmp_path):
+def test_optimised_and_batched_it_gives_the_same_features(kind, tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (2, 96, 96, 3), np.uint8)
     network = load(tiny.save_tiny(kind, tmp_path, noise))
     images = np.stack([image := image_for(network), image[::-1]])
     digest, alone = network.digest(), [network.forward(one[None]) for one in images]
-    quick = OptimisedDetector(network)
-    together = quick.forward(images)
-    assert quick.digest() == digest and len(together.found) == 2
+    optimised = OptimisedDetector(network, TilingParams(crowded=2))  # never quartered
+    together = optimised.forward(images)
+    assert optimised.digest() == digest and len(together.found) == 2
     for level, grids in enumerate(together.features):
-        exact = torch.cat([forward.features[level] for forward in alone])
+        exact = torch.cat([output.features[level] for output in alone])
         assert (grids - exact).norm() <= 0.15 * exact.norm()
     norms = [m for m in network.backbone.modules() if hasattr(m, "running_mean")]
     assert all("forward" in vars(norm) for norm in norms)
@@ -91,8 +91,8 @@ def test_a_checkpoint_is_run_as_its_own_processor_says(kind, tmp_path):
     best = stock["scores"].argmax()
     ((xyxy, scores),) = network.detect(image[None])
     row, label = np.unravel_index(scores.argmax(), scores.shape)
-    even = 0.85 if kind in ("detr", "yolos") else 0.5
-    assert np.interp(scores.max(), [0, 0.85, 1], [0, even, 1]) == pytest.approx(
+    threshold = 0.85 if kind in ("detr", "yolos") else 0.5
+    assert np.interp(scores.max(), [0, 0.85, 1], [0, threshold, 1]) == pytest.approx(
         stock["scores"].max().item(), abs=1e-4
     )
     assert label == stock["labels"][best]
@@ -108,9 +108,9 @@ def test_torchvisions_files_give_torchvisions_boxes(name, zipped, tmp_path, monk
     image, _ = stills.draw(np.random.default_rng(0), size, [30, 30])
     pixels = [torch.from_numpy(image).permute(2, 0, 1) / 255]
     tiny.warm(stock, lambda: stock(pixels))
-    address = loading._address(name)
+    url = loading._url(name)
     (folder := tmp_path / "hub" / "checkpoints").mkdir(parents=True)
-    file = folder / address.rpartition("/")[2]
+    file = folder / url.rpartition("/")[2]
     torch.save(stock.state_dict(), file, _use_new_zipfile_serialization=zipped)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     monkeypatch.setattr(pickle, "Unpickler", None)
@@ -126,14 +126,15 @@ def test_torchvisions_files_give_torchvisions_boxes(name, zipped, tmp_path, monk
 def test_a_session_runs_on_a_file_of_weights(tmp_path):
     stills.make_stills(tmp_path / "stills", 1)
     file = tiny.save_tiny("faster_rcnn", tmp_path / "model") / "weights.safetensors"
-    session = Session.create(tmp_path / "s", tmp_path / "stills", ["car"], model=file, max_side=64)
+    settings = {"model": file, "max_side": 64, "training": {"steps": 10}}
+    session = Session.create(tmp_path / "s", tmp_path / "stills", ["car"], **settings)
     assert session.step().round == 1
 
 
 def test_a_download_that_is_not_the_published_file_is_refused(tmp_path, monkeypatch):
     (served := tmp_path / "ssdlite-a79551df.pth").write_bytes(b"something else")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
-    monkeypatch.setattr(loading, "_address", lambda _: served.as_uri())
+    monkeypatch.setattr(loading, "_url", lambda _: served.as_uri())
     with pytest.raises(IsaError, match=r"cannot be fetched.*hash.*give the file to --model"):
         load(SSD_LITE)
     assert not list((tmp_path / "hub" / "checkpoints").iterdir())
@@ -200,7 +201,7 @@ def test_a_checkpoint_that_cannot_work_is_refused_at_init(
     assert not (tmp_path / "s").exists()
 
 
-def test_the_le_detector_has_the_papers_parts():
+def test_the_le_detector_has_its_published_parts():
     resnet = timm.create_model("resnet50").state_dict()
     model = le_detector(3, Shape())
     model.backbone.body.load_state_dict(as_group_norm(resnet))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
-from isa_core.detection.detectors.precise_pooling import PyramidPooling, precise_pool
+from isa_core.detection.detectors.faster_rcnn import PyramidPooling, precise_pool
 
 FEATURES = torch.randn(2, 2, 6, 7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
 

@@ -54,9 +54,9 @@ def photo(width, height):
     return np.asarray(Image.fromarray(blobs).resize((width, height), Image.Resampling.BICUBIC))
 
 
-def test_images_and_videos_of_other_endings_are_used(tmp_path):
-    endings = ["jfif", "AVIF", "jp2", "gif", "tga", "pnm", "qoi", "jpe"]
-    for number, ending in enumerate(endings):
+def test_images_and_videos_of_other_extensions_are_used(tmp_path):
+    extensions = ["jfif", "AVIF", "jp2", "gif", "tga", "pnm", "qoi", "jpe"]
+    for number, ending in enumerate(extensions):
         Image.fromarray(numbered(number)).save(tmp_path / f"{number}.{ending}")
     save_heif(tmp_path / "8.HEIC", numbered(8))
     save_heif(tmp_path / "9.jpg", numbered(9))
@@ -195,11 +195,11 @@ def heic(tmp_path_factory):
 
 
 @given(place=st.floats(0, 1, exclude_max=True), byte=st.none() | st.integers(0, 255))
-def test_a_harmed_heic_is_read_or_refused(heic, place, byte):
+def test_a_damaged_heic_is_read_or_refused(heic, place, byte):
     content = heic.read_bytes()
     at = int(place * len(content))
-    harmed = content[:at] + (b"" if byte is None else bytes([byte]) + content[at + 1 :])
-    (path := heic.with_name("b.heic")).write_bytes(harmed)
+    damaged = content[:at] + (b"" if byte is None else bytes([byte]) + content[at + 1 :])
+    (path := heic.with_name("b.heic")).write_bytes(damaged)
     try:
         assert read_image(path).shape[2] == 3
     except IsaError as error:

@@ -63,7 +63,7 @@ def test_a_late_frame_is_found_without_decoding_from_the_start(
         assert len(decoded) < 100
 
 
-def test_a_seek_that_finds_other_pixels_is_not_trusted(tmp_path, decoded):
+def test_a_seek_that_finds_other_pixels_is_not_used(tmp_path, decoded):
     (clip,) = clips_in(encode(tmp_path / "a.mp4", "libx264", range(120), g="12"))
     late = [m._replace(checksum=0) for m in clip.landmarks[1:]]
     misled = replace(clip, landmarks=(clip.landmarks[0], *late))
@@ -78,11 +78,11 @@ def test_a_seek_that_finds_other_pixels_is_not_trusted(tmp_path, decoded):
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.ts", "a.avi"])
-@pytest.mark.parametrize("harm", ["cut", "twice"])
-def test_a_harmed_video_gives_one_image_for_a_frame_however_it_is_read(tmp_path, name, harm):
+@pytest.mark.parametrize("damage", ["cut", "twice"])
+def test_a_damaged_video_gives_one_image_for_a_frame_however_it_is_read(tmp_path, name, damage):
     path = encode(tmp_path / name, "libx264", range(120), g="12")
     whole = path.read_bytes()
-    path.write_bytes(whole[: len(whole) * 3 // 4] if harm == "cut" else whole * 2)
+    path.write_bytes(whole[: len(whole) * 3 // 4] if damage == "cut" else whole * 2)
     (clip,) = clips_in(path)
     every = [number_on(image) for _, image in clip.read()]
     assert len(every) == len(clip) > 60
@@ -127,6 +127,6 @@ def test_unrelated_images_are_told_from_frames_unless_the_user_says(tmp_path):
         clips_in(tmp_path / "5.png")
 
 
-def test_real_folders_are_judged_rightly(shared):
+def test_real_folders_are_classified_correctly(shared):
     assert clips_in(shared / "data" / "kitti" / "media")[0].kind == "frames"
     assert clips_in(shared / "data" / "bccd" / "media")[0].kind == "images"

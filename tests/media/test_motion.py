@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from isa_core import Session
-from isa_core.media.motion import find_cuts, measure_motion
+from isa_core.media.motion import MotionParams, find_cuts, measure_motion
 from isa_core.media.video import write_video
 from tests.support.helpers import drop, request_of
 
@@ -24,7 +24,7 @@ def cuts_of(images):
     return find_cuts(np.array([measure_motion(*pair)[1] for pair in pairs]))
 
 
-def test_flow_says_how_far_each_pixel_has_come():
+def test_flow_is_the_displacement_of_each_pixel():
     flow, change = measure_motion(*pan(0, 2))
     assert np.median(flow, axis=(0, 1)) == pytest.approx([-2, 0], abs=0.1) and change < 1
 
@@ -44,6 +44,11 @@ def test_a_cut_is_found_but_not_a_flash_a_pan_or_repeated_frames():
     assert [cuts_of(clip) for clip in (flash, stutter, pan(0, 20), pan(0, 2), pan(0, 1))] == [
         []
     ] * 5
+
+
+def test_cut_detection_uses_the_parameters_that_it_is_given():
+    changes = np.array([0, 1, 1, 4, 1, 1.0])
+    assert find_cuts(changes) == [3] and not find_cuts(changes, MotionParams(cut_ratio=5))
 
 
 def test_nothing_is_carried_across_a_cut(tmp_path, quick):

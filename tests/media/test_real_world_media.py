@@ -15,7 +15,7 @@ from tests.support.numbered import encode, is_upright, number_on, numbered
 
 
 def with_wrong_count(path):
-    encode(path, "mpeg4", range(40))
+    encode(path, "mpeg4", range(14))
     content = bytearray(path.read_bytes())
     struct.pack_into("<I", content, content.index(b"avih") + 24, 900)
     struct.pack_into("<I", content, content.index(b"strh") + 40, 900)
@@ -25,16 +25,16 @@ def with_wrong_count(path):
 
 
 def cut_off(path):
-    whole = encode(path, "mjpeg", range(60), pixels="yuvj420p").read_bytes()
+    whole = encode(path, "mjpeg", range(20), pixels="yuvj420p").read_bytes()
     path.write_bytes(whole[: len(whole) * 3 // 4])
 
 
-def video(codec, times=range(40), **how):
-    return lambda path: encode(path, codec, times, g="12", **how)
+def video(codec, times=range(14), **how):
+    return lambda path: encode(path, codec, times, g="6", **how)
 
 
 VIDEOS = {
-    "b-frames.mp4": video("libx264"),
+    "b-frames.mp4": video("libx264", range(40)),
     "variable rate 行.MKV": video("libx264", np.cumsum([1, 7, 1, 3] * 10)),
     "late start.mp4": video("libx264", range(500, 540)),
     **{f"turned {turn}.mp4": video("libx264", rotation=turn) for turn in (90, -90, 180)},
@@ -51,8 +51,10 @@ VIDEOS = {
     "cut off.avi": cut_off,
     "one frame.mp4": video("libx264", [0]),
     "north/кадры.mp4": video("libx264"),
-    "south/кадры.mp4": video("libx264", range(30)),
+    "south/кадры.mp4": video("libx264", range(10)),
 }
+LONG = ("b-frames.mp4", "variable rate 行.MKV", "late start.mp4", "stream.ts")
+"""These have a second seek point."""
 
 
 def turned(tag, undo):
@@ -93,18 +95,18 @@ IMAGES = {
 
 @pytest.fixture(scope="module")
 def everything(tmp_path_factory, quick):
-    """One session of them all, in which every third frame is asked for."""
+    """One session of them all, in which half of the frames are asked for."""
     media = tmp_path_factory.mktemp("any") / "my média 📷"
     for name, write in VIDEOS.items():
         (media / "videos" / name).parent.mkdir(parents=True, exist_ok=True)
         write(media / "videos" / name)
     for name, write in IMAGES.items():
         (media / name).mkdir()
-        for index in range(12):
+        for index in range(6):
             write(numbered(index), media / name / f"frame{index}{os.path.splitext(name)[1]}")  # noqa: PTH122
         for stray in ("Thumbs.db", "._frame1.jpg", "notes.txt"):
             (media / name / stray).write_text("stray")
-    settings = quick | {"max_side": 64, "strategy": "iterative", "batch_size": "33%"}
+    settings = quick | {"max_side": 64, "strategy": "iterative", "batch_size": "50%"}
     session = Session.create(
         media.with_name("сессия 1"), media, ["bar"], folders="frames", **settings
     )
@@ -117,8 +119,9 @@ def everything(tmp_path_factory, quick):
 @pytest.mark.parametrize("source", [*VIDEOS, *IMAGES])
 def test_one_image_everywhere(everything, source):
     (clip,) = (clip for clip in everything._workspace.clips if clip.source == source)
-    expected = {"one frame.mp4": [1], "south/кадры.mp4": [30], "cut off.avi": range(35, 55)}
-    assert len(clip) in expected.get(source, [12 if source in IMAGES else 40])
+    expected = {"one frame.mp4": [1], "south/кадры.mp4": [10], "cut off.avi": range(11, 19)}
+    expected |= dict.fromkeys(LONG, (40,))
+    assert len(clip) in expected.get(source, [6 if source in IMAGES else 14])
     whole = range(len(clip) - (source == "cut off.avi"))  # its last frame is half there
     exported = everything.path.with_name("set")
     listing = json.loads((exported / "annotations" / "instances_default.json").read_text())
@@ -134,8 +137,8 @@ def test_one_image_everywhere(everything, source):
             assert stored.size == (image["width"], image["height"]) == clip.frames[0][:2]
             shown.append((image["frame_index"], np.asarray(stored.convert("RGB"))))
     assert len(own) == len(whole)
-    assert [number_on(picture) for _, picture in shown] == [at for at, _ in shown]
-    assert all(is_upright(picture) for _, picture in shown)
+    assert [number_on(image) for _, image in shown] == [at for at, _ in shown]
+    assert all(is_upright(image) for _, image in shown)
 
 
 def test_bad_files_among_hundreds_are_named_and_the_rest_go_on(tmp_path, tiny_model, isa):

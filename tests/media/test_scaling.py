@@ -123,10 +123,10 @@ def test_hot_pixels_and_no_data_values_do_not_flatten_it(where, value, kind, noi
     assert min(map(contrast, images)) > 70 and is_steady(images)
 
 
-@pytest.mark.parametrize("wild", [0, 65535, 100, np.linspace(1, 65000, 96)])
-def test_one_wild_frame_does_not_flatten_the_rest(wild):
+@pytest.mark.parametrize("outlier", [0, 65535, 100, np.linspace(1, 65000, 96)])
+def test_one_outlier_frame_does_not_flatten_the_rest(outlier):
     frames = [thermal(30000, 30300, noise=3, seed=seed) for seed in range(20)]
-    frames[0][:] = wild
+    frames[0][:] = outlier
     assert min(map(contrast, shown(frames)[1:])) > 40
 
 

@@ -1,4 +1,4 @@
-"""Taking the model along: `export --format model`, `init --model` and `predict`."""
+"""Exported models: `export --format model`, `init --model` and `predict`."""
 
 import json
 import shutil
