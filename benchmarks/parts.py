@@ -1,77 +1,70 @@
 """What each part of the engine contributes: `python -m benchmarks.parts DATA`."""
 
-from collections.abc import Callable
 from functools import partial
 from operator import truediv
 from pathlib import Path
 from statistics import fmean, geometric_mean
-from typing import Any
 
 from benchmarks.runs import Bench, Run, benchmark, print_table, replaced, workshop_of
 from isa_core import Effort
 from isa_core.engine.executor import CheckpointRef
-from isa_core.engine.labeller import label_shot
 from isa_core.media.clip import shots
 from isa_core.metrics import count_errors
 from isa_core.store.state import SessionState
 from isa_core.store.track_hints import reviewed_with_hints
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.appearance import embed_boxes
+from isa_core.tracking.params import (
+    BeamSearchParams,
+    IdSwitchParams,
+    PropagationParams,
+    SmoothingParams,
+    TrackingParams,
+)
+from isa_core.tracking.shot import label_shot
 
-
-def _unchanged(first: Any, *_: Any) -> Any:
-    return first
-
-
-_WITHOUT: dict[str, dict[str, Any]] = {
-    "nothing": {},
-    "the detector's drifting bias": {"tracking.smoothing._BIAS": 1e-3},
-    "exact drawn boxes": {"tracking.smoothing._DRAWN": 0.1},
-    "noise fitted to each track": {"tracking.trajectory._SCALES": {}},
-    "optical flow": {
-        "tracking.smoothing._FLOW": 1e3,
-        "propagation.paths._against_flow": lambda *_: 0,
-    },
-    "whole boxes at the image's edge": {"tracking.smoothing._uncut": _unchanged},
-    "untangling": {"propagation.clip.untangle": _unchanged},
-    "ending halfway": {"propagation.clip.end_halfway": _unchanged},
-    "no new object beside a key frame": {"propagation.clip.near_a_key": _unchanged},
-    "cuts": {},
+_WITHOUT = {
+    "nothing": TrackingParams(),
+    "the detector's drifting bias": TrackingParams(smoothing=SmoothingParams(bias_std=1e-3)),
+    "exact drawn boxes": TrackingParams(smoothing=SmoothingParams(drawn_std=0.1)),
+    "noise fitted to each track": TrackingParams(smoothing=SmoothingParams(fit_noise=False)),
+    "optical flow": TrackingParams(
+        smoothing=SmoothingParams(flow_std=1e3), beam_search=BeamSearchParams(use_flow=False)
+    ),
+    "restoring truncated boxes": TrackingParams(smoothing=SmoothingParams(restore_truncated=False)),
+    "fixing id switches": TrackingParams(id_switches=IdSwitchParams(enabled=False)),
+    "ending halfway": TrackingParams(propagation=PropagationParams(end_halfway=False)),
+    "no new object beside a key frame": TrackingParams(
+        propagation=PropagationParams(new_track_margin=0)
+    ),
+    "cuts": TrackingParams(),
 }
-"""What to replace in `isa_core`, to do without each part of propagation."""
+"""The parameters that leave out each part of propagation."""
 _STAGES = 2
 
 
 @benchmark
 def main(bench: Bench) -> None:
     """Parts of propagation are replayed on the last rounds, with the same head and answers.
-    Parts that change what is learnt or asked get whole sessions."""
+    Parts that change training or selection get whole sessions."""
     runs, names = bench.runs(), bench.sets()
-    efforts = bench.play(runs)
-    replays = dict(zip(runs, bench.each(partial(_replay, bench), runs), strict=True))
 
-    def row(part: str, figure: Callable[[Run], float], base: Callable[[Run], float]) -> list[str]:
-        means = [[fmean(f(r) for r in runs if r.set == n) for n in names] for f in (figure, base)]
-        ratio = geometric_mean(map(truediv, *means))
-        return [part, *(f"{mean:.1f}" for mean in means[0]), f"{ratio:.2f}"]
+    def table(title: str, figures: dict[str, list[float]]) -> None:
+        """`figures` has a value for each run."""
+        means = {
+            part: [fmean(v for r, v in zip(runs, own, strict=True) if r.set == n) for n in names]
+            for part, own in figures.items()
+        }
+        ratios = {p: geometric_mean(map(truediv, means[p], means["nothing"])) for p in means}
+        rows = [[p, *(f"{mean:.1f}" for mean in means[p]), f"{ratios[p]:.2f}"] for p in means]
+        print_table((title, *names, "Ratio"), rows)
 
-    def left(part: str, run: Run) -> float:
-        return replays[run][part]
-
-    rows = [row(part, partial(left, part), partial(left, "nothing")) for part in _WITHOUT]
-    print_table(("Errors left, without", *names, "Ratio"), rows)
-
-    others = {
-        "nothing": list(efforts.values()),
-        "choosing by doubt": list(bench.play([r._replace(strategy="even") for r in runs]).values()),
-        "training on neighbours": bench.each(partial(_without_neighbours, bench), runs),
-    }
-    totals = {
-        part: {run: effort.total for run, effort in zip(runs, own, strict=True)}
-        for part, own in others.items()
-    }
-    rows = [row(p, own.__getitem__, totals["nothing"].__getitem__) for p, own in totals.items()]
-    print_table(("Total, without", *names, "Ratio"), rows)
+    efforts = {"nothing": list(bench.play(runs).values())}
+    replays = bench.each(partial(_replay, bench), runs)
+    table("Errors left, without", {part: [own[part] for own in replays] for part in _WITHOUT})
+    efforts["uncertainty"] = list(bench.play([r._replace(strategy="even") for r in runs]).values())
+    efforts["training on neighbours"] = bench.each(partial(_without_neighbours, bench), runs)
+    table("Total, without", {part: [e.total for e in own] for part, own in efforts.items()})
 
 
 def _without_neighbours(bench: Bench, run: Run) -> Effort:
@@ -99,20 +92,16 @@ def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
     errors = dict.fromkeys(_WITHOUT, 0.0)
     percent = 100 / sum(len(boxes.objects) for frames in truth.values() for boxes in frames)
     for clip in clips:
-        scans = list(equipment.features.read(clip, range(len(clip))))
-        seen = [embed_boxes(scan, ensemble.candidates(scan)) for scan in scans]
-        for part, replacements in _WITHOUT.items():
-            with replaced(replacements):
-                for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):
-                    own = slice(shot.start, shot.stop)
-                    keys = (k for k in reviews if k.clip == clip.number and k.position in shot)
-                    reviewed = {key.position - shot.start: reviews[key] for key in keys}
-                    boxes = label_shot(scans[own], seen[own], reviewed, settings)
-                    true = truth[clip.source][shot.start : shot.stop]
-                    errors[part] += (
-                        percent
-                        * count_errors(boxes.by_frame(len(shot)), true, run.tolerance).errors
-                    )
+        features = list(equipment.features.read(clip, range(len(clip))))
+        detections = [embed_boxes(frame, ensemble.candidates(frame)) for frame in features]
+        for part, params in _WITHOUT.items():
+            for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):
+                own = slice(shot.start, shot.stop)
+                keys = (k for k in reviews if k.clip == clip.number and k.position in shot)
+                reviewed = {key.position - shot.start: reviews[key] for key in keys}
+                boxes = label_shot(features[own], detections[own], reviewed, settings, params)
+                labels, true = boxes.by_frame(len(shot)), truth[clip.source][own]
+                errors[part] += percent * count_errors(labels, true, run.tolerance).errors
     return errors
 
 

@@ -1,4 +1,4 @@
-"""Pure functions on (n, 4) arrays of corners."""
+"""Box geometry: pure functions, mostly on (n, 4) arrays of corners."""
 
 from collections.abc import Iterator
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 
-_TINY = 1e-9
+_EPS = 1e-9
 _PAIRS_AT_ONCE = 600
 _CROWD = 300
 """Boxes. Up to so many, comparing each with all is quicker than searching for the near ones."""
 _BLOCK = 64
 _NEAREST = 16
-_TOUCHING = 0.04
-"""Of a box's side."""
+_EDGE_MARGIN = 0.04
+"""Box sides from the image's edge, within which a box touches it."""
 
 
 def area(xyxy: Array) -> Array:
@@ -30,7 +30,7 @@ def intersection(a: Array, b: Array) -> Array:
 def paired_iou(a: Array, b: Array) -> Array:
     """Intersection over union, row by row, with broadcasting."""
     shared = intersection(a, b)
-    return shared / np.maximum(area(a) + area(b) - shared, _TINY)
+    return shared / np.maximum(area(a) + area(b) - shared, _EPS)
 
 
 def iou(a: Array, b: Array) -> Array:
@@ -40,7 +40,7 @@ def iou(a: Array, b: Array) -> Array:
 
 def share_inside(a: Array, b: Array) -> Array:
     """(n, m) share of each box of `a` that lies inside each box of `b`."""
-    return intersection(a[:, None], b[None]) / np.maximum(area(a), _TINY)[:, None]
+    return intersection(a[:, None], b[None]) / np.maximum(area(a), _EPS)[:, None]
 
 
 def neighbourhoods(a: Array, b: Array) -> Iterator[tuple[Array, Array]]:
@@ -69,8 +69,8 @@ def largest_iou(a: Array, b: Array, labels: tuple[Array, Array] | None = None) -
     """(n,) of each box of `a` with any of `b`. With the `labels` of both, any of its class."""
     largest = np.zeros(len(a))
     for rows, near in neighbourhoods(a, b):
-        alike = labels is None or labels[0][rows, None] == labels[1][near]
-        largest[rows] = (iou(a[rows], b[near]) * alike).max(axis=1, initial=0)
+        same_class = labels is None or labels[0][rows, None] == labels[1][near]
+        largest[rows] = (iou(a[rows], b[near]) * same_class).max(axis=1, initial=0)
     return largest
 
 
@@ -89,19 +89,18 @@ def crowding_by_frame(boxes: Boxes) -> Array:
     frames, xyxy, shared = boxes.frame[order], boxes.xyxy[order], np.zeros(len(boxes))
     rows, apart = np.arange(len(boxes)), 1
     while len(rows := rows[rows + apart < len(boxes)]):
-        rows = rows[
-            (frames[rows] == frames[rows + apart]) & (xyxy[rows + apart, 0] < xyxy[rows, 2])
-        ]
+        same_frame = frames[rows] == frames[rows + apart]
+        rows = rows[same_frame & (xyxy[rows + apart, 0] < xyxy[rows, 2])]
         overlap = intersection(xyxy[rows], xyxy[rows + apart])
         for own in (order[rows], order[rows + apart]):
             shared[own] = np.maximum(shared[own], overlap)
         apart += 1
-    return shared / np.maximum(area(boxes.xyxy), _TINY)
+    return shared / np.maximum(area(boxes.xyxy), _EPS)
 
 
-def at_edge(xyxy: Array, view: Array) -> Array:
-    """(n, 4) which sides of each box touch those of the image, whose corners are `view`."""
-    return (xyxy - view) * [1, 1, -1, -1] < _TOUCHING * np.tile(xyxy[:, 2:] - xyxy[:, :2], 2)
+def at_edge(xyxy: Array, bounds: Array) -> Array:
+    """(n, 4) which sides of each box touch those of the image, whose corners are `bounds`."""
+    return (xyxy - bounds) * [1, 1, -1, -1] < _EDGE_MARGIN * np.tile(xyxy[:, 2:] - xyxy[:, :2], 2)
 
 
 def to_cxcywh(xyxy: Array) -> Array:
@@ -115,51 +114,49 @@ def to_xyxy(cxcywh: Array) -> Array:
 
 
 def to_state(xyxy: Array) -> Array:
-    """Centre, and the logarithms of width and height."""
+    """The state of the motion models: the centre, and the logarithms of width and height."""
     state = to_cxcywh(xyxy)
     state[..., 2:] = np.log(state[..., 2:])
     return state
 
 
-def unit(state: Array) -> Array:
-    """(..., 2) the pixels in one box size, across and down."""
+def box_size(state: Array) -> Array:
+    """(..., 2) the unit of distances, in x and y: each side, blended with the other."""
     return np.exp((3 * state[..., 2:] + state[..., :1:-1]) / 4)
 
 
-def nms(boxes: Boxes, overlap: float, across_classes: bool = False) -> Array:
+def nms(boxes: Boxes, max_iou: float, across_classes: bool = False) -> Array:
     """Rows that survive non-maximum suppression, best first."""
     order = np.argsort(-boxes.score, kind="stable")
     if len(order) > _CROWD:
-        return _suppress_crowd(boxes, order, overlap, across_classes)
+        return _sweep_nms(boxes, order, max_iou, across_classes)
     kept = []
     while len(order):  # a few rows at a time: one by one is slow, and all at once is large
         xyxy, labels = boxes.xyxy[order], boxes.label[order]
         few = max(1, _PAIRS_AT_ONCE // len(order))
-        clash = (iou(xyxy[:few], xyxy) > overlap) & (
-            across_classes | (labels[:few, None] == labels)
-        )
-        gone = np.zeros(len(order), bool)
-        for row, own in enumerate(clash):
-            if not gone[row]:
+        same_class = across_classes | (labels[:few, None] == labels)
+        duplicate = (iou(xyxy[:few], xyxy) > max_iou) & same_class
+        removed = np.zeros(len(order), bool)
+        for row, own in enumerate(duplicate):
+            if not removed[row]:
                 kept.append(order[row])
-                gone |= own
-        order = order[few:][~gone[few:]]
+                removed |= own
+        order = order[few:][~removed[few:]]
     return np.array(kept, dtype=np.int64)
 
 
-def _suppress_crowd(boxes: Boxes, order: Array, overlap: float, across_classes: bool) -> Array:
-    """Two boxes that clash are together under 1 / `overlap` times as wide as either."""
+def _sweep_nms(boxes: Boxes, order: Array, max_iou: float, across_classes: bool) -> Array:
+    """Two duplicates are together under 1 / `max_iou` times as wide as either."""
     by_left = np.argsort(boxes.xyxy[:, 0])
     xyxy, labels = boxes.xyxy[by_left], boxes.label[by_left] * (not across_classes)
     left, right = xyxy[:, 0], xyxy[:, 2]
-    starts = np.searchsorted(left, right - (right - left) / max(overlap, _TINY))
+    starts = np.searchsorted(left, right - (right - left) / max(max_iou, _EPS))
     stops = np.searchsorted(left, right)
-    gone, kept = np.zeros(len(boxes), bool), []
+    removed, kept = np.zeros(len(boxes), bool), []
     for at in np.argsort(by_left)[order].tolist():
-        if not gone[at]:
+        if not removed[at]:
             kept.append(at)
             near = slice(starts[at], stops[at])
-            gone[near] |= (paired_iou(xyxy[at], xyxy[near]) > overlap) & (
-                labels[near] == labels[at]
-            )
+            same_class = labels[near] == labels[at]
+            removed[near] |= (paired_iou(xyxy[at], xyxy[near]) > max_iou) & same_class
     return by_left[kept]

@@ -1,4 +1,4 @@
-"""One-to-one matching."""
+"""One-to-one matching of boxes, by linear assignment."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ _DENSE_PAIRS = 10_000
 """Up to so many pairs of boxes, trying them all is quicker than searching for the near ones."""
 
 Gain = Callable[[Array, Array], Array]
-"""What pairing these rows with these columns is worth, with broadcasting."""
+"""The gain of pairing these rows with these columns, with broadcasting."""
 
 
 def assign(gain: Array) -> tuple[Array, Array]:
@@ -27,7 +27,7 @@ def assign_near(a: Array, b: Array, reach: Array | float, gain: Gain) -> tuple[A
     """`assign` for two sets of corners, in near linear time.
 
     Only boxes whose top left corners are within `reach` pixels may have a positive gain. `reach`
-    is one number, or (n, 2): across and down for each box of `a`.
+    is one number, or (n, 2): in x and y for each box of `a`.
     """
     if len(a) * len(b) <= _DENSE_PAIRS:
         return assign(gain(np.arange(len(a))[:, None], np.arange(len(b))))
@@ -41,7 +41,7 @@ def assign_near(a: Array, b: Array, reach: Array | float, gain: Gain) -> tuple[A
 
 
 def match(a: Boxes, b: Boxes, min_iou: float, same_class: bool = True) -> tuple[Array, Array]:
-    """Rows of `a` and `b`: as many pairs at `min_iou` or more as can be, then the tightest."""
+    """Rows of `a` and `b`: as many pairs at `min_iou` or more as can be, with the best IoU."""
 
     def gain(rows: Array, columns: Array) -> Array:
         overlap = paired_iou(a.xyxy[rows], b.xyxy[columns])
@@ -57,9 +57,7 @@ def match(a: Boxes, b: Boxes, min_iou: float, same_class: bool = True) -> tuple[
 
 def others(count: int, rows: Array) -> Array:
     """The row numbers below `count` that are not in `rows`."""
-    left = np.ones(count, bool)
-    left[rows] = False
-    return np.flatnonzero(left)
+    return np.delete(np.arange(count), rows)
 
 
 def _near(a: Array, b: Array, reach: Array) -> tuple[Array, Array]:

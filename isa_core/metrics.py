@@ -1,4 +1,4 @@
-"""Scoring labels against the truth: counts, average precision and region scores."""
+"""Scoring labels against ground truth: counts, average precision and region scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from isa_core.matching import match, others
 
 @dataclass(frozen=True)
 class Counts:
+    """True positives, false positives and false negatives."""
+
     right: int = 0
     false: int = 0
     missed: int = 0
@@ -45,7 +47,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Matches:
-    """One frame's labels, judged against its truth."""
+    """One frame's true positives, false positives and false negatives."""
 
     right: Boxes
     false: Boxes
@@ -57,29 +59,28 @@ class Matches:
 
 
 def match_to_truth(labels: Boxes, truth: Boxes, tolerance: float) -> Matches:
-    """A label that matches nothing but lies in an ignore region is neither right nor false."""
+    """`tolerance` is an IoU. An unmatched label that is mostly in an ignore region is dropped."""
     labels, objects = labels.objects, truth.objects
     hits, found = match(labels, objects, tolerance)
     unmatched = labels[others(len(labels), hits)]
-    return Matches(
-        labels[hits], unmatched[~_ignored(unmatched, truth)], objects[others(len(objects), found)]
-    )
+    fp = unmatched[_ignored_share(unmatched, truth) <= 0.5]
+    return Matches(labels[hits], fp, objects[others(len(objects), found)])
 
 
-def _ignored(boxes: Boxes, truth: Boxes) -> Array:
-    """Which boxes lie more than half inside one of the ignore regions, of whatever class."""
-    return share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0) > 0.5
+def _ignored_share(boxes: Boxes, truth: Boxes) -> Array:
+    """The largest share of each box that lies inside one ignore region, of whatever class."""
+    return share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0)
 
 
 def truth_for(frames: Sequence[Boxes], label: int) -> list[Boxes]:
-    """What one class is judged against: its own boxes, and every ignore region."""
+    """The ground truth of one class: its own boxes, and every ignore region."""
     return [boxes[(boxes.label == label) | boxes.ignore] for boxes in frames]
 
 
 def count_errors(labels: list[Boxes], truth: list[Boxes], tolerance: float) -> Counts:
     """Summed over frames."""
     pairs = zip(labels, truth, strict=True)
-    return sum((match_to_truth(ours, true, tolerance).counts for ours, true in pairs), Counts())
+    return sum((match_to_truth(*pair, tolerance).counts for pair in pairs), Counts())
 
 
 IOU_LEVELS = np.linspace(0.5, 0.95, 10)
@@ -88,32 +89,31 @@ _MAX_PER_FRAME = 100
 
 
 def average_precision(labels: Sequence[Boxes], truth: Sequence[Boxes]) -> Array | None:
-    """For one class's boxes, frame by frame: AP at each of `IOU_LEVELS`. None without truth."""
+    """For one class's boxes, frame by frame: COCO AP at each of `IOU_LEVELS`. None if no truth."""
     true_boxes = sum(len(boxes.objects) for boxes in truth)
     if not true_boxes:
         return None
     ranked = [b[np.argsort(-b.score, kind="stable")[:_MAX_PER_FRAME]] for b in labels]
-    outcomes = np.hstack([_outcomes(ours, true) for ours, true in zip(ranked, truth, strict=True)])
+    outcomes = np.hstack([_outcomes(*pair) for pair in zip(ranked, truth, strict=True)])
     outcomes = outcomes[:, np.argsort(-Boxes.concat(ranked).score, kind="stable")]
     averages = []
     for level in outcomes:
-        right = np.cumsum(level[level != 0] > 0)
-        precision = right / np.arange(1, len(right) + 1)
-        best_from_here = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
-        averages.append(best_from_here[np.searchsorted(right / true_boxes, _RECALL_LEVELS)].mean())
+        tp = np.cumsum(level[level != 0] > 0)
+        precision = tp / np.arange(1, len(tp) + 1)
+        envelope = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
+        averages.append(envelope[np.searchsorted(tp / true_boxes, _RECALL_LEVELS)].mean())
     return np.array(averages)
 
 
 def _outcomes(ranked: Boxes, truth: Boxes) -> Array:
-    """(levels, labels) 1 right, -1 false, 0 in a crowd. Surer labels choose their match first."""
-    in_crowd = share_inside(ranked.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0)
-    outcomes = np.where(in_crowd >= IOU_LEVELS[:, None], 0, -1)
+    """(levels, labels) 1 for TP, -1 for FP, 0 for ignored. Higher scores are matched first."""
+    outcomes = np.where(_ignored_share(ranked, truth) >= IOU_LEVELS[:, None], 0, -1)
     overlaps = iou(ranked.xyxy, truth.objects.xyxy[::-1])  # COCO gives a tie to the later box
     free = np.ones((len(IOU_LEVELS), overlaps.shape[1]), bool)
     for row, overlap in enumerate(overlaps if overlaps.size else []):
-        open_ = overlap * free
-        found = np.flatnonzero(open_.max(axis=1) >= IOU_LEVELS)
-        free[found, open_.argmax(axis=1)[found]] = False
+        available = overlap * free
+        found = np.flatnonzero(available.max(axis=1) >= IOU_LEVELS)
+        free[found, available.argmax(axis=1)[found]] = False
         outcomes[found, row] = 1
     return outcomes
 
@@ -124,12 +124,12 @@ def region_scores(labels: Sequence[Boxes], truth: Sequence[Boxes]) -> tuple[floa
     A heat map is the boxes' scores, summed and clipped to 1. Ignore regions are left out,
     except where a true box lies over them.
     """
-    frames = (_sums(ours, true) for ours, true in zip(labels, truth, strict=True))
+    frames = (_region_areas(*pair) for pair in zip(labels, truth, strict=True))
     difference, shared, union = sum(frames, np.zeros(3))
     return (float(1 - difference / union), float(shared / union)) if union else (1.0, 1.0)
 
 
-def _sums(labels: Boxes, truth: Boxes) -> Array:
+def _region_areas(labels: Boxes, truth: Boxes) -> Array:
     """Heat is constant between box edges, so a grid along those edges gives exact areas."""
     corners = np.vstack([labels.xyxy, truth.xyxy])
     if not len(corners):
@@ -138,16 +138,13 @@ def _sums(labels: Boxes, truth: Boxes) -> Array:
 
     def heat(boxes: Boxes) -> Array:
         grid = np.zeros((len(ys) - 1, len(xs) - 1))
-        across, down = (
-            np.searchsorted(xs, boxes.xyxy[:, 0::2]),
-            np.searchsorted(ys, boxes.xyxy[:, 1::2]),
-        )
+        across, down = xs.searchsorted(boxes.xyxy[:, 0::2]), ys.searchsorted(boxes.xyxy[:, 1::2])
         for (left, right), (top, bottom), score in zip(across, down, boxes.score, strict=True):
             grid[top:bottom, left:right] += score
         return grid.clip(0, 1)
 
-    ours, true = heat(labels), heat(truth.objects.but(score=1))
+    predicted, true = heat(labels), heat(truth.objects.but(score=1))
     counted = (true > 0) | (heat(truth[truth.ignore].but(score=1)) == 0)
     areas = np.outer(np.diff(ys), np.diff(xs)) * counted
-    parts = np.abs(ours - true), (ours > 0) & (true > 0), (ours > 0) | (true > 0)
+    parts = np.abs(predicted - true), (predicted > 0) & (true > 0), (predicted > 0) | (true > 0)
     return np.array([(part * areas).sum() for part in parts])

@@ -1,7 +1,10 @@
-"""Dividing a number of frames fairly."""
+"""Apportioning a number of frames, and spacing them evenly."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def apportion(total: int, sizes: Sequence[int]) -> list[int]:
@@ -13,7 +16,7 @@ def apportion(total: int, sizes: Sequence[int]) -> list[int]:
     if total >= sum(sizes):
         return list(sizes)
     if total < len(present):
-        chosen = {present[pick] for pick in centred(total, len(present))}
+        chosen = set(thin(present, total))
         return [int(position in chosen) for position in range(len(sizes))]
     # Those whose share would be under one get exactly one, and the rest divide what is left.
     left, weight, shares = total, sum(sizes), [0] * len(sizes)
@@ -28,6 +31,11 @@ def apportion(total: int, sizes: Sequence[int]) -> list[int]:
 def centred(count: int, length: int) -> list[int]:
     """The middles of `count` equal parts of `range(length)`."""
     return [(2 * part + 1) * length // (2 * count) for part in range(count)]
+
+
+def thin(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` of the items, evenly spaced."""
+    return [items[index] for index in centred(min(count, len(items)), len(items))]
 
 
 def end_to_end(count: int, length: int) -> list[int]:

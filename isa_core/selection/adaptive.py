@@ -1,71 +1,60 @@
-"""The default strategy: small rounds that grow, with frames where the labels are in doubt."""
+"""The default strategy: small rounds that grow, with frames where the labels are uncertain."""
 
+import heapq
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
 from exchange.boxes import Array
 from isa_core.media.clip import FrameKey, shots
-from isa_core.sampling import apportion, centred, end_to_end
-from isa_core.selection.base import CUT, SMALLEST_ROUND, SPREAD, VARIETY, Choice, SelectionContext
+from isa_core.sampling import apportion, end_to_end, thin
+from isa_core.selection.base import CUT, SPREAD, VARIETY, Choice, SelectionContext
 from isa_core.selection.diversity import most_diverse
-from isa_core.selection.gaps import best_places
-from isa_core.selection.uncertainty import Uncertainty, assess
-
-_FIRST_IN_A_SHOT = 4
-_MOST_AT_FIRST = 40
-"""The first round's proposals are the worst, so it is kept small."""
-_GROWTH = 1.6
-"""Of the frames asked for so far, by each round."""
-_IMAGE_ROUND, _IMAGE_GROWTH = 40, 0.2
-"""From this size, rounds of unrelated images grow only by this share: the model gains from
-every one of them, where a clip's frames soon repeat themselves."""
-_RANDOM_SHARE = 1 / 3
-_UNSEEN_ERRORS = 0.01
-"""On any frame, for objects that the labels know nothing of."""
+from isa_core.selection.params import AdaptiveParams
+from isa_core.selection.uncertainty import assess
 
 
 def choose(context: SelectionContext) -> Choice:
     free = sum(context.lengths) - len(context.asked | context.reviewed)
-    left = min(free, context.left)
+    left = min(free, context.budget_left)
     if left <= 0:
         return {}
     size = min(left, _round_size(context, left), context.batch or left)
     if not context.asked and not context.reviewed:
         return _first_round(context, size)
-    if proof := context.proof(size):
-        return proof
+    if audit := context.audit_round(size):
+        return audit
     unseen = _unseen_clips(context, size)
-    drawn = context.draw(round(_RANDOM_SHARE * (size - len(unseen))))
-    chosen = unseen | drawn
-    return chosen | _doubtful(context, chosen, size - len(chosen))
+    random = round(context.params.adaptive.random_share * (size - len(unseen)))
+    chosen = unseen | context.draw(random)
+    return chosen | _most_uncertain(context, chosen, size - len(chosen))
 
 
 def _round_size(context: SelectionContext, left: int) -> int:
     """Rounds grow by one factor, which makes the last of them end on the budget."""
-    asked, third = len(context.asked), max(1, context.budget // 3)
-    wanted = _FIRST_IN_A_SHOT * sum(len(cuts) + 1 for cuts in context.cuts)
-    first = min(max(wanted, math.isqrt(sum(context.lengths)) // 4), _MOST_AT_FIRST, third)
+    params, asked, third = context.params.adaptive, len(context.asked), max(1, context.budget // 3)
+    wanted = params.first_per_shot * sum(len(cuts) + 1 for cuts in context.cuts)
+    first = min(max(wanted, math.isqrt(sum(context.lengths)) // 4), params.max_first, third)
     if not asked:
         return first
     factor = (asked + left) / asked
-    rounds = max(1, round(math.log(factor, _GROWTH)))
-    smallest = min(SMALLEST_ROUND, third)
+    rounds = max(1, round(math.log(factor, params.growth)))
+    smallest = min(context.params.min_round, third)
     size = max(smallest, first - asked, round(asked * factor ** (1 / rounds)) - asked)
     if not any(clip.tracked for clip in context.clips):
-        size = min(size, max(_IMAGE_ROUND, round(_IMAGE_GROWTH * asked)))
+        size = min(size, max(params.image_round, round(params.image_growth * asked)))
     return left if left - size < smallest else size
 
 
 def _first_round(context: SelectionContext, size: int) -> Choice:
-    """Evenly over each shot, with its first and last frame. Unrelated images, for variety."""
+    """Evenly over each shot, with its first and last frame. Untracked images by diversity."""
     choice: Choice = {}
     for clip, count in enumerate(apportion(size, context.lengths)):
         if not context.clips[clip].tracked:
-            nothing = np.zeros(context.lengths[clip])
-            choice |= _images(context, clip, nothing.astype(bool), nothing, count)
+            errors = np.zeros(context.lengths[clip])
+            choice |= _diverse_images(context, clip, errors.astype(bool), errors, count)
             continue
         cuts = context.cuts[clip]
         parts = shots(context.lengths[clip], cuts)
@@ -75,65 +64,94 @@ def _first_round(context: SelectionContext, size: int) -> Choice:
     return choice
 
 
-def _unseen_clips(context: SelectionContext, most: int) -> Choice:
+def _unseen_clips(context: SelectionContext, limit: int) -> Choice:
     """The middle of each clip that nobody has been asked about."""
     seen = {key.clip for key in context.asked | context.reviewed}
     middles = [FrameKey(c.number, len(c) // 2) for c in context.clips if c.number not in seen]
-    return {middles[n]: SPREAD for n in centred(min(most, len(middles)), len(middles))}
+    return dict.fromkeys(thin(middles, limit), SPREAD)
 
 
-def _doubtful(context: SelectionContext, chosen: Choice, count: int) -> Choice:
-    """Clips compete for their share. Unrelated images have a share of their own."""
-    reviewed = context.marks(context.reviewed)
-    taken = context.marks({*context.asked, *context.reviewed, *chosen})
-    doubts = list(map(assess, context.clips, context.labels(), reviewed))
+def _most_uncertain(context: SelectionContext, chosen: Choice, count: int) -> Choice:
+    """Clips compete for their share. Untracked images have a share of their own."""
+    reviewed = context.masks(context.reviewed)
+    taken = context.masks({*context.asked, *context.reviewed, *chosen})
+    clips = zip(context.clips, context.labels(), reviewed, strict=True)
+    assessed = [assess(*clip, context.params.uncertainty) for clip in clips]
     images = [clip.number for clip in context.clips if not clip.tracked]
     free = [int((~taken[clip]).sum()) for clip in images]
-    in_clips = sum(int((~marks).sum()) for marks in taken) - sum(free)
+    in_clips = sum(int((~mask).sum()) for mask in taken) - sum(free)
     *shares, rest = apportion(count, [*free, in_clips])
-    keys = islice(_in_gaps(context, doubts, taken), rest)
-    choice = {key: str(doubts[key.clip].reason[key.position]) for key in keys}
+    keys = islice(_split_gaps(context, [own.difficulty for own in assessed], taken), rest)
+    choice = {key: str(assessed[key.clip].reason[key.position]) for key in keys}
     for clip, share in zip(images, shares, strict=True):
-        choice |= _images(context, clip, taken[clip], doubts[clip].errors, share)
+        choice |= _diverse_images(context, clip, taken[clip], assessed[clip].errors, share)
     return choice
 
 
-def _images(
+def _diverse_images(
     context: SelectionContext, clip: int, taken: Array, errors: Array, count: int
 ) -> Choice:
     embeddings = context.embeddings(clip) if count else None
     if embeddings is None:
-        free = np.flatnonzero(~taken)
-        return {FrameKey(clip, int(free[place])): SPREAD for place in centred(count, len(free))}
+        return {FrameKey(clip, at): SPREAD for at in thin(np.flatnonzero(~taken).tolist(), count)}
     rng = np.random.default_rng([context.seed, clip, len(context.asked)])
-    return {
-        FrameKey(clip, at): VARIETY for at in most_diverse(embeddings, taken, errors, count, rng)
-    }
+    picks = most_diverse(embeddings, taken, errors, count, rng, context.params.adaptive)
+    return {FrameKey(clip, at): VARIETY for at in picks}
 
 
-def _in_gaps(
-    context: SelectionContext, doubts: list[Uncertainty], taken: list[Array]
+def _split_gaps(
+    context: SelectionContext, difficulty: list[Array], taken: list[Array]
 ) -> Iterator[FrameKey]:
-    parts = [
-        (clip.number, shot)
-        for clip, cuts in zip(context.clips, context.cuts, strict=True)
-        if clip.tracked
-        for shot in shots(len(clip), cuts)
-    ]
-    expected = _everywhere([own.difficulty for own in doubts], context)
-    errors = [expected[clip][shot.start : shot.stop] + _UNSEEN_ERRORS for clip, shot in parts]
-    marks = [taken[clip][shot.start : shot.stop] for clip, shot in parts]
-    for part, place in best_places(errors, marks):
-        yield FrameKey(parts[part][0], parts[part][1][place])
+    """Free frames of the tracked clips, each the one that saves most errors given those before."""
+    params, difficulty = context.params.adaptive, _fill_unlabelled(difficulty, context)
+    errors = [own + params.missed_errors for own in difficulty]
+    heap: list[tuple[float, FrameKey, int, int, range]] = []
+
+    def push(clip: int, shot: range, start: int, stop: int) -> None:
+        if stop - start > 1:
+            gain, at = _best_split(errors[clip][shot.start : shot.stop], start, stop, params)
+            heapq.heappush(heap, (-gain, FrameKey(clip, shot[at]), start, stop, shot))
+
+    for clip, cuts in zip(context.clips, context.cuts, strict=True):
+        for shot in shots(len(clip), cuts) if clip.tracked else ():
+            keys = np.flatnonzero(taken[clip.number][shot.start : shot.stop]).tolist()
+            for start, stop in pairwise([-1, *keys, len(shot)]):
+                push(clip.number, shot, start, stop)
+    while heap:
+        _, key, start, stop, shot = heapq.heappop(heap)
+        yield key
+        push(key.clip, shot, start, key.position - shot.start)
+        push(key.clip, shot, key.position - shot.start, stop)
 
 
-def _everywhere(difficulty: list[Array], context: SelectionContext) -> list[Array]:
-    """Footage that has no labels yet is taken to be as hard as the rest."""
+def _fill_unlabelled(difficulty: list[Array], context: SelectionContext) -> list[Array]:
+    """Footage that has no labels yet is assumed to be as difficult as the rest."""
     if context.labelled is None:
         return difficulty
-    known = context.marks(set())
+    known = context.masks(set())
     for clip, frames in context.labelled:
         known[clip][frames.start : frames.stop] = True
     seen = np.concatenate(difficulty)[np.concatenate(known)]
     usual = seen.mean() if len(seen) else 0.0
-    return [np.where(marks, own, usual) for marks, own in zip(known, difficulty, strict=True)]
+    return [np.where(mask, own, usual) for mask, own in zip(known, difficulty, strict=True)]
+
+
+def _best_split(errors: Array, start: int, stop: int, params: AdaptiveParams) -> tuple[float, int]:
+    """The errors saved by the best new key frame between two others, and its position.
+
+    `errors` is for each frame of the shot, at a distance of 1 from a key frame. `start` and `stop`
+    may be just outside the shot, where there is no key frame.
+    """
+
+    def growth(before: Array, after: Array) -> Array:
+        return (1 / (1 / before + 1 / after + 0.5 / len(errors))) ** params.distance_power
+
+    frames = np.arange(start + 1, stop)
+    before = frames - start if start >= 0 else np.full(len(frames), np.inf)
+    after = stop - frames if stop < len(errors) else np.full(len(frames), np.inf)
+    candidates = np.unique(np.linspace(start + 1, stop - 1, params.gap_candidates).round())
+    apart = (frames - candidates[:, None]).astype(float)
+    new = growth(np.where(apart > 0, apart, before), np.where(apart < 0, -apart, after))
+    # The key frame's own errors are not saved: they cost edits all the same.
+    gains = ((growth(before, after) - new) * (apart != 0)) @ errors[frames]
+    return float(gains.max()), int(candidates[gains.argmax()])

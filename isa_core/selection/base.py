@@ -1,4 +1,4 @@
-"""What a strategy chooses from."""
+"""The input and output of a selection strategy."""
 
 import math
 from collections.abc import Callable, Sequence, Set
@@ -10,12 +10,10 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.media.clip import Chunk, Clip, FrameKey
+from isa_core.selection.params import DEFAULTS, SelectionParams
 
 Choice = dict[FrameKey, str]
 """Frames, each with a key of `REASONS`."""
-
-SMALLEST_ROUND = 3
-_PROOF_MARGIN = 1.3
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class SelectionContext:
     cuts: Sequence[Sequence[int]]
     """For each clip, the frames at which another shot begins."""
     labels: Callable[[], list[Boxes]]
-    """The best so far, for each clip. Reading them takes time."""
+    """The current labels of each clip, which are slow to read."""
     asked: Set[FrameKey]
     """These count against the budget."""
     reviewed: Set[FrameKey]
@@ -35,51 +33,50 @@ class SelectionContext:
     """How many more random frames are likely to show that the target is reached, if any are."""
     seed: int
     embeddings: Callable[[int], Array | None] = lambda _: None
-    """(images, channels) what a folder's images are like, once they are all scanned."""
+    """(images, channels) for a folder of images, or None until all are scanned."""
     batch: int | None = None
     """The most frames in a round."""
     order: str = "shuffled"
     labelled: Sequence[Chunk] | None = None
-    """What has labels so far, unless everything has."""
+    """The chunks that have labels so far, or None if all have."""
+    params: SelectionParams = DEFAULTS
 
     @cached_property
     def lengths(self) -> list[int]:
         return [len(clip) for clip in self.clips]
 
     @property
-    def left(self) -> int:
-        """Of the budget."""
+    def budget_left(self) -> int:
         return self.budget - len(self.asked)
 
-    def proof(self, usual: int) -> Choice:
-        """A round of random frames alone, if two of the `usual` size could prove the target."""
-        if self.to_prove is None or self.to_prove > min(self.left, 2 * usual):
+    def audit_round(self, usual: int) -> Choice:
+        """A round of random frames alone, if two of the `usual` size could confirm the target."""
+        if self.to_prove is None or self.to_prove > min(self.budget_left, 2 * usual):
             return {}
-        size = min(usual, math.ceil(_PROOF_MARGIN * self.to_prove))
-        return self.draw(min(self.left, max(SMALLEST_ROUND, size)))
+        size = min(usual, math.ceil(self.params.audit_margin * self.to_prove))
+        return self.draw(min(self.budget_left, max(self.params.min_round, size)))
 
-    def marks(self, keys: Set[FrameKey]) -> list[Array]:
+    def masks(self, keys: Set[FrameKey]) -> list[Array]:
         """For each clip, (frames,) true at the `keys`."""
-        marks = [np.zeros(length, bool) for length in self.lengths]
+        masks = [np.zeros(length, bool) for length in self.lengths]
         for key in keys:
-            marks[key.clip][key.position] = True
-        return marks
+            masks[key.clip][key.position] = True
+        return masks
 
     def draw(self, count: int) -> Choice:
-        """One free frame at random from each of `count` equal stretches of the free frames."""
-        taken = np.concatenate(self.marks(self.asked | self.reviewed))
-        free = np.flatnonzero(~taken)
+        """A stratified sample: one frame from each of `count` equal parts of the free frames."""
+        free = np.flatnonzero(~np.concatenate(self.masks(self.asked | self.reviewed)))
         edges = np.linspace(0, len(free), min(count, len(free)) + 1).round().astype(int)
         rng = np.random.default_rng([self.seed, len(self.asked)])
-        free = np.roll(free, rng.integers(1 + len(free)))  # the stretches differ by one frame
+        free = np.roll(free, rng.integers(1 + len(free)))  # the parts differ in size by one frame
         picks = free[[rng.integers(start, stop) for start, stop in pairwise(edges)]]
         return dict.fromkeys(self.keys(picks), RANDOM)
 
-    def keys(self, places: Array) -> list[FrameKey]:
-        """Of frames that are counted through all the clips."""
+    def keys(self, indices: Array) -> list[FrameKey]:
+        """From indices into the concatenation of all clips."""
         starts = np.cumsum([0, *self.lengths])
-        clips = np.searchsorted(starts, places, "right") - 1
-        return list(map(FrameKey, clips.tolist(), (places - starts[clips]).tolist()))
+        clips = np.searchsorted(starts, indices, "right") - 1
+        return list(map(FrameKey, clips.tolist(), (indices - starts[clips]).tolist()))
 
 
 SPREAD, CUT, RANDOM, WISH = "spread", "cut", "random", "wish"

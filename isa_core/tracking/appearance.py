@@ -1,28 +1,28 @@
-"""What a box looks like, from the cached features and colours."""
+"""Appearance embeddings and optical flow of boxes, sampled from the cached feature maps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import FrameFeatures
 from isa_core.geometry import to_cxcywh, to_xyxy
+from isa_core.tracking.params import DEFAULTS, AppearanceParams
 
-_CORE = np.array([1, 1, 0.5, 0.8])
-"""The part of a box that is most likely to be object and not background."""
-_COLOUR_UNIT = 255.0
-COLOURS = 12
-"""A descriptor ends in so many values of colour. The rest are texture."""
+COLOUR_DIMS = 12
+"""An embedding is texture, followed by the RGB of four horizontal bands."""
 
 
 @dataclass(frozen=True)
 class Detections:
-    """One frame's boxes, with a descriptor of each."""
+    """One frame's boxes, with the appearance and motion of each."""
 
     boxes: Boxes
     embeddings: Array
     flow: Array
-    """(n, 2) pixels that each has come since the frame before."""
+    """(n, 2) pixels moved since the previous frame."""
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -31,26 +31,59 @@ class Detections:
         return Detections(self.boxes[rows], self.embeddings[rows], self.flow[rows])
 
 
-def embed_boxes(scan: FrameFeatures, boxes: Boxes) -> Detections:
-    core = to_xyxy(to_cxcywh(boxes.xyxy) * _CORE)
-    texture = sample(scan, scan.maps[0], core, 6, 3).mean(axis=(1, 2)) * scan.scales[0]
-    texture /= np.linalg.norm(texture, axis=1, keepdims=True).clip(1e-6)
-    bands = sample(scan, scan.colours, core, 12, 4).reshape(-1, 4, 12, 3).mean(axis=2)
-    brightness = bands.mean(axis=2, keepdims=True)
-    # Hue tells objects apart better than brightness, which shade and background also change.
-    colour = (brightness + 3 * (bands - brightness)).reshape(-1, COLOURS) / _COLOUR_UNIT
-    embeddings = np.hstack([texture * 0.5**0.5, colour]).astype(np.float16)
-    return Detections(boxes, embeddings, flow_at(scan, boxes.xyxy))
+class StabilisedFrame(NamedTuple):
+    """A frame's features, placed in coordinates in which the scene stands still."""
+
+    features: FrameFeatures
+    offset: Array = np.zeros(4)
+    """Added to corners in source pixels, it gives stabilised ones."""
+    drift: Array = np.zeros(2)
+    """The change of `offset` since the previous frame."""
+
+    @property
+    def bounds(self) -> Array:
+        """(4,) the corners of the image."""
+        return self.offset + np.array([0, 0, *self.features.size])
+
+    def embed(self, boxes: Boxes, params: AppearanceParams) -> Detections:
+        features, core = self.features, _core(boxes.xyxy, params)
+        texture = self.roi_align(features.maps[0], core, 6, 3).mean((1, 2)) * features.scales[0]
+        texture /= np.linalg.norm(texture, axis=1, keepdims=True).clip(1e-6)
+        bands = self.roi_align(features.colours, core, 12, 4).reshape(-1, 4, 12, 3).mean(axis=2)
+        luma = bands.mean(axis=2, keepdims=True)
+        colour = (luma + params.chroma_gain * (bands - luma)).reshape(-1, COLOUR_DIMS) / 255
+        embeddings = np.hstack([texture * params.texture_weight**0.5, colour]).astype(np.float16)
+        return Detections(boxes, embeddings, self.flow(boxes.xyxy, params))
+
+    def flow(self, xyxy: Array, params: AppearanceParams) -> Array:
+        """(n, 2) pixels that each box's content has moved since the previous frame."""
+        samples = self.roi_align(self.features.flow, _core(xyxy, params), 5, 3)
+        return np.median(samples.reshape(-1, 15, 2), axis=1) + self.drift
+
+    def roi_align(self, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
+        """(n, rows, columns, channels) bilinear samples of one of its maps inside each box."""
+        cells = (xyxy - self.offset) * self.features.cells_per_pixel(grid) - 0.5
+        top, bottom, down = _taps(cells[:, 1], cells[:, 3], rows, grid.shape[0])
+        left, right, across = _taps(cells[:, 0], cells[:, 2], columns, grid.shape[1])
+        down, across = down[:, :, None, None], across[:, None, :, None]
+        upper, lower = (
+            grid[y, left[:, None]] * (1 - across) + grid[y, right[:, None]] * across
+            for y in (top[:, :, None], bottom[:, :, None])
+        )
+        return upper * (1 - down) + lower * down
 
 
-def flow_at(scan: FrameFeatures, xyxy: Array) -> Array:
-    """(n, 2) pixels that each box's content has come since the frame before."""
-    core = to_xyxy(to_cxcywh(xyxy) * _CORE)
-    return np.median(sample(scan, scan.flow, core, 5, 3).reshape(-1, 15, 2), axis=1) + scan.drift
+Shot = Sequence[StabilisedFrame]
+
+
+def embed_boxes(
+    features: FrameFeatures, boxes: Boxes, params: AppearanceParams = DEFAULTS.appearance
+) -> Detections:
+    return StabilisedFrame(features).embed(boxes, params)
 
 
 def appearance_distance(a: Array, b: Array, near: Array | None = None) -> Array:
-    """(n, m) squared distances between descriptors: near 0 for one object, near 1 for two.
+    """(n, m) squared distances between embeddings: near 0 for one object, near 1 for two.
 
     With `near`, as `geometry.nearest` gives it, only to those rows of `b`.
     """
@@ -61,21 +94,11 @@ def appearance_distance(a: Array, b: Array, near: Array | None = None) -> Array:
     return ((a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T).clip(0)
 
 
-def sample(scan: FrameFeatures, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
-    """(n, rows, columns, channels) bilinear samples of one of `scan`'s maps inside each box."""
-    cells = (xyxy - scan.offset) * scan.cells_per_pixel(grid) - 0.5
-    top, bottom, down = _between(cells[:, 1], cells[:, 3], rows, grid.shape[0])
-    left, right, across = _between(cells[:, 0], cells[:, 2], columns, grid.shape[1])
-    down, across = down[:, :, None, None], across[:, None, :, None]
-
-    def line(y: Array) -> Array:
-        y = y[:, :, None]
-        return grid[y, left[:, None]] * (1 - across) + grid[y, right[:, None]] * across
-
-    return line(top) * (1 - down) + line(bottom) * down
+def _core(xyxy: Array, params: AppearanceParams) -> Array:
+    return to_xyxy(to_cxcywh(xyxy) * [1, 1, *params.core])
 
 
-def _between(start: Array, stop: Array, count: int, size: int) -> tuple[Array, Array, Array]:
+def _taps(start: Array, stop: Array, count: int, size: int) -> tuple[Array, Array, Array]:
     """For `count` points across each span: the cells on both sides, and the second's weight."""
     steps = (np.arange(count) + 0.5) / count
     points = (start[:, None] + steps * (stop - start)[:, None]).clip(0, size - 1)

@@ -1,59 +1,132 @@
-"""The Labeling Assistant of Le et al.: from one clip's detections to its pseudo-labels."""
+"""The Labeling Assistant of Le et al., which turns a shot's detections into pseudo-labels.
 
-from collections.abc import Callable, Sequence
+Its steps: 1. threshold, 2. link into tubelets, 3. vote on the class, 4. extend with a tracker.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import FrameFeatures
-from isa_core.geometry import largest_iou, nms
+from isa_core.geometry import largest_iou, nms, to_cxcywh
+from isa_core.matching import assign
 from isa_core.settings import AssistantSettings
-from isa_core.tracking.appearance import Detections
-from isa_core.tracking.extension import extend
+from isa_core.tracking.appearance import Detections, Shot, appearance_distance
+from isa_core.tracking.params import DEFAULTS, TrackingParams, TubeletParams
+from isa_core.tracking.siamese import extend
 from isa_core.tracking.smoothing import smooth, split_tracks
-from isa_core.tracking.tubelets import link
 
-_ONE_OBJECT = 0.75
-_MIN_DENSITY = 0.5
+_TRANSITION = np.array([[1.0, 1.0], [0.0, 1.0]])
+_PROCESS_NOISE = np.array([[1.0, 0.5], [0.5, 1.0]])
 
 
 def labeling_assistant(
-    frames: Sequence[Detections],
-    scan_of: Callable[[int], FrameFeatures],
+    detections: Sequence[Detections],
+    frames: Shot,
     settings: AssistantSettings,
+    params: TrackingParams = DEFAULTS,
 ) -> Boxes:
-    """Boxes with `frame` and `track` set, and one class to a track."""
-    sure = [seen[threshold(seen.boxes, settings.score_threshold)] for seen in frames]
-    shortest = min(settings.min_tubelet_frames, len(frames))
-    stable = [tubelet for tubelet in split_tracks(link(sure)) if _is_stable(tubelet, shortest)]
-    voted = Boxes.concat(vote(tubelet) for tubelet in stable)
-    extended = extend(voted, [seen.boxes for seen in frames], scan_of, settings.tracker_iou)
-    return _fill_gaps(extended, len(frames), scan_of)
+    """Boxes with `frame` and `track` set, and one class per track."""
+    confident = [d[threshold(d.boxes, settings.score_threshold, params)] for d in detections]
+    min_length = min(settings.min_tubelet_frames, len(frames))
+    stable = []
+    for tubelet in split_tracks(_link(confident, params.tubelets)):
+        span = np.ptp(tubelet.frame) + 1  # false positives are brief, or they flicker
+        if len(tubelet) >= max(min_length, params.tubelets.min_density * span):
+            stable.append(vote(tubelet))
+    tracks = extend(Boxes.concat(stable), detections, frames, settings.tracker_iou, params.siamese)
+    return _fill_gaps(tracks, frames, params)
 
 
-def _is_stable(tubelet: Boxes, shortest: int) -> bool:
-    """Long enough, and seen in enough of the frames that it spans: false boxes flicker."""
-    return len(tubelet) >= max(shortest, _MIN_DENSITY * (np.ptp(tubelet.frame) + 1))
-
-
-def _fill_gaps(tubelets: Boxes, frames: int, scan_of: Callable[[int], FrameFeatures]) -> Boxes:
-    """Smooths each tubelet and bridges its gaps, except where another one has the object."""
-    whole = smooth(tubelets, np.zeros(frames, bool), scan_of)
-    seen = np.isin(whole.track * frames + whole.frame, tubelets.track * frames + tubelets.frame)
-    kept = []
-    for sure, guess in zip(
-        whole[seen].by_frame(frames), whole[~seen].by_frame(frames), strict=True
-    ):
-        kept += [sure, guess[largest_iou(guess.xyxy, sure.xyxy) < _ONE_OBJECT]]
-    return Boxes.concat(kept)
-
-
-def threshold(boxes: Boxes, least: float) -> Array:
-    """Rows of the sure boxes, with one class for each object."""
-    sure = np.flatnonzero(boxes.score >= least)
-    return sure[nms(boxes[sure], _ONE_OBJECT, across_classes=True)]
+def threshold(boxes: Boxes, min_score: float, params: TrackingParams = DEFAULTS) -> Array:
+    """Rows of the confident boxes, after NMS across classes."""
+    rows = np.flatnonzero(boxes.score >= min_score)
+    return rows[nms(boxes[rows], params.tubelets.duplicate_iou, across_classes=True)]
 
 
 def vote(tubelet: Boxes) -> Boxes:
     """Equation 1: the whole tubelet takes the class with the largest total score."""
     return tubelet.but(label=np.bincount(tubelet.label, tubelet.score).argmax())
+
+
+def _fill_gaps(tubelets: Boxes, frames: Shot, params: TrackingParams) -> Boxes:
+    """Smooths each tubelet and interpolates its gaps, except where another one has the object."""
+    count, kept = len(frames), []
+    full = smooth(tubelets, np.zeros(count, bool), frames, params)
+    given = np.isin(full.track * count + full.frame, tubelets.track * count + tubelets.frame)
+    for real, filled in zip(full[given].by_frame(count), full[~given].by_frame(count), strict=True):
+        kept += [real, filled[largest_iou(filled.xyxy, real.xyxy) < params.tubelets.duplicate_iou]]
+    return Boxes.concat(kept)
+
+
+class _KalmanTrack:
+    """A constant-velocity filter on centre and size. The four values share one covariance."""
+
+    def __init__(
+        self, number: int, box: Array, embedding: Array, label: int, params: TubeletParams
+    ) -> None:
+        self.number, self.label, self.age, self.params = number, label, 0, params
+        self.embedding = embedding.astype(np.float32)
+        self.state = np.stack([box, np.zeros(4)])
+        self.covariance = np.diag([params.measurement_std**2, params.initial_speed_std**2])
+
+    def predict(self) -> None:
+        self.state[0, :2] += self.state[1, :2]  # an extrapolated size could reach zero
+        noise = _PROCESS_NOISE * self.params.acceleration_std**2
+        self.covariance = _TRANSITION @ self.covariance @ _TRANSITION.T + noise
+        self.age += 1
+
+    def distance(self, boxes: Array) -> Array:
+        """Squared Mahalanobis distance of each box from the prediction."""
+        size, variance = self.state[0, 2:], self.covariance[0, 0] + self.params.measurement_std**2
+        shift = ((boxes[:, :2] - self.state[0, :2]) / ((size + size.mean()) / 2)) ** 2
+        growth = np.log(boxes[:, 2:] / size) ** 2
+        return shift.sum(1) / variance + growth.sum(1) / self.params.size_std**2
+
+    def update(self, box: Array, embedding: Array, label: int) -> None:
+        gain = self.covariance[:, 0] / (self.covariance[0, 0] + self.params.measurement_std**2)
+        self.state += np.outer(gain, box - self.state[0])
+        self.covariance = self.covariance - np.outer(gain, self.covariance[0])
+        self.embedding += self.params.embedding_rate * (embedding - self.embedding)
+        self.label, self.age = label, 0
+
+
+def _link(detections: Sequence[Detections], params: TubeletParams) -> Boxes:
+    """DeepSORT: every box, with `frame` and `track` set. A track may mix classes and have gaps."""
+    active: list[_KalmanTrack] = []
+    linked, started = [], 0
+    for index, found in enumerate(detections):
+        active = [track for track in active if track.age < params.max_age]
+        for track in active:
+            track.predict()
+        boxes = to_cxcywh(found.boxes.xyxy)
+        matches = _matching_cascade(active, boxes, found, params)
+        for row, box in enumerate(boxes):
+            measured = box, found.embeddings[row], found.boxes.label[row]
+            if row in matches:
+                matches[row].update(*measured)
+            else:
+                matches[row] = _KalmanTrack(started, *measured, params)
+                active.append(matches[row])
+                started += 1
+        numbers = [matches[row].number for row in range(len(found))]
+        linked.append(found.boxes.but(frame=index, track=numbers))
+    return Boxes.concat(linked)
+
+
+def _matching_cascade(
+    active: list[_KalmanTrack], boxes: Array, found: Detections, params: TubeletParams
+) -> dict[int, _KalmanTrack]:
+    """The track of each matched row. The most recently updated tracks are matched first."""
+    matches: dict[int, _KalmanTrack] = {}
+    for age in sorted({track.age for track in active}):
+        group = [track for track in active if track.age == age]
+        motion = np.stack([track.distance(boxes) for track in group]) / params.motion_gate
+        embeddings = np.stack([track.embedding for track in group])
+        appearance = appearance_distance(embeddings, found.embeddings) / params.appearance_gate
+        changed = np.array([track.label for track in group])[:, None] != found.boxes.label
+        gain = params.max_cost - motion - appearance - params.class_change_cost * changed
+        gain[(motion > 1) | (appearance > 1)] = 0
+        gain[:, list(matches)] = 0
+        matches |= {int(row): group[at] for at, row in zip(*assign(gain), strict=True)}
+    return matches

@@ -1,62 +1,47 @@
-"""Undoing swaps of identity where two objects meet.
+"""Undoing identity switches where two objects cross.
 
-While they overlap, each box shows some of both, so looks mislead just where they are needed. The
-frames before and after the meeting, where each object is in the clear, tell who went where.
+While they overlap, each box shows some of both, so appearance misleads just where it is needed.
+The unoccluded frames before and after the crossing decide.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Iterator, Set
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import FrameFeatures
-from isa_core.geometry import crowding, iou, neighbourhoods, to_state, unit
-from isa_core.tracking.appearance import COLOURS, embed_boxes
-from isa_core.tracking.smoothing import split_tracks, straight
-
-_MEETING = 0.1
-"""IoU."""
-_CLEAR = 0.15
-"""The share of a box that may lie in another, for its looks to count."""
-_PAUSE = 3
-"""Frames apart, after which it is another meeting."""
-_LOOKED_AT = 20
-_PACED = 6
-"""Boxes on each side of a meeting that give an object's looks, and its velocity."""
-_CONVINCED = 0.15
-"""How far below 0 the `_continuity` must be."""
+from isa_core.geometry import box_size, crowding, iou, neighbourhoods, to_state
+from isa_core.tracking.appearance import COLOUR_DIMS, Shot
+from isa_core.tracking.params import DEFAULTS, IdSwitchParams, TrackingParams
+from isa_core.tracking.smoothing import interpolate, split_tracks
 
 
 def fix_id_switches(
-    boxes: Boxes, scan_of: Callable[[int], FrameFeatures], fixed: Set[int]
+    boxes: Boxes, frames: Shot, fixed: Set[int], params: TrackingParams = DEFAULTS
 ) -> Boxes:
     """The same boxes, with some tracks' tails exchanged. `fixed` tracks stay as they are."""
     if not len(boxes):
         return boxes
-    boxes = boxes[np.argsort(boxes.frame, kind="stable")]
-    lines = Boxes.concat(map(straight, split_tracks(boxes)))
-    whole = lines.by_frame(boxes.frame[-1] + 1)
-    embeddings, clear = [], []
+    boxes, own = boxes[np.argsort(boxes.frame, kind="stable")], params.id_switches
+    lines = Boxes.concat(interpolate(track, params.smoothing) for track in split_tracks(boxes))
+    filled, parts = lines.by_frame(len(frames)), []
     for rows in boxes.rows_by_frame():
-        seen, every = boxes[rows], whole[boxes.frame[rows[0]]]
-        embeddings.append(embed_boxes(scan_of(int(seen.frame[0])), seen).embeddings)
-        clear.append(crowding(every.xyxy)[np.searchsorted(every.track, seen.track)] < _CLEAR)
-    every_look, is_clear = np.concatenate(embeddings), np.concatenate(clear)
+        found, index = boxes[rows], boxes.frame[rows[0]]
+        shares = crowding(filled[index].xyxy)[filled[index].track.searchsorted(found.track)]
+        parts.append((frames[index].embed(found, params.appearance).embeddings, shares))
+    embeddings, covered = map(np.concatenate, zip(*parts, strict=True))
 
-    # A key of `tails` is a track as it was given. Its value is the track that it is now part of.
+    # `tails` maps each given track to the track that its remaining frames now belong to.
     members = {int(boxes.track[rows[0]]): rows for rows in boxes.rows_by_track()}
     tails = {track: track for track in members}
-    for closest, first, last, *pair in sorted(_meetings(whole)):
+    for closest, first, last, *pair in sorted(_crossings(filled, own)):
         if fixed & set(pair):
             continue
         a, b = (tails[track] for track in pair)
-        sides = [
-            side
-            for rows in (members[a], members[b])
-            for side in (rows[boxes.frame[rows] < first][::-1], rows[boxes.frame[rows] > last])
-        ]
-        if _continuity(boxes, every_look, is_clear, sides) < -_CONVINCED:
+        sides = []
+        for rows in members[a], members[b]:
+            sides += [rows[boxes.frame[rows] < first][::-1], rows[boxes.frame[rows] > last]]
+        if _continuity(boxes, embeddings, covered, sides, own) < -own.swap_margin:
             at_a, at_b = (np.searchsorted(boxes.frame[members[t]], closest) for t in (a, b))
             members[a], members[b] = (
                 np.concatenate([members[a][:at_a], members[b][at_b:]]),
@@ -66,46 +51,44 @@ def fix_id_switches(
     return Boxes.concat(boxes[rows].but(track=track) for track, rows in members.items())
 
 
-def _meetings(frames: list[Boxes]) -> Iterator[tuple[int, int, int, int, int]]:
+def _crossings(frames: list[Boxes], params: IdSwitchParams) -> Iterator[tuple[int, ...]]:
     """The frame of the largest overlap, the first and the last frame, and the two tracks."""
     overlaps: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
     for frame, boxes in enumerate(frames):
         for rows, near in neighbourhoods(boxes.xyxy, boxes.xyxy):
-            own, others = boxes[rows], boxes[near]
-            rivals = (own.label[:, None] == others.label) & (rows[:, None] < near)
-            overlap = iou(own.xyxy, others.xyxy) * rivals
-            for a, b in zip(*np.nonzero(overlap > _MEETING), strict=True):
-                overlaps[int(own.track[a]), int(others.track[b])][frame] = overlap[a, b]
+            same_class = (boxes.label[rows, None] == boxes.label[near]) & (rows[:, None] < near)
+            overlap = iou(boxes.xyxy[rows], boxes.xyxy[near]) * same_class
+            for a, b in zip(*np.nonzero(overlap > params.crossing_iou), strict=True):
+                pair = int(boxes.track[rows[a]]), int(boxes.track[near[b]])
+                overlaps[pair][frame] = overlap[a, b]
     for pair, by_frame in overlaps.items():
         met = np.array(list(by_frame))
-        for run in np.split(met, np.flatnonzero(np.diff(met) > _PAUSE) + 1):
+        for run in np.split(met, np.flatnonzero(np.diff(met) > params.max_pause) + 1):
             yield max(run.tolist(), key=by_frame.__getitem__), run[0], run[-1], *pair
 
 
-def _continuity(boxes: Boxes, embeddings: Array, clear: Array, sides: list[Array]) -> float:
-    """Above 0 if two tracks differ after a meeting as they did before it, and below if they have
-    changed places. `sides` are the rows of one before and after it, then the other's, nearest
-    first."""
-    shown = [rows[clear[rows]][:_LOOKED_AT] for rows in sides]
-    if min(map(len, shown)) < 2:
+def _continuity(
+    boxes: Boxes, embeddings: Array, covered: Array, sides: list[Array], params: IdSwitchParams
+) -> float:
+    """Positive if two tracks differ after a crossing as they did before it, negative if swapped.
+
+    `sides` are the rows of one before and after it, then the other's, each nearest first. For each
+    cue it is the cosine between the two differences, which fades to 0 where they are small.
+    """
+    visible = [rows[covered[rows] < params.max_occlusion] for rows in sides]
+    if min(map(len, visible)) < 2:
         return 0.0
-    means = np.stack([embeddings[rows].mean(axis=0, dtype=np.float32) for rows in shown])
-    velocities = np.stack([_velocity(boxes[rows[:_PACED]]) for rows in sides])
-    return (
-        _agreement(means[:, :-COLOURS], 0.1)
-        + 0.5 * _agreement(means[:, -COLOURS:], 0.2)
-        + 0.5 * _agreement(velocities, 0.01)
-    )
+    samples = (embeddings[rows[: params.appearance_boxes]] for rows in visible)
+    means = np.stack([sample.mean(axis=0, dtype=np.float32) for sample in samples])
+    velocities = np.stack([_velocity(boxes[rows[: params.velocity_boxes]]) for rows in sides])
+    cues, total = (means[:, :-COLOUR_DIMS], means[:, -COLOUR_DIMS:], velocities), 0.0
+    for cue, weight, noise in zip(cues, params.cue_weights, params.cue_noise, strict=True):
+        a, b = cue[:2] - cue[2:]
+        total += weight * float(a @ b / np.sqrt((a @ a + noise) * (b @ b + noise)))
+    return total
 
 
 def _velocity(boxes: Boxes) -> Array:
-    """In box sizes a frame."""
-    state = to_state(boxes.xyxy)
-    return (state[-1, :2] - state[0, :2]) / unit(state[0]) / (boxes.frame[-1] - boxes.frame[0])
-
-
-def _agreement(four: Array, noise: float) -> float:
-    """The cosine between the two objects' differences before and after. It fades to 0 where
-    their squares are as small as `noise`."""
-    before, after = four[:2] - four[2:]
-    return float(before @ after / np.sqrt((before @ before + noise) * (after @ after + noise)))
+    """In box sizes per frame."""
+    first, last = to_state(boxes.xyxy[[0, -1]])
+    return (last[:2] - first[:2]) / box_size(first) / (boxes.frame[-1] - boxes.frame[0])

@@ -1,4 +1,4 @@
-"""The default strategy, and the doubts that steer it."""
+"""The default strategy, and the uncertainty that guides it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from isa_core.engine.neighbours import neighbours
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.selection import STRATEGIES, adaptive
 from isa_core.selection.base import REASONS, SelectionContext
+from isa_core.selection.params import AdaptiveParams, SelectionParams
 from isa_core.selection.uncertainty import assess
 from tests.support.scenes import box_at
 
@@ -73,6 +74,12 @@ def test_rounds_start_small_and_grow_and_a_third_is_random_after_the_first():
     assert np.diff(sorted(key.position for keys in rounds for key in keys)).max() < 20
 
 
+def test_other_parameters_can_be_passed():
+    params = SelectionParams(adaptive=AdaptiveParams(max_first=5, random_share=0))
+    rounds = play(context([clip_of(2000)], 60, params=params))
+    assert len(rounds[0]) == 5 and not any("random" in choice.values() for choice in rounds)
+
+
 def test_the_first_round_has_both_sides_of_a_cut():
     choice = adaptive.choose(context([clip_of(200)], 30, cuts=[[80]]))
     assert [key.position for key, reason in choice.items() if reason == "cut"] == [79, 80]
@@ -100,13 +107,13 @@ def test_a_frame_goes_where_the_trouble_is_and_says_why(trouble, reason):
     assert 60 < key.position < 80 and given == reason
 
 
-def test_of_equally_distinct_images_the_least_sure_is_asked_for():
+def test_of_equally_distinct_images_the_least_confident_is_asked_for():
     labels = track(-1, range(20), score=[0.99] * 13 + [0.86] + [0.99] * 6)
     now = context([clip_of(20, kind="images")], 2, [labels], [0], embeddings=lambda _: np.eye(20))
     assert adaptive.choose(now) == {FrameKey(0, 13): "variety"}
 
 
-def test_a_proof_within_reach_gets_a_round_of_its_own():
+def test_a_target_within_reach_gets_a_round_of_random_frames():
     now = context([clip_of(500)], 500, asked=range(0, 500, 25), has_target=True)
     assert list(adaptive.choose(replace(now, to_prove=3)).values()) == ["random"] * 4
     assert len(set(adaptive.choose(replace(now, to_prove=300)).values())) > 1
@@ -119,9 +126,9 @@ def test_every_free_frame_is_as_likely_to_be_drawn():
     assert len(counts) == 14 and max(counts) < 1.25 * min(counts)
 
 
-def test_a_reviewed_frame_is_not_in_doubt():
-    doubts = assess(clip_of(9), track(1, range(9), score=0.1), np.arange(9) == 4)
-    assert list(doubts.errors == 0) == [frame == 4 for frame in range(9)]
+def test_a_reviewed_frame_has_no_uncertainty():
+    uncertainty = assess(clip_of(9), track(1, range(9), score=0.1), np.arange(9) == 4)
+    assert list(uncertainty.errors == 0) == [frame == 4 for frame in range(9)]
 
 
 def test_the_head_learns_only_from_labels_beside_a_review_that_they_agree_with():

@@ -1,11 +1,13 @@
-"""Made-up feature maps and detections, for testing the algorithms without any model."""
+"""Synthetic feature maps and detections, for testing the algorithms without any model."""
+
+from functools import cached_property
 
 import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core.detection.cache import FrameFeatures
 from isa_core.geometry import to_xyxy
-from isa_core.tracking.appearance import embed_boxes
+from isa_core.tracking.appearance import StabilisedFrame, embed_boxes
 
 WIDTH, HEIGHT = 384, 192
 
@@ -14,8 +16,15 @@ def box_at(x, y):
     return to_xyxy(np.array([x, y, 32.0, 48.0]))
 
 
+class _Frames(list):
+    """Indexing gives a `StabilisedFrame`, and calling gives its `FrameFeatures`."""
+
+    def __call__(self, frame):
+        return self[frame].features
+
+
 class Scene:
-    """Objects with a look of their own on a textured ground. A route is {frame: (x, y)}."""
+    """Objects with distinct features on a textured background. A route is {frame: (x, y)}."""
 
     def __init__(self, frames, *routes):
         self.frames, self.routes = frames, routes
@@ -27,7 +36,11 @@ class Scene:
         present = [n for n, route in enumerate(self.routes) if frame in route]
         return Boxes.of([box_at(*self.routes[n][frame]) for n in present], track=present)
 
-    def scan(self, frame):
+    @cached_property
+    def scan(self):
+        return _Frames(StabilisedFrame(self._features(frame)) for frame in range(self.frames))
+
+    def _features(self, frame):
         fine, (y, x) = self._ground.copy(), (np.indices(self._ground.shape[:2]) + 0.5) * 8
         for look, route in zip(self._looks, self.routes, strict=True):
             if frame in route:

@@ -10,10 +10,11 @@ from isa_core.geometry import paired_iou, to_xyxy
 from isa_core.matching import match
 from isa_core.metrics import Counts, count_errors
 from isa_core.settings import AssistantSettings
+from isa_core.tracking.appearance import StabilisedFrame
 from isa_core.tracking.assistant import labeling_assistant, vote
 from isa_core.tracking.id_switches import fix_id_switches
+from isa_core.tracking.params import PropagationParams, TrackingParams
 from isa_core.tracking.propagation import propagate
-from isa_core.tracking.siamese import SiameseTracker
 from isa_core.tracking.smoothing import smooth
 from tests.support.scenes import Scene, box_at, walk
 
@@ -22,7 +23,7 @@ def assist(scene, detect=lambda frame, truth: truth, **settings):
     return labeling_assistant(scene.sightings(detect), scene.scan, AssistantSettings(**settings))
 
 
-def carry(scene, keys, detect=lambda frame, truth: truth):
+def propagated(scene, keys, detect=lambda frame, truth: truth):
     reviewed = {frame: scene.truth(frame).but(track=-1) for frame in keys}
     return propagate(scene.sightings(detect), reviewed, scene.scan, AssistantSettings())
 
@@ -49,11 +50,11 @@ def crossing():
 def test_step_1_drops_boxes_under_the_threshold():
     scene = Scene(8, walk(range(8), 60, 4))
 
-    def unsure(frame, truth):
+    def faint(frame, truth):
         return truth.but(score=0.8)
 
-    assert len(assist(scene, unsure)) == 0
-    assert len(assist(scene, unsure, score_threshold=0.7)) == 8
+    assert len(assist(scene, faint)) == 0
+    assert len(assist(scene, faint, score_threshold=0.7)) == 8
 
 
 def test_step_2_drops_short_tubelets():
@@ -102,105 +103,97 @@ def test_step_4_stops_below_the_iou_threshold():
     assert len(assist(scene, midway, tracker_iou=0.75)) == 10
 
 
-def test_the_siamese_tracker_is_finer_than_a_cell():
-    scene = Scene(2, {0: (100, 96), 1: (111, 91)})
-    found, likeness = SiameseTracker(scene.scan(0), box_at(100, 96)).follow(
-        scene.scan(1), box_at(100, 96)
-    )
-    assert found == pytest.approx(box_at(111, 91), abs=2)
-    assert likeness > 0.8
-
-
 def test_propagation_follows_a_curve_that_the_straight_line_misses():
     scene = Scene(21, {f: (60 + 10 * f, 60 + 70 * np.sin(np.pi * f / 20)) for f in range(21)})
-    assert counts(scene, carry(scene, [0, 20])) == Counts(right=21)
+    assert counts(scene, propagated(scene, [0, 20])) == Counts(right=21)
 
 
 def test_propagation_falls_back_on_the_straight_line():
     scene = Scene(21, walk(range(21), 60, 5))
-    labels = carry(scene, [0, 20], lambda *_: Boxes.of())
+    labels = propagated(scene, [0, 20], lambda *_: Boxes.of())
     for frame, boxes in enumerate(labels.by_frame(21)):
         assert boxes.xyxy == pytest.approx(scene.truth(frame).xyxy, abs=0.5)
 
 
 def test_objects_that_change_places_between_key_frames_keep_their_identities():
-    labels = carry(crossing(), [0, 30])
+    labels = propagated(crossing(), [0, 30])
     assert counts(crossing(), labels).errors == 0
     assert len(identities(crossing(), labels)) == 2
 
 
 def test_one_object_leaving_and_another_arriving_are_not_joined():
     scene = Scene(21, walk(range(6), 60, -5), walk(range(14, 21), 340, -5))
-    labels = carry(scene, [0, 20])
+    labels = propagated(scene, [0, 20])
     assert (counts(scene, labels), len(set(labels.track))) == (Counts(right=13), 2)
 
 
 def test_a_deleted_object_stays_away_and_one_between_key_frames_is_found():
     scene = Scene(21, walk(range(6, 15), 200, 3))
     ghost = Boxes.of(box_at(50, 50), score=0.99)
-    labels = carry(scene, [0, 20], lambda frame, truth: Boxes.concat([truth, ghost]))
+    labels = propagated(scene, [0, 20], lambda frame, truth: Boxes.concat([truth, ghost]))
     assert counts(scene, labels) == Counts(right=9)
 
 
 def test_a_drawn_object_that_nothing_detects_is_tracked_both_ways():
     scene = Scene(15, walk(range(15), 60, 6))
-    assert counts(scene, carry(scene, [7], lambda *_: Boxes.of())) == Counts(right=15)
+    assert counts(scene, propagated(scene, [7], lambda *_: Boxes.of())) == Counts(right=15)
 
 
 def test_neighbouring_reviewed_frames_share_identities():
-    assert len(identities(crossing(), carry(crossing(), range(31)))) == 2
+    assert len(identities(crossing(), propagated(crossing(), range(31)))) == 2
 
 
-def test_smoothing_calms_jitter_but_follows_a_jolt():
+def test_smoothing_reduces_jitter_but_follows_a_jolt():
     scene = Scene(40, {f: (60 + 2 * f + 70 * (f >= 20), 96) for f in range(40)})
-    true = course(scene)
-    seen = true + np.random.default_rng(0).normal(0, 2, true.shape)
-    found = smoothed(scene, seen)
-    assert paired_iou(found, true).mean() > paired_iou(seen, true).mean()
+    true = true_boxes(scene)
+    measured = true + np.random.default_rng(0).normal(0, 2, true.shape)
+    found = smoothed(scene, measured)
+    assert paired_iou(found, true).mean() > paired_iou(measured, true).mean()
     assert paired_iou(found, true).min() > 0.6
 
 
-def course(scene):
+def true_boxes(scene):
     return np.vstack([scene.truth(frame).xyxy for frame in range(scene.frames)])
 
 
-def smoothed(scene, seen, reviewed=(), detector_weight=1.0, scan=None):
+def smoothed(scene, measured, reviewed=(), weight=1.0, frames=None):
     is_key = np.isin(np.arange(scene.frames), reviewed)
-    track = Boxes.of(seen, 0, np.where(is_key, detector_weight, 0.95), 0, np.arange(scene.frames))
-    return smooth(track, is_key, scan or scene.scan).xyxy
+    track = Boxes.of(
+        measured, 0, 0.95, 0, np.arange(scene.frames), weight=np.where(is_key, weight, 1)
+    )
+    return smooth(track, is_key, frames or scene.scan).xyxy
 
 
 def test_drawn_boxes_take_the_detectors_bias_out_and_accepted_ones_count_for_less():
     scene, keys = Scene(21, walk(range(21), 60, 5)), [0, 10, 20]
-    true = course(scene)
-    seen = true + np.array([-5, 0, 5, 0])
-    seen[keys] = true[keys]
-    drawn, accepted = (paired_iou(smoothed(scene, seen, keys, t), true).min() for t in (1, 0.4))
-    assert drawn > 0.95 > accepted > paired_iou(seen, true).min()
+    true = true_boxes(scene)
+    measured = true + np.array([-5, 0, 5, 0])
+    measured[keys] = true[keys]
+    drawn, accepted = (paired_iou(smoothed(scene, measured, keys, t), true).min() for t in (1, 0.4))
+    assert drawn > 0.95 > accepted > paired_iou(measured, true).min()
 
 
 def test_an_object_that_leaves_the_image_keeps_its_size_and_speed():
     scene = Scene(20, walk(range(20), 105, -6))
-    true = course(scene)
+    true = true_boxes(scene)
     assert true[-1, 0] < -20
     assert smoothed(scene, true.clip(0)) == pytest.approx(true, abs=1.5)
 
 
 def test_a_bouncing_object_is_not_smoothed_away_even_where_the_flow_is_wrong():
     scene = Scene(40, {f: (40 + 8 * f, 150 - 110 * abs(np.sin(f / 3))) for f in range(40)})
-    true = course(scene)
-
-    def still(frame):
-        return replace(scene.scan(frame), flow=np.zeros((2, 2, 2)))
-
-    for scan in (scene.scan, still):
-        assert paired_iou(smoothed(scene, true, scan=scan), true).min() > 0.7
+    true = true_boxes(scene)
+    still = [StabilisedFrame(replace(f.features, flow=np.zeros((2, 2, 2)))) for f in scene.scan]
+    for frames in (scene.scan, still):
+        assert paired_iou(smoothed(scene, true, frames=frames), true).min() > 0.7
 
 
 def test_flow_carries_an_undetected_object_off_the_straight_line():
     scene = Scene(21, {f: (60 + 4 * f, 96 + 18 * np.sin(np.pi * f / 20)) for f in range(21)})
-    labels = carry(scene, [0, 20], lambda *_: Boxes.of())
-    assert paired_iou(labels[np.argsort(labels.frame)].xyxy, course(scene)).min() > 0.7  # not 0.45
+    labels = propagated(scene, [0, 20], lambda *_: Boxes.of())
+    assert (
+        paired_iou(labels[np.argsort(labels.frame)].xyxy, true_boxes(scene)).min() > 0.7
+    )  # not 0.45
 
 
 @pytest.mark.parametrize("swapped", [False, True])
@@ -224,6 +217,22 @@ def test_an_object_that_is_still_detected_where_a_person_deleted_it_ends_halfway
     reviewed = {10: scene.truth(10).but(track=-1), 0: Boxes.of(), 30: Boxes.of()}
     labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings())
     assert sorted(labels.frame) == list(range(5, 21))
+    uncut = TrackingParams(propagation=PropagationParams(end_halfway=False))
+    labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings(), uncut)
+    assert sorted(labels.frame) == list(range(1, 30))
+
+
+def test_the_weight_of_a_reviewed_box_sets_the_scores_and_its_own_score_does_not():
+    scene = Scene(5, walk(range(5), 60, 4))
+
+    def scores(**columns):
+        reviewed = {frame: scene.truth(frame).but(**columns) for frame in (0, 4)}
+        nothing = scene.sightings(lambda *_: Boxes.of())
+        labels = propagate(nothing, reviewed, scene.scan, AssistantSettings())
+        return labels.score[np.argsort(labels.frame)].tolist()
+
+    assert scores() == scores(score=0.1) == [1, 0.5, 0.5, 0.5, 1]
+    assert scores(weight=0.4) == [1, 0.2, 0.2, 0.2, 1]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -246,5 +255,5 @@ def test_any_boxes_give_one_box_a_track_and_frame_and_leave_reviews_alone(seed):
 
 def test_a_false_object_that_flickers_off_in_the_reviewed_frame_stays_deleted():
     ghost = Boxes.of(box_at(50, 50), score=0.99)
-    labels = carry(Scene(21), [0, 20], lambda f, _: ghost if 0 < f < 12 else Boxes.of())
+    labels = propagated(Scene(21), [0, 20], lambda f, _: ghost if 0 < f < 12 else Boxes.of())
     assert len(labels) == 0
