@@ -90,6 +90,4 @@ def _effective_size(tp: Array, boxes: Array) -> float:
 def _lower_bound(value: float, size: float) -> float:
     from scipy.special import betaincinv  # slow to import, and `--help` needs none
 
-    if not value:
-        return 0.0
-    return float(betaincinv(value * size, (1 - value) * size + 1, _TAIL))
+    return float(betaincinv(value * size, (1 - value) * size + 1, _TAIL)) if value else 0.0

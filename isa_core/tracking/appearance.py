@@ -66,11 +66,11 @@ class StabilisedFrame(NamedTuple):
         top, bottom, down = _taps(cells[:, 1], cells[:, 3], rows, grid.shape[0])
         left, right, across = _taps(cells[:, 0], cells[:, 2], columns, grid.shape[1])
         down, across = down[:, :, None, None], across[:, None, :, None]
-        upper, lower = (
-            grid[y, left[:, None]] * (1 - across) + grid[y, right[:, None]] * across
-            for y in (top[:, :, None], bottom[:, :, None])
-        )
-        return upper * (1 - down) + lower * down
+
+        def line(y: Array) -> Array:
+            return grid[y, left[:, None]] * (1 - across) + grid[y, right[:, None]] * across
+
+        return line(top[:, :, None]) * (1 - down) + line(bottom[:, :, None]) * down
 
 
 Shot = Sequence[StabilisedFrame]

@@ -147,7 +147,8 @@ def _flow_cost(
 
 def _gain(keys: list[Detections], seen: Detections, near: Array, params: BeamSearchParams) -> Array:
     """(paths, detections) the evidence from the score, appearance and class of those `near`."""
-    distance = np.mean([appearance_distance(k.embeddings, seen.embeddings, near) for k in keys], 0)
+    distances = [appearance_distance(key.embeddings, seen.embeddings, near) for key in keys]
+    distance = (distances[0] + distances[-1]) / 2  # to the start, and to the goal if there is one
     gain = params.detection_gain + params.score_weight * np.log(seen.boxes.score)[near]
     gain = gain - params.appearance_weight * distance.clip(max=params.max_appearance_distance)
     return np.where(keys[0].boxes.label[:, None] == seen.boxes.label[near], gain, -np.inf)

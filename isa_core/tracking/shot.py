@@ -27,10 +27,11 @@ def label_shot(
     offsets = camera_offsets([f.shift for f in features[1:]], confident, params.camera_motion)
     drifts = np.diff(offsets[:, :2], axis=0, prepend=0)
     frames = list(map(StabilisedFrame, features, offsets, drifts))
-    detections = [
-        Detections(found.boxes.moved(frame.offset), found.embeddings, found.flow + frame.drift)
-        for found, frame in zip(detections, frames, strict=True)
-    ]
+    if offsets.any():
+        detections = [
+            Detections(found.boxes.moved(frame.offset), found.embeddings, found.flow + frame.drift)
+            for found, frame in zip(detections, frames, strict=True)
+        ]
     if reviewed:
         reviewed = {index: boxes.moved(offsets[index]) for index, boxes in reviewed.items()}
         boxes = propagate(detections, reviewed, frames, settings, params)
