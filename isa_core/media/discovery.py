@@ -95,15 +95,12 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES and _is_file(path) and not _is_header(path)
-
-
-def _is_header(path: Path) -> bool:
-    """ENVI and Analyze headers share their extension with Radiance images."""
-    if path.suffix.lower() == ".hdr":
+    if path.suffix.lower() not in IMAGE_SUFFIXES or not _is_file(path):
+        return False
+    if path.suffix.lower() == ".hdr":  # ENVI and Analyze headers share it with Radiance images
         with suppress(OSError), path.open("rb") as file:
-            return file.read(2) != b"#?"
-    return False
+            return file.read(2) == b"#?"
+    return True
 
 
 def _is_file(path: Path) -> bool:
@@ -134,7 +131,7 @@ def _classify(paths: list[tuple[Path, bool]]) -> tuple[list[Path], dict[Path, Re
     for file in (path for path, is_folder in paths if not is_folder):
         if file.suffix.lower() in VIDEO_SUFFIXES:
             videos[file.parent].append(file)
-        elif file.suffix.lower() in IMAGE_SUFFIXES and not _is_header(file):
+        elif _is_image(file):
             images[file.parent].append(file)
         elif file.suffix.lower() in PREVIEW_SUFFIXES:
             skipped[file] = "thumbnail"

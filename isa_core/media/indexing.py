@@ -95,10 +95,8 @@ class Indexer:
             self._progress.say(f"{path}: left out, as it is a copy of {clip.source}.")
 
     def _read(self, folder: Path, files: list[Path]) -> Iterator[_Indexed]:
-        def read(file: Path, progress: Progress) -> _Indexed | None:
-            return self._attempt(
-                file, lambda: (file, fingerprint(file), index_image(file, progress))
-            )
+        def read(file: Path, report: Progress) -> _Indexed | None:
+            return self._attempt(file, lambda: (file, fingerprint(file), index_image(file, report)))
 
         results: Iterable[_Indexed | None]
         if len(files) > 1:

@@ -32,6 +32,7 @@ FINEST = LEVELS[0]
 
 _FILE = "heads.safetensors"
 _EMBEDDINGS_KEY = "gists"
+_Samples = list[tuple[FrameFeatures, Boxes]]
 
 
 @dataclass
@@ -99,12 +100,7 @@ class Heads:
         save_file(state | {_EMBEDDINGS_KEY: torch.tensor(self.embeddings)}, folder / _FILE)
 
     def _train(
-        self,
-        level: int,
-        samples: list[tuple[FrameFeatures, Boxes]],
-        steps: int,
-        rng: np.random.Generator,
-        stage: str,
+        self, level: int, samples: _Samples, steps: int, rng: np.random.Generator, stage: str
     ) -> Head:
         examples, params = [], self.params.optimisation
         for frame, boxes in samples:

@@ -3,31 +3,34 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.detector import (
     DECISION_THRESHOLD,
+    STRIDES,
     DetectorOutput,
     RawDetections,
     Size,
     check_finite,
 )
-from isa_core.detection.detectors.hooks import FeatureHook, find_hooks, recording
 from isa_core.devices import upload
 
 BatchOutput = tuple[Iterable[Tensor], Iterable[Tensor]]
 
 _PROBE_SIDE = 448  # a multiple of every usual patch and window
+_MIN_STRIDE, _MAX_STRIDE = 4, 64  # of a usable feature map
 _WARM_UP = 0.05  # fraction of the steps
 _LE_EPOCHS, _LE_DROPS = 25, (8, 11, 16)
 
@@ -67,6 +70,12 @@ LE_SGD = Recipe(
 """Le et al. fine-tune on half a schedule of 25 epochs, whose rate falls tenfold three times."""
 
 
+class FeatureHook(NamedTuple):
+    module: nn.Module
+    number: int
+    """Of the map, among those in the module's output."""
+
+
 class Network(ABC):
     """A `Detector` that `--train full` can fine-tune."""
 
@@ -89,7 +98,7 @@ class Network(ABC):
     @torch.inference_mode()
     def forward(self, images: Array) -> DetectorOutput:
         self._hooks = self._hooks or self._find_hooks()
-        with recording(self._hooks, *images.shape[1:3]) as features:
+        with _recording(self._hooks, *images.shape[1:3]) as features:
             found = self.detect(images)
         check_finite(features)
         return DetectorOutput(found, features)
@@ -165,9 +174,30 @@ class Network(ABC):
         """A parameter that has rows for each class, with rows for `added` more."""
 
     def _find_hooks(self) -> list[FeatureHook]:
+        """For each of `STRIDES`, the outermost module with a map at the nearest stride."""
         width, height = self.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
-        probe = self.pixels(np.zeros((1, height, width, 3), np.uint8))
-        return find_hooks(self.backbone, lambda: self._detect(probe), height, width)
+        found: dict[int, tuple[tuple[bool, int], FeatureHook]] = {}
+
+        def note(depth: int, module: nn.Module, _inputs: Any, output: Any) -> None:
+            rank = not isinstance(output, Tensor), depth
+            for number, grid in enumerate(_maps(output)):
+                stride = round(height / grid.shape[2])
+                is_map = len(grid) == 1 and stride == round(width / grid.shape[3])
+                is_best = stride not in found or rank <= found[stride][0]
+                if is_map and is_best and _MIN_STRIDE <= stride <= _MAX_STRIDE:
+                    found[stride] = rank, FeatureHook(module, number)
+
+        with ExitStack() as handles:
+            for name, module in self.backbone.named_modules(prefix="backbone"):
+                if "position" not in name:
+                    hook = partial(note, name.count("."))
+                    handles.enter_context(module.register_forward_hook(hook))
+            self._detect(self.pixels(np.zeros((1, height, width, 3), np.uint8)))
+        if not found:
+            raise ValueError("its backbone outputs no feature maps")
+        # In a tie the coarser map wins, as it comes from deeper layers.
+        nearest = (min(found, key=lambda s: (abs(math.log2(s / own)), -s)) for own in STRIDES)
+        return [found[stride][1] for stride in nearest]
 
 
 def with_rows(weights: Tensor, before: int, added: int, dim: int = 0) -> Tensor:
@@ -175,3 +205,35 @@ def with_rows(weights: Tensor, before: int, added: int, dim: int = 0) -> Tensor:
     that is about as unlikely as any other."""
     head, tail = weights.split([before, weights.shape[dim] - before], dim)
     return torch.cat([head, *[head.mean(dim, keepdim=True)] * added, tail], dim)
+
+
+@contextmanager
+def _recording(hooks: list[FeatureHook], height: int, width: int) -> Iterator[list[Tensor]]:
+    """On exit, the list is filled with the maps of the forward pass, resized to `STRIDES`."""
+    maps: dict[int, Tensor] = {}
+
+    def keep(stride: int, number: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        maps[stride] = list(_maps(output))[number]
+
+    features: list[Tensor] = []
+    with ExitStack() as handles:
+        for stride, (module, number) in zip(STRIDES, hooks, strict=True):
+            handles.enter_context(module.register_forward_hook(partial(keep, stride, number)))
+        yield features
+    features += [_resampled(maps[s], (height // s, width // s)) for s in STRIDES]
+
+
+def tensors_in(output: Any) -> Iterator[Tensor]:
+    if isinstance(output, Tensor):
+        yield output
+    elif isinstance(output, Mapping | tuple | list):
+        for part in output.values() if isinstance(output, Mapping) else output:
+            yield from tensors_in(part)
+
+
+def _maps(output: Any) -> Iterator[Tensor]:
+    return (part for part in tensors_in(output) if part.ndim == 4 and part.is_floating_point())
+
+
+def _resampled(grid: Tensor, size: tuple[int, int]) -> Tensor:
+    return grid if grid.shape[2:] == size else F.interpolate(grid, size, mode="bilinear")

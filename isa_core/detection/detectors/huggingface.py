@@ -15,8 +15,7 @@ from transformers.models.auto import modeling_auto
 
 from exchange.boxes import Boxes
 from isa_core.detection.detector import STRIDES, check_finite
-from isa_core.detection.detectors.base import BatchOutput, Network, with_rows
-from isa_core.detection.detectors.hooks import FeatureHook
+from isa_core.detection.detectors.base import BatchOutput, FeatureHook, Network, with_rows
 from isa_core.geometry import to_cxcywh
 
 _OFFLINE_NO_CODE = {"local_files_only": True, "trust_remote_code": False}

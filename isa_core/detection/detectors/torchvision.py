@@ -14,9 +14,8 @@ from torchvision.models import detection
 
 from exchange.boxes import Boxes
 from isa_core.detection.detector import check_finite
-from isa_core.detection.detectors.base import LE_SGD, BatchOutput, Network, with_rows
+from isa_core.detection.detectors.base import LE_SGD, BatchOutput, Network, tensors_in, with_rows
 from isa_core.detection.detectors.faster_rcnn import Shape, as_group_norm, faster_rcnn, le_detector
-from isa_core.detection.detectors.hooks import tensors_in
 from isa_core.devices import seeded
 
 COCO_LABELS = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"][1:]
