@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
-.PHONY: install install-editors demo test test-editors format screenshot
+.PHONY: install install-editors demo test test-slow test-editors format screenshot
 
 install: .venv/installed
 
@@ -15,7 +15,10 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(PYTEST) --ignore tests/editors
+	$(PYTEST) --ignore tests/editors -m "not slow"
+
+test-slow: install
+	$(PYTEST) --ignore tests/editors -m slow
 
 install-editors: $(EDITORS)
 

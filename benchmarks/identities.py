@@ -15,7 +15,7 @@ import supervision
 import trackers
 import trackeval
 
-from benchmarks.runs import Bench, Run, benchmark, print_table, workshop_of
+from benchmarks.runs import Bench, Run, benchmark, print_table, runtime_of
 from exchange.boxes import Boxes
 from exchange.document import Document
 from exchange.formats import mot_writer
@@ -63,7 +63,7 @@ def _exported(bench: Bench, run: Run) -> float:
 def _bytetrack(session: Path, threshold: float) -> Document:
     """On the boxes of the same scan."""
     workspace, labels = Workspace(session), Session(session).labels()
-    features, clip = workshop_of(workspace).equipment.features, workspace.clips[0]
+    features, clip = runtime_of(workspace)[1].worker.features, workspace.clips[0]
     ensemble = Ensemble.untested(
         counterparts(labels.classes, features.projection.labels), None, threshold
     )

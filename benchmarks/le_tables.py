@@ -8,20 +8,27 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from benchmarks.runs import Bench, benchmark, forget, print_table, replaced, workshop_of
+import numpy as np
+
+from benchmarks.runs import Bench, benchmark, forget, print_table, runtime_of
 from exchange.boxes import Boxes
 from exchange.document import ImageLabels
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session, evaluate, simulate
-from isa_core.engine.chunks import lay_out
-from isa_core.engine.labeller import LabelJob
+from isa_core.engine.chunks import LabelJob, lay_out
+from isa_core.engine.labeller import tidy
+from isa_core.engine.params import EngineParams
+from isa_core.engine.runtime import Runtime
+from isa_core.engine.train import label_excerpts
+from isa_core.media.clip import FrameKey
 from isa_core.metrics import match_to_truth
 from isa_core.settings import make_settings, write_settings
-from isa_core.store.records import ChunkVersion
+from isa_core.store.records import ChunkLabels, ChunkVersion
 from isa_core.store.workspace import Workspace
-from isa_core.tracking.appearance import Detections
 from isa_core.tracking.assistant import threshold
+from isa_core.training.checkpoints import TrainedModel
+from isa_core.training.params import SelfTrainingParams, TrainingParams
 from isa_core.training.recurrent import RecurrentTrainer
 
 _TOLERANCE = 0.5
@@ -31,16 +38,20 @@ _WHOLE = "whole"
 Figures = dict[str, Sequence[float]]
 
 
-def _frame_by_frame(least: float | None, frames: Sequence[Detections], _: Any, tau: Any) -> Boxes:
-    kept = (seen.boxes[threshold(seen.boxes, least or tau.score_threshold)] for seen in frames)
-    return Boxes.concat(boxes.but(frame=index) for index, boxes in enumerate(kept))
+_ALL_ITERATIONS = EngineParams(TrainingParams(self_training=SelfTrainingParams(converged_f1=2)))
+_ASSISTANTS = ("none", "threshold", _WHOLE)
 
 
-_ASSISTANTS = {
-    "none": {"rounds.labelling.labeling_assistant": partial(_frame_by_frame, _LEAST_SCORE)},
-    "threshold": {"rounds.labelling.labeling_assistant": partial(_frame_by_frame, None)},
-    _WHOLE: {},
-}
+def _without_assistant(
+    runtime: Runtime, least: float, model: TrainedModel
+) -> dict[FrameKey, Boxes]:
+    """Every frame's own detections, from this score up."""
+    features, labels = runtime.worker.features, {}
+    for clip in runtime.config.clips:
+        for frame in features.read(clip, range(len(clip))):
+            boxes = model.ensembles.for_clips.candidates(frame)
+            labels[frame.key] = boxes[threshold(boxes, least)].but(frame=frame.key.position)
+    return labels
 
 
 @benchmark
@@ -78,24 +89,32 @@ def _run(bench: Bench, job: tuple[str, int, str]) -> Figures:
     shutil.rmtree(path, ignore_errors=True)
     shutil.copytree(bench.start(name, seed), path, symlinks=True)
     if method in _ASSISTANTS:
-        with replaced(_ASSISTANTS[method]):
-            return _self_train(bench, name, Workspace(path), method)
+        return _self_train(bench, name, Workspace(path), method)
     return {method: _correct(bench, name, Workspace(path), seed, self_trains=method == "ISA")}
 
 
 def _self_train(bench: Bench, name: str, workspace: Workspace, method: str) -> Figures:
     """All three iterations, also where the labels settle before."""
     footage, figures = bench.footage(name), Figures()
-    workshop, truth, settings = workshop_of(workspace), footage.clips(), workspace.settings()
-    equipment = workshop.equipment
-    model, first, *_ = equipment.shelf(None).start(0, goes_on=False)
-    learner = RecurrentTrainer(equipment.features, model, first, settings, Progress())
-    stretches = lay_out(workspace.clips, settings)
-    for number, ensembles in enumerate(learner.iterations(workshop.label_excerpts, settled=2)):
+    (state, runtime), truth = runtime_of(workspace, _ALL_ITERATIONS), footage.clips()
+    worker, settings = runtime.worker, runtime.config.settings
+    label = partial(label_excerpts, state, runtime)
+    if method != _WHOLE:
+        least = _LEAST_SCORE if method == "none" else settings.assistant.score_threshold
+        label = partial(_without_assistant, runtime, least)
+    trainer = RecurrentTrainer(worker.features, worker.checkpoints.initial(), settings, Progress())
+    chunks = lay_out(runtime.config)
+    jobs = [LabelJob(chunk, chunk.frames, {}, {}) for chunk in chunks]
+    for number, model in enumerate(trainer.iterations(label)):
+        if method == _WHOLE:
+            labels = [own for _, own in runtime.executor.label(jobs, model)]
+        else:
+            boxes = label(model)
+            parts = (Boxes.concat(boxes[FrameKey(c, at)] for at in frames) for c, frames in chunks)
+            labels = [ChunkLabels(tidy(own.but(track=np.arange(len(own))))) for own in parts]
         with workspace.writing() as tables:
-            for part in stretches:
-                labelled = equipment.labeller.label(LabelJob(part, part.frames, {}, {}), ensembles)
-                tables.labels.put(part, ChunkVersion(0, 0, ""), labelled)
+            for chunk, own in zip(chunks, labels, strict=True):
+                tables.labels.put(chunk, ChunkVersion(0, 0, ""), own)
         images = Session(workspace.root).export(path := workspace.root / "labels.json").pictures
         found = evaluate(path, footage.truth_file, _TOLERANCE)
         shares = found.mean.siu or 0, found.mean.region_iou or 0, found.counts.f1

@@ -5,12 +5,12 @@ from operator import truediv
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from benchmarks.runs import Bench, Run, benchmark, print_table, replaced, workshop_of
+from benchmarks.runs import Bench, Run, benchmark, print_table, runtime_of
 from isa_core import Effort
-from isa_core.engine.executor import CheckpointRef
+from isa_core.engine.params import EngineParams, NeighbourParams
+from isa_core.engine.train import train
 from isa_core.media.clip import shots
 from isa_core.metrics import count_errors
-from isa_core.store.state import SessionState
 from isa_core.store.track_hints import reviewed_with_hints
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.appearance import embed_boxes
@@ -68,8 +68,8 @@ def main(bench: Bench) -> None:
 
 
 def _without_neighbours(bench: Bench, run: Run) -> Effort:
-    with replaced({"rounds.learning._NEIGHBOURS_EACH": 0}):
-        return bench.simulate(run._replace(variant="no-neighbours"))
+    params = EngineParams(neighbours=NeighbourParams(per_review=0))
+    return bench.simulate(run._replace(variant="no-neighbours"), params)
 
 
 def _replay(bench: Bench, run: Run) -> dict[str, float]:
@@ -80,19 +80,15 @@ def _replay(bench: Bench, run: Run) -> dict[str, float]:
 
 def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
     workspace, truth = Workspace(stage), bench.footage(run.set).clips()
-    equipment, clips = workshop_of(workspace).equipment, workspace.clips
+    (state, runtime), clips = runtime_of(workspace), workspace.clips
     with workspace.reading() as tables:
-        state, cuts, saved = (
-            SessionState.read(tables),
-            tables.labels.cuts(),
-            tables.labels.ensembles(),
-        )
-    ensemble = CheckpointRef(state.trained and state.trained.model, saved).need(equipment).for_clips
+        cuts = tables.labels.cuts()
+    ensemble = train(state, runtime).ensembles.for_clips  # it is up to date, and only loaded
     reviews, settings = reviewed_with_hints(state), workspace.settings().assistant
     errors = dict.fromkeys(_WITHOUT, 0.0)
     percent = 100 / sum(len(boxes.objects) for frames in truth.values() for boxes in frames)
     for clip in clips:
-        features = list(equipment.features.read(clip, range(len(clip))))
+        features = list(runtime.worker.features.read(clip, range(len(clip))))
         detections = [embed_boxes(frame, ensemble.candidates(frame)) for frame in features]
         for part, params in _WITHOUT.items():
             for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):

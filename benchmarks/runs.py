@@ -4,21 +4,19 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-from unittest.mock import patch
 
 import click
 
 from benchmarks.sets import TruthSet
 from isa_core import Effort, Progress, Session, Slips, simulate
-from isa_core.engine.executor import LocalExecutor
-from isa_core.engine.workshop import Workshop
+from isa_core.engine.params import ChunkParams, EngineParams
+from isa_core.engine.runtime import Runtime
 from isa_core.review.requests import open_round
 from isa_core.settings import DEFAULT_MODEL, make_settings, write_settings
 from isa_core.store.database import transaction
@@ -28,12 +26,11 @@ from isa_core.store.workspace import Workspace
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
-_VARIANTS: dict[str, dict[str, Any]] = {
-    "steps": {"rounds.engine.Engine.work_ahead": lambda *_: False},
-    "long": {"rounds.workshop.Workshop.is_quick": lambda *_: False, "rounds.stretches.LONGEST": 60},
+_COLD = {
+    "steps": EngineParams(works_ahead=False),
+    "long": EngineParams(chunks=ChunkParams(max_frames=60, wait_frames=0)),
 }
-"""What to replace in `isa_core`: for `isa step` alone, which does not self-train, and for short
-footage to be treated as long."""
+"""Variants with no self-training first: `isa step` alone, and short footage treated as long."""
 
 
 class Run(NamedTuple):
@@ -44,7 +41,7 @@ class Run(NamedTuple):
     budget: int = 15
     """Percent of the frames. 0: the default target ends it."""
     variant: str = "plain"
-    """With "sloppy", the annotator errs. See also `_VARIANTS`. Any other names altered code."""
+    """With "sloppy", the annotator errs. See also `_COLD`. Others name other `params`."""
     settings: tuple[tuple[str, Any], ...] = ()
     """Any more of isa.toml's."""
 
@@ -104,7 +101,7 @@ class Bench:
         """The session at the end of each round, without its exchange folder."""
         return sorted(self.folder(run).glob("after-*"))
 
-    def simulate(self, run: Run) -> Effort:
+    def simulate(self, run: Run, params: EngineParams = EngineParams()) -> Effort:
         folder = self.folder(run)
         result = folder / "effort.json"
         if not result.exists():
@@ -113,8 +110,7 @@ class Bench:
             settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
             settings |= {"budget": f"{run.budget}%"} if run.budget else {}
             write_settings(path / "isa.toml", make_settings(settings | dict(run.settings)))
-            parts = _VARIANTS.get(run.variant, {})
-            if run.variant in _VARIANTS:
+            if run.variant in _COLD:
                 forget(Workspace(path))
             elif not Workspace(path).settings().labels_first:
                 _ask_first(Workspace(path))
@@ -126,8 +122,8 @@ class Bench:
 
             slips = Slips(0.05, 0.05, run.seed) if run.variant == "sloppy" else Slips()
             truth = self.footage(run.set).truth_file
-            with replaced(parts):
-                final = simulate(Session(path), truth, run.tolerance, keep, slips).final
+            session = Session(path, params=_COLD.get(run.variant, params))
+            final = simulate(session, truth, run.tolerance, keep, slips).final
             result.write_text(json.dumps(asdict(final)))
             click.echo(f"{folder}: total {final.total:.1f}", err=True)
         return Effort(**json.loads(result.read_text()))
@@ -144,9 +140,11 @@ class Bench:
         session.export(path / "auto.json")
 
 
-def workshop_of(workspace: Workspace) -> Workshop:
-    with workspace.reading() as tables:
-        return Workshop(workspace, SessionState.read(tables), Progress(), {}, LocalExecutor)
+def runtime_of(
+    workspace: Workspace, params: EngineParams = EngineParams()
+) -> tuple[SessionState, Runtime]:
+    runtime = Runtime(workspace, Progress(), params)
+    return runtime.read_state(), runtime
 
 
 def forget(workspace: Workspace) -> None:
@@ -191,15 +189,6 @@ def benchmark(main: Callable[..., None]) -> click.Command:
         *getattr(main, "__click_params__", []),
     ]
     return click.Command(None, callback=command, params=parameters, help=main.__doc__)
-
-
-@contextmanager
-def replaced(parts: Mapping[str, Any]) -> Iterator[None]:
-    """With these names in `isa_core` bound to other values, to measure the engine without them."""
-    with ExitStack() as stack:
-        for name, value in parts.items():
-            stack.enter_context(patch(f"isa_core.{name}", value))
-        yield
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -18,7 +18,8 @@ from benchmarks.traffic import Traffic
 from exchange.boxes import Boxes
 from isa_core import Progress
 from isa_core.devices import describe
-from isa_core.engine.runtime import Equipment, Setup
+from isa_core.engine.runtime import RuntimeConfig
+from isa_core.engine.worker import Worker
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.media.discovery import find_footage
 from isa_core.media.sources import index_clips
@@ -41,19 +42,19 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
             Traffic(frames, 768, 576, seed=0).write(footage := root / "drawn.mp4")
         clip = index_clips(find_footage([footage]), "frames", Progress())[0]
         settings = make_settings({"model": model, "device": device})
-        equipment = Equipment(Setup(root, root, settings, [clip], [["person"]]), Progress())
-        equipment.open_cache(None)
-        features, count = equipment.features, min(frames, len(clip))
+        worker = Worker(RuntimeConfig(root, root, settings, [clip], [["person"]]), Progress())
+        worker.open_cache(None)
+        features, count = worker.features, min(frames, len(clip))
         size = features.resolution.working(clip.frames[0][:2])
         _seconds_each(features.fill(clip, range(min(count, _WARM_UP))))
         # In a process of its own, which the engine's settings of the allocator do not reach.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            stock = partial(_stock_seconds, model, str(equipment.device), clip, size)
+            stock = partial(_stock_seconds, model, str(worker.device), clip, size)
             before = pool.submit(stock).result()
             ours = _seconds_each(features.fill(clip, range(count)))
             base = (before + pool.submit(stock).result()) / 2
 
-        head = equipment.shelf(None).start(0, goes_on=False).model
+        head = worker.checkpoints.initial().model
         training_set = {
             FrameKey(0, at): Boxes.of([10, 10, 60, 90]) for at in range(min(count, 100))
         }
@@ -65,9 +66,7 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
         ("The scan, a frame", f"{1000 * ours:.1f} ms", f"{base / ours:.1f}"),
         ("Training the head", f"{training:.1f} s", ""),
     ]
-    print_table(
-        (f"{describe(equipment.device)}, {size[0]}x{size[1]}", "Time", "Times faster"), rows
-    )
+    print_table((f"{describe(worker.device)}, {size[0]}x{size[1]}", "Time", "Times faster"), rows)
 
 
 def _stock_seconds(model: str, device: str, clip: Clip, size: tuple[int, int]) -> float:

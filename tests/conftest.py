@@ -2,7 +2,7 @@ import gc
 import os
 import shutil
 import signal
-from functools import partial
+import uuid
 from pathlib import Path
 
 import pytest
@@ -28,8 +28,9 @@ def files_settle_quickly(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def own_preferences(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    home = tmp_path_factory.getbasetemp() / "homes" / uuid.uuid4().hex
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
 
 
 @pytest.fixture(autouse=True)
@@ -101,10 +102,22 @@ def later(second_round, tmp_path):
     return Session(shutil.copytree(second_round, tmp_path / "later"))
 
 
+@pytest.fixture(scope="session")
+def templates():
+    return {}
+
+
 @pytest.fixture
-def staged(footage, tmp_path):
+def staged(footage, templates, tmp_path, tmp_path_factory):
     """Makes a session that waits for frames 0, 30 and 59 with `staging.PROPOSALS`."""
-    return partial(stage, tmp_path / "staged", footage / "tank.mp4")
+
+    def make(*arguments, **settings):
+        if (key := repr((arguments, settings))) not in templates:
+            path = tmp_path_factory.mktemp("template") / "staged"
+            templates[key] = stage(path, footage / "tank.mp4", *arguments, **settings).path
+        return Session(shutil.copytree(templates[key], tmp_path / "staged"))
+
+    return make
 
 
 @pytest.fixture

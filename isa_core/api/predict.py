@@ -13,7 +13,8 @@ from isa_core.api.export.protection import Protected, Sources
 from isa_core.api.export.target import Target
 from isa_core.api.export.writing import Exporter, check_target, choose_format
 from isa_core.api.session import AnyPath, AnyPaths, as_paths
-from isa_core.engine.round import Engine
+from isa_core.engine.round import label_all
+from isa_core.engine.runtime import Runtime
 from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 
@@ -57,8 +58,8 @@ def predict(
         workspace = Workspace.create(Path(scratch), plan.classes, plan.clips, plan.settings)
         exporter = Exporter(workspace, progress, images, reviewed_only=False, val=0)
         exporter.check(target, format)
-        with Engine(workspace, progress) as engine:
-            engine.label_all()
+        with Runtime(workspace, progress) as runtime:
+            label_all(runtime)
         return exporter.write_to(target, format)
 
 

@@ -16,8 +16,12 @@ from isa_core.api.export.pack import pack_round
 from isa_core.api.export.writing import Exporter
 from isa_core.api.status import Status, read_status
 from isa_core.api.views import Views
+from isa_core.engine.params import EngineParams
 from isa_core.engine.reporting import Reporter, Stopped, running
-from isa_core.engine.round import Engine
+from isa_core.engine.round import label_all, run_round, work_ahead
+from isa_core.engine.runtime import Runtime
+from isa_core.engine.train import train
+from isa_core.engine.watch import ingesting
 from isa_core.progress import Progress
 from isa_core.review.importing import Importer
 from isa_core.review.inbox import Inbox
@@ -27,6 +31,7 @@ from isa_core.store.classes import added, aliased, check_names, renamed
 from isa_core.store.labels import best_labels
 from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
+from isa_core.training.card import is_whole
 
 AnyPath = str | PathLike[str]
 AnyPaths = AnyPath | Sequence[AnyPath]
@@ -36,10 +41,18 @@ class Session:
     """A folder in which footage is being annotated. Faults are raised as `IsaError`."""
 
     def __init__(
-        self, path: AnyPath, progress: Progress | None = None, *, cluster: str | None = None
+        self,
+        path: AnyPath,
+        progress: Progress | None = None,
+        *,
+        cluster: str | None = None,
+        params: EngineParams = EngineParams(),
     ) -> None:
-        """Opens a session that exists. `cluster` takes the place of that setting."""
-        self.path = Path(path)
+        """Opens a session that exists. `cluster` takes the place of that setting.
+
+        `params` has the engine's tuned numbers. It is for benchmarks, and not a stable interface.
+        """
+        self.path, self._params = Path(path), params
         self._progress = progress or Progress()
         self._workspace = Workspace(self.path, cluster)
         self.engine = EngineControl(self._workspace)
@@ -97,20 +110,23 @@ class Session:
 
     def step(self) -> Status:
         """Ingests what was submitted, retrains, and writes the next request if one is due."""
-        with self._engine() as (engine, _):
-            engine.step()
+        with self._engine() as (runtime, inbox, _):
+            run_round(runtime, inbox)
+            state = runtime.read_state()
+            if state.annotation_version or state.trained:  # the first step labels nothing else
+                work_ahead(runtime)
             return self._status(engine_running=False)
 
     @contextmanager
     def stepping(self) -> Iterator[Callable[[], Status]]:
         """Yields a step, for a loop that is the session's one engine from start to end. It also
         does the work that `watch` does while people correct."""
-        with self._engine() as (engine, progress):
+        with self._engine() as (runtime, inbox, reporter):
 
             def step() -> Status:
-                progress.check_stop()
-                engine.ask()
-                engine.work_ahead()
+                reporter.check_stop()
+                run_round(runtime, inbox)
+                work_ahead(runtime)
                 return self._status(engine_running=False)
 
             yield step
@@ -120,21 +136,21 @@ class Session:
         workspace, shown = self._workspace, None
         with (
             suppress(Stopped),
-            self._engine(announce=True) as (engine, progress),
+            self._engine(announce=True) as (runtime, inbox, reporter),
             watching(workspace.exchange) as wait,
         ):
             while True:
-                engine.ask()
+                run_round(runtime, inbox)
                 status = self._status(engine_running=True)
                 if status.state == "done":  # someone may have saved during the last training
-                    engine.ask()
+                    run_round(runtime, inbox)
                     status = self._status(engine_running=True)
                 if status != shown:
                     yield (shown := status)
                 if status.state == "done" and not status.refused_files:
                     return
-                worked = engine.work_ahead(lambda: wait(0))
-                progress.idle(wait, 0 if worked else workspace.settings().scan_interval)
+                worked = work_ahead(runtime, ingesting(workspace, inbox, reporter, wait))
+                reporter.idle(wait, 0 if worked else runtime.config.settings.scan_interval)
 
     def submit(
         self,
@@ -209,9 +225,11 @@ class Session:
 
     def auto(self) -> Status:
         """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
-        with self._engine() as (engine, _):
-            engine.label_all()
-            engine.rebuild()
+        with self._engine() as (runtime, *_):
+            label_all(runtime)
+            trained = (state := runtime.read_state()).trained
+            if trained and trained.model and not is_whole(self._workspace.models / trained.model):
+                train(state, runtime)
             return self._status(engine_running=False)
 
     def labels(self) -> Document:
@@ -247,12 +265,12 @@ class Session:
         return page
 
     @contextmanager
-    def _engine(self, announce: bool = False) -> Iterator[tuple[Engine, Reporter]]:
+    def _engine(self, announce: bool = False) -> Iterator[tuple[Runtime, Inbox, Reporter]]:
         with (
-            running(self._workspace, self._progress, announce) as progress,
-            Engine(self._workspace, progress) as engine,
+            running(self._workspace, self._progress, announce) as reporter,
+            Runtime(self._workspace, reporter, self._params) as runtime,
         ):
-            yield engine, progress
+            yield runtime, Inbox(self._workspace, reporter), reporter
 
     def _change_classes(self, change: Callable[[Classes], Classes]) -> Status:
         """Files that were waiting for the change go in at once."""

@@ -49,16 +49,7 @@ class FrameFeatures:
     """(channels,) for each map, since the maps are 8-bit."""
     shift: Array = field(default_factory=lambda: np.zeros(2))
     """Source pixels that the view as a whole has moved since the frame before."""
-    offset: Array = field(default_factory=lambda: np.zeros(4))
-    """What was added to source corners, where trackers work in a steadied view."""
-    drift: Array = field(default_factory=lambda: np.zeros(2))
-    """How much `offset` has grown since the frame before."""
     key: FrameKey = _FIRST
-
-    @property
-    def view(self) -> Array:
-        """(4,) the corners of the image."""
-        return self.offset + np.array([0, 0, *self.size])
 
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this frame's maps."""

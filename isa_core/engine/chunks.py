@@ -1,115 +1,110 @@
-"""Footage is labelled a stretch at a time, so that neither memory nor a round grows with it."""
+"""Footage is labelled a chunk at a time, so that neither memory nor a round grows with it."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from exchange.boxes import Boxes
 from exchange.files import digest
 from isa_core.detection.resolution import Resolution
-from isa_core.media.clip import Chunk, Clip, FrameKey, by_clip
+from isa_core.engine.runtime import RuntimeConfig
+from isa_core.media.clip import Chunk, Clip, by_clip
 from isa_core.sampling import centred
-from isa_core.settings import Settings
 from isa_core.store.records import ChunkVersion
 from isa_core.store.state import SessionState
 
-QUICK = 2500
-"""Frames that are labelled while people wait, in about half a minute."""
-LONGEST = 600
-"""Frames."""
 
-_MOST_BYTES = 1e9
-_SHORTEST = 12
-_LEAST_MARGIN = 8
-"""Frames beside a stretch that are labelled with it, so that a track has no kink at its ends."""
-_MUCH_MORE = 2
-"""A model that has learnt from so many times the frames labels everything again."""
-_SEASONED = 20
-"""Reviewed frames. Tracks by a model that knew so many beat a newer model's look at one frame."""
-_EXCERPTS, _EXCERPT_FRAMES = 30, 50
+class StaleChunk(NamedTuple):
+    chunk: Chunk
+    context: range
+    """Its frames, and a margin on each side."""
+    version: ChunkVersion
+    """That its new labels will have."""
 
 
-class Task(NamedTuple):
-    """A stretch to label."""
+class LabelJob(NamedTuple):
+    """All that one chunk's labels depend on, but for the model."""
 
     chunk: Chunk
     context: range
-    """The frames that it takes."""
-    stamp: ChunkVersion
+    reviewed: Mapping[int, Boxes]
+    imported: Mapping[int, Boxes]
+    """Boxes that were imported as proposals. Both are by position in the clip."""
+    clip_has_reviews: bool = False
+    """If only outside the context."""
 
 
-def lay_out(clips: Sequence[Clip], settings: Settings) -> list[Chunk]:
-    resolution, chunks = Resolution(settings.max_side, settings.tiles), []
-    for clip in clips:
-        fitting = int(_MOST_BYTES / resolution.file_bytes(clip, 0).max())
-        most = min(LONGEST, max(_SHORTEST, fitting))
-        edges = [*range(0, len(clip), most), len(clip)]  # they stay when a folder grows
+def lay_out(config: RuntimeConfig) -> list[Chunk]:
+    params, chunks = config.params.chunks, []
+    resolution = Resolution(config.settings.max_side, config.settings.tiles)
+    for clip in config.clips:
+        fitting = int(params.max_bytes / resolution.file_bytes(clip, 0).max())
+        length = min(params.max_frames, max(params.min_frames, fitting))
+        edges = [*range(0, len(clip), length), len(clip)]  # they stay when a folder grows
         chunks += [Chunk(clip.number, range(*ends)) for ends in pairwise(edges)]
     return chunks
 
 
-def stale(clips: Sequence[Clip], state: SessionState, settings: Settings) -> list[Task]:
+def stale(state: SessionState, config: RuntimeConfig) -> list[StaleChunk]:
     """Those whose labels do not rest on all of people's work."""
-    reviewed, tasks = by_clip(state.reviews), []
-    places = {clip: sorted(own) for clip, own in reviewed.items()}
-    for chunk in lay_out(clips, settings):
-        if (
-            chunk not in state.chunk_versions
-            or state.chunk_versions[chunk].annotation_version != state.annotation_version
-        ):
-            keys = places.get(chunk.clip, [])
-            context = _context(chunk.frames, clips[chunk.clip], keys)
+    reviewed, found = by_clip(state.reviews), []
+    positions = {clip: sorted(own) for clip, own in reviewed.items()}
+    for chunk in lay_out(config):
+        old = state.chunk_versions.get(chunk)
+        if not old or old.annotation_version != state.annotation_version:
+            keys, margin = positions.get(chunk.clip, []), config.params.chunks.min_margin
+            context = _context(chunk.frames, config.clips[chunk.clip], keys, margin)
             near = keys[bisect_left(keys, context.start) : bisect_left(keys, context.stop)]
             reviews = ((at, reviewed[chunk.clip][at]) for at in near)
             basis = b"".join(
                 b"%d %d" % (at, r.answer.number) + r.boxes.label.tobytes() for at, r in reviews
             )
-            stamp = ChunkVersion(state.annotation_version, len(state.reviews), digest(basis)[:16])
-            tasks.append(Task(chunk, context, stamp))
-    return tasks
+            version = ChunkVersion(state.annotation_version, len(state.reviews), digest(basis)[:16])
+            found.append(StaleChunk(chunk, context, version))
+    return found
 
 
-def due(tasks: Sequence[Task], chunk_versions: Mapping[Chunk, ChunkVersion]) -> list[Task]:
-    """Of the `stale` ones, those that would change by much. Few frames are all worth it."""
+def due(
+    chunks: Sequence[StaleChunk], state: SessionState, config: RuntimeConfig
+) -> list[StaleChunk]:
+    """Of the `stale` ones, those whose labels would change by much: all, in short footage."""
+    params = config.params.chunks
 
     def changes(new: ChunkVersion, old: ChunkVersion | None) -> bool:
-        return not old or new.basis != old.basis or new.reviews >= _MUCH_MORE * old.reviews
+        return (
+            not old or new.basis != old.basis or new.reviews >= params.relabel_growth * old.reviews
+        )
 
-    if frames_in(tasks) <= QUICK:
-        return list(tasks)
-    return [task for task in tasks if changes(task.stamp, chunk_versions.get(task.chunk))]
-
-
-def without_proposals(keys: Iterable[FrameKey], state: SessionState) -> list[FrameKey]:
-    """Those for which there are no labels, or only much outdated ones."""
-    least = min(_SEASONED, len(state.reviews))
-    good = [chunk for chunk, stamp in state.chunk_versions.items() if stamp.reviews >= least]
-    return [key for key in keys if not any(chunk.has(key) for chunk in good)]
+    if frames_in(chunks) <= params.wait_frames:
+        return list(chunks)
+    return [one for one in chunks if changes(one.version, state.chunk_versions.get(one.chunk))]
 
 
-def excerpts(clips: Sequence[Clip], settings: Settings) -> list[Chunk]:
+def excerpts(config: RuntimeConfig) -> list[Chunk]:
     """What self-training works on: all the clips, or short parts from all over long footage."""
-    every = [chunk for chunk in lay_out(clips, settings) if clips[chunk.clip].tracked]
-    if sum(len(chunk.frames) for chunk in every) <= _EXCERPTS * _EXCERPT_FRAMES:
+    count, length = config.params.chunks.excerpts, config.params.chunks.excerpt_frames
+    every = [chunk for chunk in lay_out(config) if config.clips[chunk.clip].tracked]
+    if sum(len(chunk.frames) for chunk in every) <= count * length:
         return every
     parts = [
-        Chunk(clip, frames[start : start + _EXCERPT_FRAMES])
+        Chunk(clip, frames[start : start + length])
         for clip, frames in every
-        for start in range(0, len(frames), _EXCERPT_FRAMES)
+        for start in range(0, len(frames), length)
     ]
-    return [parts[place] for place in centred(_EXCERPTS, len(parts))]
+    return [parts[index] for index in centred(count, len(parts))]
 
 
-def frames_in(tasks: Iterable[Task]) -> int:
-    return sum(len(task.chunk.frames) for task in tasks)
+def frames_in(chunks: Iterable[StaleChunk]) -> int:
+    return sum(len(one.chunk.frames) for one in chunks)
 
 
-def _context(frames: range, clip: Clip, keys: list[int]) -> range:
+def _context(frames: range, clip: Clip, keys: list[int], margin: int) -> range:
     """On each side up to a reviewed frame, if one is near."""
     if not clip.tracked:
         return frames
-    reach, least = max(_LEAST_MARGIN, len(frames) // 6), _LEAST_MARGIN
-    before = keys[bisect_left(keys, frames.start - reach) : bisect_left(keys, frames.start - least)]
-    after = keys[bisect_left(keys, frames.stop + least) : bisect_left(keys, frames.stop + reach)]
-    start, last = max(before, default=frames.start - least), min(after, default=frames.stop + least)
-    return range(max(0, start), min(len(clip), last + 1))
+    reach = max(margin, len(frames) // 6)
+    first, last = frames.start - margin, frames.stop + margin
+    before = keys[bisect_left(keys, frames.start - reach) : bisect_left(keys, first)]
+    after = keys[bisect_left(keys, last) : bisect_left(keys, frames.stop + reach)]
+    return range(max(0, max(before, default=first)), min(len(clip), min(after, default=last) + 1))

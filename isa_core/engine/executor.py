@@ -1,80 +1,51 @@
-"""Who does the scanning and the labelling: this process, unless there is a cluster."""
+"""Who runs the scanning, labelling and fine-tuning jobs: this process, or a cluster."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from exchange.errors import IsaError
-from isa_core.detection.cache import FrameFeatures
-from isa_core.engine.labeller import LabelJob
-from isa_core.engine.runtime import Equipment
+from isa_core.engine.chunks import LabelJob
+from isa_core.engine.worker import Worker
+from isa_core.progress import Counter
 from isa_core.store.records import ChunkLabels
-from isa_core.training.ensemble import Ensembles
+from isa_core.training.checkpoints import TrainedModel
 from isa_core.training.finetune import FineTuneJob
 
-Wanted = Sequence[tuple[int, Sequence[int]]]
+ScanJobs = Sequence[tuple[int, Sequence[int]]]
 """Clips by number, each with positions in it."""
 
 
-class CheckpointRef(NamedTuple):
-    """A stored model, with how its boxes are scored."""
-
-    model: str | None
-    ensembles: bytes
-
-    def load(self, equipment: Equipment) -> Ensembles | None:
-        """None if it is of no use any more."""
-        return equipment.shelf(self.model).restore(self.model, self.ensembles)
-
-    def need(self, equipment: Equipment) -> Ensembles:
-        if ensembles := self.load(equipment):
-            return ensembles
-        raise IsaError(f"{equipment.setup.models}: it was changed while in use. Run this again.")
-
-
 class Executor(Protocol):
-    def scan(self, wanted: Wanted) -> None:
-        """Into the cache."""
+    def scan(self, jobs: ScanJobs) -> None:
+        """Into the feature cache."""
 
     def label(
-        self, orders: Sequence[LabelJob], judge: CheckpointRef
+        self, jobs: Sequence[LabelJob], model: TrainedModel
     ) -> Iterator[tuple[int, ChunkLabels]]:
-        """In any order, each with its place among the `orders`."""
+        """In any order, each with the index of its job."""
 
-    def tune(self, tuning: FineTuneJob) -> None:
-        """As much of it as it likes. This process does the rest."""
+    def fine_tune(self, job: FineTuneJob) -> None:
+        """Leaves the steps that it has done in `job.state`. The caller does the rest."""
 
 
 @dataclass(frozen=True)
 class LocalExecutor:
-    equipment: Equipment
+    worker: Worker
 
-    def scan(self, wanted: Wanted) -> None:
-        features, frames = self.equipment.features, sum(len(own) for _, own in wanted)
-        scans = chain.from_iterable(features.fill(features.clips[n], own) for n, own in wanted)
-        for _ in self.equipment.progress.track(scans, "Scanning", frames):
+    def scan(self, jobs: ScanJobs) -> None:
+        features, frames = self.worker.features, sum(len(positions) for _, positions in jobs)
+        scanned = chain.from_iterable(features.fill(features.clips[n], own) for n, own in jobs)
+        for _ in self.worker.progress.track(scanned, "Scanning", frames):
             pass
 
     def label(
-        self, orders: Sequence[LabelJob], judge: CheckpointRef
+        self, jobs: Sequence[LabelJob], model: TrainedModel
     ) -> Iterator[tuple[int, ChunkLabels]]:
-        return enumerate(self.label_with(orders, judge.need(self.equipment)))
+        counter = Counter(self.worker.progress, "Labelling", sum(len(job.context) for job in jobs))
+        for index, job in enumerate(jobs):
+            yield index, self.worker.labeller.label(job, model.ensembles, counter)
+        counter.finish()
 
-    def tune(self, tuning: FineTuneJob) -> None:
-        """All of it is left to this process."""
-
-    def label_with(self, orders: Sequence[LabelJob], ensembles: Ensembles) -> Iterator[ChunkLabels]:
-        frames, passes = sum(len(order.context) for order in orders), 0
-        ticks = self.equipment.progress.track(range(frames), "Labelling", frames)
-
-        def paced(scans: Iterable[FrameFeatures]) -> Iterator[FrameFeatures]:
-            nonlocal passes
-            for scan in scans:
-                if (passes := passes + 1) % 2:
-                    next(ticks)
-                yield scan
-
-        for order in orders:
-            yield self.equipment.labeller.label(order, ensembles, paced)
-        next(ticks, None)  # ends the report
+    def fine_tune(self, job: FineTuneJob) -> None:
+        """The caller is this process, so all of it is left to the caller."""

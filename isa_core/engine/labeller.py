@@ -1,8 +1,7 @@
-"""The labels of one stretch, from its scans."""
+"""The labels of one chunk, from its cached features."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,113 +9,102 @@ from exchange.boxes import NO_TRACK, Boxes
 from exchange.limits import MAX_BOXES_PER_FRAME
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.features import FeatureSource
-from isa_core.media.clip import Chunk, Clip, shots
+from isa_core.engine.chunks import LabelJob
+from isa_core.media.clip import shots
 from isa_core.media.motion import find_cuts
+from isa_core.progress import Counter
 from isa_core.sampling import centred
 from isa_core.settings import AssistantSettings
 from isa_core.store.records import ChunkLabels
 from isa_core.tracking.appearance import embed_boxes
 from isa_core.tracking.assistant import threshold
+from isa_core.tracking.params import TrackingParams
 from isa_core.tracking.sam2_propagation import Sam2Propagator
 from isa_core.tracking.shot import label_shot
 from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.fusion import supplemented
 
 _SHOT_SAMPLES, _FOLDER_SAMPLES = 8, 40
-_SMALLEST_SIDE = 1.0
-
-Paced = Callable[[Iterable[FrameFeatures]], Iterable[FrameFeatures]]
-"""Is told of each frame of the work."""
-
-
-class LabelJob(NamedTuple):
-    """All that one stretch's labels depend on, but for the model."""
-
-    chunk: Chunk
-    context: range
-    reviewed: Mapping[int, Boxes]
-    suggested: Mapping[int, Boxes]
-    """Boxes that were imported as proposals. Both are by position in the clip."""
-    clip_is_known: bool = False
-    """It has a reviewed frame, if only outside the context."""
+"""Frames on which unreviewed footage is checked for domain shift."""
+_MIN_SIDE = 1.0
+"""Pixels."""
 
 
 @dataclass(frozen=True)
 class Labeller:
     features: FeatureSource
-    follower: Sam2Propagator | None
+    sam2: Sam2Propagator | None
     settings: AssistantSettings
+    params: TrackingParams
 
-    def label(self, order: LabelJob, ensembles: Ensembles, paced: Paced = iter) -> ChunkLabels:
-        """`paced` gets each frame of the context twice: as it is read, and as it is labelled."""
-        clip, frames = self.features.clips[order.chunk.clip], order.chunk.frames
-        scans = list(paced(self.features.read(clip, order.context)))
+    def label(self, job: LabelJob, ensembles: Ensembles, counter: Counter) -> ChunkLabels:
+        """`counter` gets half of each frame as it is read, and half as the model runs on it."""
+        clip, own = self.features.clips[job.chunk.clip], job.chunk.frames
+        frames = list(counter.each(self.features.read(clip, job.context), 0.5))
         if not clip.tracked:
-            ensemble = _suited(
-                ensembles.for_images, scans, order, order.clip_is_known, _FOLDER_SAMPLES
-            )
-            due = (scan for scan in paced(scans) if scan.key.position not in order.reviewed)
-            boxes = Boxes.concat(_label_image(scan, ensemble, order) for scan in due)
-            return ChunkLabels(tidy(boxes), [], np.array([scan.embedding() for scan in scans]))
-        start, changes = order.context.start, np.array([scan.change for scan in scans])
-        resized = (at for at in range(1, len(scans)) if scans[at].size != scans[at - 1].size)
+            ensemble = ensembles.for_images
+            if not job.clip_has_reviews:
+                ensemble = _with_fallback(ensemble, frames, job, _FOLDER_SAMPLES)
+            due = (one for one in counter.each(frames, 0.5) if one.key.position not in job.reviewed)
+            boxes = Boxes.concat(_label_image(frame, ensemble, job) for frame in due)
+            return ChunkLabels(tidy(boxes), [], np.array([frame.embedding() for frame in frames]))
+        start, changes = job.context.start, np.array([frame.change for frame in frames])
+        resized = (at for at in range(1, len(frames)) if frames[at].size != frames[at - 1].size)
         cuts = sorted({*find_cuts(changes), *resized})
         parts, tracks = [], 0
-        for shot in shots(len(scans), cuts):  # so that nothing is carried across a cut
-            own = scans[shot.start : shot.stop]
-            boxes = self._label_shot(clip, own, ensembles.for_clips, order, paced)
+        for shot in shots(len(frames), cuts):  # so that nothing is carried across a cut
+            boxes = self._label_shot(
+                frames[shot.start : shot.stop], ensembles.for_clips, job, counter
+            )
             parts.append(
                 boxes.but(frame=boxes.frame + start + shot.start, track=boxes.track + tracks)
             )
             tracks += boxes.track.max(initial=0) + 1
         boxes = Boxes.concat(parts)
-        boxes = boxes[(boxes.frame >= frames.start) & (boxes.frame <= frames.stop)]
-        return ChunkLabels(tidy(boxes), [start + at for at in cuts if start + at in frames])
+        boxes = boxes[(boxes.frame >= own.start) & (boxes.frame <= own.stop)]
+        return ChunkLabels(tidy(boxes), [start + at for at in cuts if start + at in own])
 
     def detect_single_frames(
-        self, order: LabelJob, positions: Sequence[int], ensembles: Ensembles
+        self, job: LabelJob, positions: Sequence[int], ensembles: Ensembles
     ) -> Iterator[Boxes]:
-        """Some frames of the stretch, each from its own image alone. They have no tracks."""
-        clip = self.features.clips[order.chunk.clip]
-        scans = list(self.features.read(clip, positions))
+        """Some frames of the chunk, each from its own image alone. They have no tracks."""
+        clip = self.features.clips[job.chunk.clip]
+        frames = list(self.features.read(clip, positions))
         ensemble = ensembles.for_clips if clip.tracked else ensembles.for_images
-        known = bool(order.reviewed) if clip.tracked else order.clip_is_known
-        ensemble = _suited(ensemble, scans, order, known, _SHOT_SAMPLES)
-        return (tidy(_label_image(scan, ensemble, order)) for scan in scans)
+        if not (job.reviewed if clip.tracked else job.clip_has_reviews):
+            ensemble = _with_fallback(ensemble, frames, job, _SHOT_SAMPLES)
+        return (tidy(_label_image(frame, ensemble, job)) for frame in frames)
 
     def _label_shot(
-        self,
-        clip: Clip,
-        scans: list[FrameFeatures],
-        ensemble: Ensemble,
-        order: LabelJob,
-        paced: Paced,
+        self, frames: list[FrameFeatures], ensemble: Ensemble, job: LabelJob, counter: Counter
     ) -> Boxes:
-        shot = range(scans[0].key.position, scans[-1].key.position + 1)
-        reviewed = {
-            index: boxes.but(score=boxes.weight)
-            for index, boxes in enumerate(map(order.reviewed.get, shot))
-            if boxes is not None
-        }
-        suggested = list(map(order.suggested.get, shot))
-        ensemble = _suited(ensemble, scans, order, bool(reviewed), _SHOT_SAMPLES)
-        if self.follower and reviewed:
-            reviewed, followed = self.follower.follow(clip, shot, reviewed)
-            suggested = list(map(_with_boxes, scans, suggested, followed.by_frame(len(shot))))
-        frames = [
-            embed_boxes(scan, ensemble.candidates(scan, own))
-            for scan, own in zip(paced(scans), suggested, strict=True)
+        shot = range(frames[0].key.position, frames[-1].key.position + 1)
+        reviewed = {at - shot.start: job.reviewed[at] for at in shot if at in job.reviewed}
+        given = [job.imported.get(at) for at in shot]
+        if not reviewed:
+            ensemble = _with_fallback(ensemble, frames, job, _SHOT_SAMPLES)
+        elif self.sam2:
+            reviewed, followed = self.sam2.follow(
+                self.features.clips[job.chunk.clip], shot, reviewed
+            )
+            given = [
+                supplemented((imported or Boxes.of()).objects, boxes.clipped(*frames[0].size))
+                for imported, boxes in zip(given, followed.by_frame(len(shot)), strict=True)
+            ]
+        detections = [
+            embed_boxes(frame, ensemble.candidates(frame, boxes), self.params.appearance)
+            for frame, boxes in zip(counter.each(frames, 0.5), given, strict=True)
         ]
-        return label_shot(scans, frames, reviewed, self.settings)
+        return label_shot(frames, detections, reviewed, self.settings, self.params)
 
 
 def tidy(boxes: Boxes) -> Boxes:
     """In frame order, with rounded corners, and with the tracks numbered from 1 as they appear.
 
-    A frame keeps no more boxes than can come back in a file: the surest.
+    A frame keeps no more boxes than can come back in a file: those with the highest scores.
     """
     boxes = boxes[np.argsort(boxes.frame, kind="stable")]
-    boxes = boxes[(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(axis=1) >= _SMALLEST_SIDE]
+    boxes = boxes[(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(axis=1) >= _MIN_SIDE]
     by_score = np.lexsort((-boxes.score, boxes.frame))
     rank = np.arange(len(boxes)) - np.searchsorted(boxes.frame, boxes.frame)
     boxes = boxes[np.sort(by_score[rank < MAX_BOXES_PER_FRAME])]
@@ -126,31 +114,21 @@ def tidy(boxes: Boxes) -> Boxes:
     return boxes.but(xyxy=boxes.xyxy.round(2))
 
 
-def _label_image(scan: FrameFeatures, ensemble: Ensemble, order: LabelJob) -> Boxes:
+def _label_image(frame: FrameFeatures, ensemble: Ensemble, job: LabelJob) -> Boxes:
     """Until the source has a reviewed frame, imported proposals stand as they are."""
-    suggested = order.suggested.get(scan.key.position)
-    if suggested is not None and not order.clip_is_known:
-        boxes = suggested.objects
+    imported = job.imported.get(frame.key.position)
+    if imported is not None and not job.clip_has_reviews:
+        boxes = imported.objects
     else:
-        boxes = ensemble.candidates(scan, suggested)
+        boxes = ensemble.candidates(frame, imported)
         boxes = boxes[threshold(boxes, ensemble.sure)]
-    return boxes.but(frame=scan.key.position, track=NO_TRACK)
+    return boxes.but(frame=frame.key.position, track=NO_TRACK)
 
 
-def _suited(
-    ensemble: Ensemble,
-    scans: Sequence[FrameFeatures],
-    order: LabelJob,
-    is_known: bool,
-    samples: int,
+def _with_fallback(
+    ensemble: Ensemble, frames: Sequence[FrameFeatures], job: LabelJob, samples: int
 ) -> Ensemble:
-    if is_known:
-        return ensemble
-    chosen = (scans[place] for place in centred(min(samples, len(scans)), len(scans)))
+    chosen = (frames[index] for index in centred(min(samples, len(frames)), len(frames)))
     return ensemble.with_domain_fallback(
-        (scan, order.suggested.get(scan.key.position)) for scan in chosen
+        (one, job.imported.get(one.key.position)) for one in chosen
     )
-
-
-def _with_boxes(scan: FrameFeatures, imported: Boxes | None, followed: Boxes) -> Boxes | None:
-    return supplemented((imported or Boxes.of()).objects, followed.clipped(*scan.size))

@@ -1,6 +1,7 @@
 """The engine's side: it reports what it does, and stops when it is asked to."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from isa_core.store.workspace import Workspace
 
 T = TypeVar("T")
 
-_BEAT_SECONDS = 0.4
+_REPORT_SECONDS = 0.4
 _LOSSES_KEPT = 200
 
 
@@ -23,14 +24,20 @@ class Stopped(IsaError):
     """Someone ran `isa stop`."""
 
 
+class Interrupted(Exception):
+    """The open round is over, so work in the background gives way to the next."""
+
+
 class Reporter(Progress):
-    """Passes everything on to the front end's own `Progress` too."""
+    """Writes `engine.json`, and passes everything on to the front end's own `Progress`."""
 
     def __init__(self, workspace: Workspace, inner: Progress) -> None:
         self._workspace, self._inner = workspace, inner
         self._written = last = last_report(workspace)
         self._now = Activity("running", device=last.device, losses=last.losses)
         self._memory: Callable[[], tuple[int, int]] | None = None
+        self.interrupt = threading.Event()
+        """While it is set, long work ends with `Interrupted` after its next unit."""
 
     def say(self, message: str) -> None:
         self._inner.say(message)
@@ -40,15 +47,17 @@ class Reporter(Progress):
         self.report(stage=stage, done=0, total=total, per_second=None)
         for done, item in enumerate(self._inner.track(items, stage, total), 1):
             yield item
-            if (now := time.monotonic()) - beat >= _BEAT_SECONDS:
+            if (now := time.monotonic()) - beat >= _REPORT_SECONDS:
                 beat = now
                 self.report(stage=stage, done=done, total=total, per_second=done / (now - started))
                 self.check_stop()
+            self._check_interrupt()
         self.report(stage=None)
 
     def waiting(self) -> None:
         self._inner.waiting()
         self.check_stop()
+        self._check_interrupt()
 
     def loss(self, value: float) -> None:
         self._inner.loss(value)
@@ -63,13 +72,18 @@ class Reporter(Progress):
     def idle(self, wait: Callable[[float], bool], seconds: float) -> None:
         """Waits as `wait` does, but not past a request to stop."""
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0 and not wait(min(left, _BEAT_SECONDS)):
+        while (left := deadline - time.monotonic()) > 0 and not wait(min(left, _REPORT_SECONDS)):
             self.check_stop()
         self.check_stop()
 
     def check_stop(self) -> None:
         if self._workspace.stop_request.exists():
             raise Stopped("Stopped by `isa stop`. Nothing is lost: run the same command to go on.")
+
+    def _check_interrupt(self) -> None:
+        if self.interrupt.is_set():
+            self.report(stage=None)
+            raise Interrupted
 
     def report(self, **changes: Any) -> None:
         if self._memory:
@@ -84,7 +98,7 @@ class Reporter(Progress):
 
 @contextmanager
 def running(workspace: Workspace, progress: Progress, announce: bool = False) -> Iterator[Reporter]:
-    """Holds the session as its one engine, and leaves word of how it ended."""
+    """Holds the session as its one engine, and records how it ended."""
     with workspace.engine_lock():
         workspace.stop_request.unlink(missing_ok=True)  # it was meant for an earlier engine
         reporter = Reporter(workspace, progress)

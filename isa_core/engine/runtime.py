@@ -1,84 +1,104 @@
-"""What a process needs in order to scan and label a session's footage."""
+"""What an engine keeps from one round to the next. It imports torch only when there is work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
-
-from isa_core.detection.cache import FeatureCache
-from isa_core.detection.detector import Detector
-from isa_core.detection.detectors.inference import OptimisedDetector
-from isa_core.detection.detectors.loading import load_network
-from isa_core.detection.features import FeatureSource, open_cache
-from isa_core.devices import choose_device
-from isa_core.engine.labeller import Labeller
+from isa_core.engine.params import EngineParams
 from isa_core.media.clip import Clip
 from isa_core.progress import Progress
 from isa_core.settings import Settings
-from isa_core.tracking.sam2_propagation import Sam2Propagator
-from isa_core.training.checkpoints import CheckpointStore, prefix
+from isa_core.store.state import SessionState
+from isa_core.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from isa_core.engine.executor import Executor
+    from isa_core.engine.worker import Worker
+    from isa_core.training.checkpoints import TrainedModel
 
 
 @dataclass(frozen=True)
-class Setup:
-    """Plain values, from which another process can make the same `Equipment`."""
+class RuntimeConfig:
+    """Plain values, from which any process can make a `Worker`."""
 
     cache: Path
     models: Path
     settings: Settings
     clips: Sequence[Clip]
     spellings: Sequence[Sequence[str]]
+    """Each class's name and aliases."""
+    params: EngineParams = EngineParams()
 
 
-@dataclass
-class Equipment:
-    setup: Setup
-    progress: Progress
-    detectors: dict[object, Detector] = field(default_factory=dict)
-    """The one that is loaded. It may be shared with later equipment."""
+class Runtime(ExitStack):
+    """The device, the detector, the feature cache, the trained model and the executor.
 
-    @cached_property
-    def device(self) -> torch.device:
-        return choose_device(self.setup.settings.device)
+    Whoever makes one holds the session's engine lock. Leaving it ends its use of a cluster.
+    """
 
-    @cached_property
-    def cache(self) -> FeatureCache:
-        return FeatureCache(self.setup.cache, self.setup.settings)
+    def __init__(
+        self, workspace: Workspace, progress: Progress, params: EngineParams = EngineParams()
+    ) -> None:
+        super().__init__()
+        self.workspace, self.progress = workspace, progress
+        self.config = RuntimeConfig(workspace.cache, workspace.models, Settings(), [], [], params)
+        """As of the last `read_state`."""
+        self.model: TrainedModel | None = None
+        """The latest, once it has been trained or loaded."""
+        self._worker: Worker | None = None
+        self._executor: Executor | None = None
+        self._cluster = "none"
+        self._last_model: str | None = None
 
-    @cached_property
-    def features(self) -> FeatureSource:
-        setup = self.setup
-        return FeatureSource(setup.clips, self.cache, setup.settings, self.device, self._detector)
+    def read_state(self) -> SessionState:
+        """The database at one moment. Also reads isa.toml, and drops what a change outdates."""
+        workspace, settings = self.workspace, self.workspace.settings()
+        with workspace.reading() as tables:
+            state, spellings = SessionState.read(tables), tables.classes().spellings()
+            config = replace(
+                self.config, settings=settings, clips=workspace.clips, spellings=spellings
+            )
+        name = state.trained and state.trained.model
+        if config != self.config or not (self._worker and self._worker.has_cache):
+            self.config, self.model, self._executor = config, None, None
+            self._worker = self._worker and self._worker.with_config(config)
+        if self.model and (self.model.name != name or not (config.models / (name or "")).exists()):
+            self.model = None
+        self._last_model = name
+        return state
 
-    @cached_property
-    def labeller(self) -> Labeller:
-        settings, follower = self.setup.settings, None
-        if settings.tracker == "sam2":
-            folder = self.setup.cache / "sam2"
-            follower = Sam2Propagator(settings.tracker_model, folder, self.device, self.progress)
-        return Labeller(self.features, follower, settings.assistant)
+    @property
+    def worker(self) -> "Worker":
+        """This process's own, with the feature cache open."""
+        from isa_core.devices import describe, memory_of
+        from isa_core.engine.worker import Worker
 
-    def shelf(self, model: str | None) -> CheckpointStore:
-        """`model` names the session's last one."""
-        setup = self.setup
-        parts = setup.spellings, self.features, setup.settings, self.device, self.progress
-        return CheckpointStore(setup.models, self._suitable(model), *parts)
+        worker = self._worker = self._worker or Worker(self.config, self.progress)
+        if not worker.has_cache:
+            self.progress.computes_on(describe(worker.device), partial(memory_of, worker.device))
+            worker.open_cache(self._last_model)
+        return worker
 
-    def open_cache(self, model: str | None) -> None:
-        """Only the session's engine does this, and before anything else."""
-        setup = self.setup
-        saved = [*filter(None, [self._suitable(model)]), Path(setup.settings.model)]
-        open_cache(setup.clips, self.cache, setup.settings, self._detector, saved, self.progress)
+    @property
+    def executor(self) -> "Executor":
+        """A cluster is joined only now, as most steps have nothing for it to do."""
+        from isa_core.engine.executor import LocalExecutor
 
-    def _suitable(self, model: str | None) -> Path | None:
-        suits = model and model.startswith(prefix(self.cache, self.setup.settings))
-        return self.setup.models / str(model) if suits else None
+        address = self.config.settings.cluster
+        if address != self._cluster:
+            self.close()
+            self._cluster = "none"
+        if address == "none":
+            return LocalExecutor(self.worker)
+        from isa_core.engine.ray.connection import connected
 
-    def _detector(self) -> Detector:
-        key = self.setup.settings.model, self.device
-        if key not in self.detectors:
-            self.detectors.clear()
-            self.detectors[key] = OptimisedDetector(load_network(*key, self.progress))
-        return self.detectors[key]
+        if address != self._cluster:
+            self.enter_context(connected(address, self.progress))
+            self._cluster = address
+        from isa_core.engine.ray.executor import RayExecutor
+
+        self._executor = self._executor or RayExecutor(self.config, self.progress)
+        return self._executor

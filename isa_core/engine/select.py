@@ -1,44 +1,57 @@
 """Whether the session goes on, and with which frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from exchange.boxes import Array, Boxes
+from isa_core.engine.runtime import Runtime
 from isa_core.estimates import frames_to_prove
 from isa_core.media.clip import Clip
 from isa_core.review.audit import latest_sample
 from isa_core.selection import STRATEGIES
 from isa_core.selection.base import WISH, Choice, SelectionContext
+from isa_core.selection.params import SelectionParams
 from isa_core.settings import Settings
 from isa_core.store.labels import clip_labels
 from isa_core.store.state import SessionState
 from isa_core.store.tables import Tables
 
 
-def next_frames(
-    clips: list[Clip], tables: Tables, state: SessionState, settings: Settings
-) -> Choice:
-    """What the next round would ask for. None: the target is reached, or the budget is used.
+def select_key_frames(revision: int, runtime: Runtime) -> Choice | None:
+    """The frames of the next round, or None if the session is past this `revision`.
 
-    Wishes count against the budget, and are granted even after either.
+    Once the target is reached or the budget is used, only those that a person asked for.
     """
-    labels = partial(clip_labels, clips, tables, state)
-    return _choose(clips, tables, state, settings, labels, tables.labels.embeddings)
+    clips, settings = runtime.config.clips, runtime.config.settings
+    with runtime.workspace.reading() as tables:
+        if (state := SessionState.read(tables)).revision != revision:
+            return None
+        labels = partial(clip_labels, clips, tables, state)
+        return _choose(
+            clips,
+            tables,
+            state,
+            settings,
+            labels,
+            tables.labels.embeddings,
+            runtime.config.params.selection,
+        )
 
 
-def goes_on(clips: list[Clip], tables: Tables, state: SessionState, settings: Settings) -> bool:
-    """Whether there are `next_frames`. The labels decide only which, so they are not read."""
+def goes_on(clips: Sequence[Clip], tables: Tables, state: SessionState, settings: Settings) -> bool:
+    """Whether there are key frames to select. The labels decide only which, and are not read."""
     nothing = [Boxes.of()] * len(clips)
     return bool(_choose(clips, tables, state, settings, lambda: nothing, lambda _: None))
 
 
 def _choose(
-    clips: list[Clip],
+    clips: Sequence[Clip],
     tables: Tables,
     state: SessionState,
     settings: Settings,
     labels: Callable[[], list[Boxes]],
     embeddings: Callable[[int], Array | None],
+    params: SelectionParams = SelectionParams(),
 ) -> Choice:
     frames, wishes = sum(map(len, clips)), dict.fromkeys(state.wishes(), WISH)
     to_prove = None
@@ -47,7 +60,7 @@ def _choose(
     if to_prove == 0:
         return wishes
     context = SelectionContext(
-        clips=clips,
+        clips=list(clips),
         cuts=tables.labels.cuts(),
         labels=labels,
         asked={*state.proposals, *wishes},
@@ -60,5 +73,6 @@ def _choose(
         embeddings=embeddings,
         batch=settings.batch_frames(frames),
         order=settings.order,
+        params=params,
     )
     return STRATEGIES[settings.strategy].choose(context) | wishes

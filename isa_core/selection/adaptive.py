@@ -91,7 +91,9 @@ def _most_uncertain(context: SelectionContext, chosen: Choice, count: int) -> Ch
 def _diverse_images(
     context: SelectionContext, clip: int, taken: Array, errors: Array, count: int
 ) -> Choice:
-    embeddings = context.embeddings(clip) if count else None
+    embeddings = (
+        context.embeddings(clip) if count and context.params.adaptive.use_diversity else None
+    )
     if embeddings is None:
         return {FrameKey(clip, at): SPREAD for at in thin(np.flatnonzero(~taken).tolist(), count)}
     rng = np.random.default_rng([context.seed, clip, len(context.asked)])

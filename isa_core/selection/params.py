@@ -36,6 +36,7 @@ class AdaptiveParams:
     missed_errors: float = 0.01  # per frame, for objects that have no label
     distance_power: float = 0.7  # errors grow as this power of the distance from a key frame
     gap_candidates: int = 48  # positions tried in each gap
+    use_diversity: bool = True  # otherwise images are picked evenly
     image_block: int = 1000  # images that compete on diversity, which keeps the time linear
     max_compared: int = 2000  # reviewed images that they are compared with
     image_candidates: int = 12  # tried for each pick

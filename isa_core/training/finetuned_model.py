@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from exchange.boxes import Array, Boxes
+from exchange.files import digest
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.class_names import find_labels, to_classes
 from isa_core.detection.detector import NotFinite
@@ -33,11 +34,11 @@ class FineTunedModel:
     spellings: Sequence[Sequence[str]]
     clips: Sequence[Clip]
     settings: Settings
-    state_for: Callable[[int], Path]
-    """The checkpoint of the training with this seed."""
-    delegate: Callable[[FineTuneJob], None]
-    """May run a job elsewhere, leaving the result in its checkpoint."""
+    folder: Path
+    """Where an unfinished training is kept."""
     progress: Progress
+    delegate: Callable[[FineTuneJob], None] = lambda _: None
+    """May run a job elsewhere, leaving the result in its checkpoint."""
     replaces_detector: bool = True
     capacity: int = 600  # decoded, at 3 to 5 MB each
     params: TrainingParams = DEFAULTS
@@ -68,7 +69,20 @@ class FineTunedModel:
             scale = np.tile(np.divide(image.shape[1::-1], size), 2)
             boxes = boxes.but(xyxy=boxes.xyxy * scale, label=outputs[boxes.label * ~boxes.ignore])
             samples += make_samples(image, boxes, network.capacity, params)
-        state = self.state_for(seed)
+        settings, objects = (
+            self.settings,
+            b"".join(np.c_[b.xyxy, b.label].tobytes() for _, b in samples),
+        )
+        inputs = (
+            settings.model,
+            settings.max_side,
+            settings.training,
+            self.spellings,
+            [*training_set],
+            seed,
+            share,
+        )
+        state = self.folder / f"tuning-{digest(repr(inputs).encode() + objects)[:16]}.safetensors"
         job = FineTuneJob(network, self.settings.training, samples, seed, share, state, params)
         self.delegate(job)
         FineTuner(job, self.progress).run()

@@ -176,6 +176,8 @@ def _visible(frame: FrameFeatures, boxes: Boxes, level: int) -> Boxes:
 
 def levels_for(lengths: Array, params: MultiscaleParams = DEFAULTS.multiscale) -> set[int]:
     """Those that suit objects with these longer sides, and always at least two."""
+    if not params.enabled:
+        return {LEVELS[0]}
     if not len(lengths):
         return set(LEVELS[:2])
     weights = _level_weights(lengths, LEVELS, params)

@@ -56,6 +56,7 @@ class OptimisationParams:
 
 @dataclass(frozen=True)
 class MultiscaleParams:
+    enabled: bool = True  # otherwise unrelated images get only the finest head, as clips do
     object_cells: tuple[float, float] = (2.5, 16)  # longer sides at which a head has full weight
     min_level_weight: float = 0.3  # on some training box, for a further head to be trained
     merge_iou: float = 0.4
@@ -107,6 +108,12 @@ class AugmentationParams:
 
 
 @dataclass(frozen=True)
+class SelfTrainingParams:
+    converged_f1: float = 0.99  # between two iterations' labels at IoU 0.5, which ends it
+    ignore_score: float = 0.5  # from which a detection in no track is not taken for background
+
+
+@dataclass(frozen=True)
 class TrainingParams:
     head: HeadParams = HeadParams()
     targets: TargetParams = TargetParams()
@@ -116,6 +123,7 @@ class TrainingParams:
     fusion: FusionParams = FusionParams()
     calibration: CalibrationParams = CalibrationParams()
     augmentation: AugmentationParams = AugmentationParams()
+    self_training: SelfTrainingParams = SelfTrainingParams()
 
 
 DEFAULTS = TrainingParams()

@@ -1,152 +1,137 @@
-"""Training: the paper's two recurrent annotation processes."""
+"""The two recurrent annotation processes of Le et al.: automatic (ARA) and interactive (IRA)."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from exchange.boxes import ACCEPTED_WEIGHT, Boxes
+from exchange.words import counted
 from isa_core.detection.features import FeatureSource
 from isa_core.media.clip import FrameKey
 from isa_core.metrics import count_errors
 from isa_core.progress import Progress
 from isa_core.settings import Settings
+from isa_core.training.checkpoints import TrainedModel
 from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.holdout import MOST, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 
-_NEIGHBOURS_EACH = 2
-"""Frames of propagated boxes that are trained on, for each reviewed one."""
-_SETTLED_F1 = 0.99
-_DOUBTFUL_SCORE = 0.5
-
-Label = Callable[[Ensembles], TrainingSet]
+PseudoLabeller = Callable[[TrainedModel], TrainingSet]
 """Labels the frames that self-training works on."""
-
-
-class TrainingResult(NamedTuple):
-    ensembles: Ensembles
-    holdout: HoldoutPredictions
-
-
-class TrainingPlan(NamedTuple):
-    """What to train on."""
-
-    reviews: TrainingSet
-    taught: Collection[FrameKey]
-    """Of those, oldest first."""
-    neighbours: Callable[[], TrainingSet]
-    share: float
-    """Of a whole training. The model has had the rest already."""
 
 
 @dataclass(frozen=True)
 class RecurrentTrainer:
     features: FeatureSource
-    model: Model
-    """It is trained in place."""
-    first: Ensemble
-    """For footage of which nothing is known: the detector's, or an exported model's."""
+    start: TrainedModel
+    """Its model is trained in place."""
     settings: Settings
     progress: Progress
 
-    def self_train(self, label: Label) -> TrainingResult:
-        """Automatic Recurrent Annotation, until the labels settle.
-
-        Unrelated images have no tracks that could mend their labels, so they take no part.
-        """
-        if not any(self.first.counterparts) and not self.model.knows.any():
+    def self_train(self, label: PseudoLabeller) -> TrainedModel:
+        """Automatic Recurrent Annotation. Unrelated images take no part, as they have no tracks
+        that could correct their labels."""
+        if not any(self._prior.counterparts) and not self._model.knows.any():
             self.progress.say(
                 "The detector knows none of the classes, so there are no boxes until the first "
                 "frames are drawn."
             )
-            return TrainingResult(Ensembles(self.first, self.first), {})
-        return TrainingResult([*self.iterations(label, _SETTLED_F1)][-1], {})
+            return self.start
+        return [*self.iterations(label)][-1]
 
-    def iterations(self, label: Label, settled: float) -> Iterator[Ensembles]:
-        """Before self-training, and after each time of training on the labels."""
-        yield (ensembles := Ensembles(self.first, self.first))
+    def iterations(self, label: PseudoLabeller) -> Iterator[TrainedModel]:
+        """Before self-training, and after each time of training on the pseudo-labels."""
+        yield (model := self.start)
         before: TrainingSet = {}
         for iteration in range(1, self.settings.training.self_training_iterations + 1):
-            labels = label(ensembles)
-            if not any(map(len, labels.values())):
+            labels = label(model)
+            if not (boxes := sum(map(len, labels.values()))):
                 return
             if before:
                 agreement = count_errors(list(labels.values()), list(before.values()), 0.5).f1
                 self.progress.say(
-                    f"Self-training {iteration - 1}: {sum(map(len, labels.values()))} boxes, "
+                    f"Self-training {iteration - 1}: {counted(boxes, 'box')}, "
                     f"{agreement:.1%} as before."
                 )
-                if agreement >= settled:
+                if agreement >= self._prior.params.self_training.converged_f1:
                     return
             rng, before = np.random.default_rng([self.settings.seed, 0, iteration]), labels
-            self.model.train(self._pseudo_labels(labels, rng), rng)
-            yield (ensembles := Ensembles(self._untested(), self.first))
+            self._model.train(self._pseudo_labels(labels, rng), rng)
+            yield (model := TrainedModel(self._model, Ensembles(self._uncalibrated(), self._prior)))
 
-    def learn_from(self, course: TrainingPlan, holdout: HoldoutPredictions) -> TrainingResult:
-        """One turn of Interactive Recurrent Annotation.
+    def train_on_reviews(
+        self,
+        reviewed: TrainingSet,
+        keys: Sequence[FrameKey],
+        share: float = 1,
+        propagated: TrainingSet | None = None,
+        per_review: int = 0,
+    ) -> TrainedModel:
+        """One turn of Interactive Recurrent Annotation: a `share` of a whole training's steps.
 
-        `holdout` are the images that the model has learnt from.
+        It trains on the `keys` of `reviewed`, oldest first, and on up to `per_review` frames of
+        `propagated` boxes for each. Then it calibrates the ensembles.
         """
-        reviews, clips, scan = course.reviews, self.features.clips, self.features.get
-        rng = np.random.default_rng([self.settings.seed, len(reviews)])
-        holdout = {**holdout, **self._try(reviews, holdout)}
+        clips, features_of = self.features.clips, self.features.get
+        rng = np.random.default_rng([self.settings.seed, len(reviewed)])
+        holdout = {**self.start.holdout, **self._predict_new_images(reviewed)}
         # Past the limit, half are the newest, which the model has not seen, and half any others.
-        keys, half = list(course.taught), self.model.capacity // 2
+        half = self._model.capacity // 2
         older = [keys[n] for n in rng.permutation(len(keys[:-half]))[:half]]
-        training_set = {key: reviews[key] for key in sorted([*older, *keys[-half:]])}
-        if course.share:
-            room = min(
-                _NEIGHBOURS_EACH * len(training_set), self.model.capacity - len(training_set)
-            )
-            self.model.train(
-                training_set | self._some(course.neighbours, room, rng), rng, course.share
-            )
-        for_clips, folders = self._untested(), [clip for clip in clips if not clip.tracked]
+        chosen = {key: reviewed[key] for key in sorted([*older, *keys[-half:]])}
+        if share:
+            extra, room = list((propagated or {}).items()), self.room_beside(keys, per_review)
+            extra = [extra[n] for n in rng.permutation(len(extra))[:room]]
+            self._model.train(chosen | dict(extra), rng, share)
+        for_clips, folders = self._uncalibrated(), [clip for clip in clips if not clip.tracked]
         if holdout:
-            for_images = for_clips.tried(holdout, reviews, scan, folders)
+            for_images = for_clips.tried(holdout, reviewed, features_of, folders)
         else:  # only clips are reviewed, so the detector keeps the classes that it knows
             for_images = for_clips.with_detector_weight(np.ones_like(for_clips.detector_weight))
         if len(folders) < len(clips):
-            for_clips = for_clips.calibrated(
-                (scan(key), boxes) for key, boxes in training_set.items()
-            )
-        return TrainingResult(Ensembles(for_clips, for_images), holdout)
+            for_clips = for_clips.calibrated((features_of(k), boxes) for k, boxes in chosen.items())
+        return TrainedModel(self._model, Ensembles(for_clips, for_images), holdout)
 
-    def learn_from_suggestions(self, suggested: TrainingSet) -> TrainingResult:
-        """Until a frame is reviewed, imported proposals stand in for reviews."""
-        rough = as_reviews(suggested)
-        return TrainingResult(
-            self.learn_from(TrainingPlan(rough, rough, dict, 1), {}).ensembles, {}
-        )
+    def train_on_proposals(self, imported: TrainingSet) -> TrainedModel:
+        """Until a frame is reviewed, imported proposals stand in for reviewed boxes."""
+        rough = {key: boxes.but(weight=ACCEPTED_WEIGHT) for key, boxes in imported.items()}
+        return self.train_on_reviews(rough, list(rough))._replace(holdout={})
 
-    def _untested(self) -> Ensemble:
-        return Ensemble.untested(self.first.counterparts, self.model, self.first.sure)
+    def room_beside(self, keys: Sequence[FrameKey], per_review: int) -> int:
+        """For frames of propagated boxes. A new model has none, as the last labels may be of
+        other settings."""
+        count = min(len(keys), self._model.capacity // 2 * 2)
+        return min(per_review * count, self._model.capacity - count) * bool(self._model.knows.any())
 
-    def _try(self, reviews: TrainingSet, holdout: HoldoutPredictions) -> HoldoutPredictions:
-        """The model's guesses at the images that it is about to learn from."""
-        new = [k for k in reviews if k not in holdout and not self.features.clips[k.clip].tracked]
-        scans = map(self.features.get, new[-MOST:] if self.model.knows.any() else [])
-        guesses = {scan.key: self.model.detect(scan).clipped(*scan.size) for scan in scans}
-        return {key: guesses.get(key) for key in new}
+    @property
+    def _model(self) -> Model:
+        return self.start.model
 
-    def _some(
-        self, neighbours: Callable[[], TrainingSet], most: int, rng: np.random.Generator
-    ) -> dict[FrameKey, Boxes]:
-        """With no model, the last labels may be of other settings."""
-        found = list(neighbours().items()) if self.model.knows.any() and most else []
-        return dict(found[n] for n in rng.permutation(len(found))[:most])
+    @property
+    def _prior(self) -> Ensemble:
+        """Without reviewed frames: the detector alone, or an exported model's own ensemble."""
+        return self.start.ensembles.for_images
+
+    def _uncalibrated(self) -> Ensemble:
+        prior = self._prior
+        return Ensemble.untested(prior.counterparts, self._model, prior.sure, prior.params)
+
+    def _predict_new_images(self, reviewed: TrainingSet) -> HoldoutPredictions:
+        """On the unrelated images that the model is about to be trained on for the first time."""
+        clips, known = self.features.clips, self.start.holdout
+        new = [key for key in reviewed if key not in known and not clips[key.clip].tracked]
+        frames = map(self.features.get, new[-MOST:] if self._model.knows.any() else [])
+        predicted = {one.key: self._model.detect(one).clipped(*one.size) for one in frames}
+        return {key: predicted.get(key) for key in new}
 
     def _pseudo_labels(self, labels: TrainingSet, rng: np.random.Generator) -> TrainingSet:
-        """Doubtful detections become ignore regions: they are not known to be background."""
-        keys, training_set = list(labels), {}
-        for key in (keys[n] for n in rng.permutation(len(keys))[: self.model.capacity]):
-            detected = self.first.detected(self.features.get(key))
-            doubtful = detected[detected.score >= _DOUBTFUL_SCORE].but(ignore=True)
-            training_set[key] = Boxes.concat([labels[key].but(weight=labels[key].score), doubtful])
-        return training_set
-
-
-def as_reviews(suggested: TrainingSet) -> dict[FrameKey, Boxes]:
-    return {key: boxes.but(weight=ACCEPTED_WEIGHT) for key, boxes in suggested.items()}
+        """Each box is weighted by its score, and the other likely detections are ignore regions."""
+        keys, chosen = list(labels), {}
+        for key in (keys[n] for n in rng.permutation(len(keys))[: self._model.capacity]):
+            detected = self._prior.detected(self.features.get(key))
+            doubtful = detected[
+                detected.score >= self._prior.params.self_training.ignore_score
+            ].but(ignore=True)
+            chosen[key] = Boxes.concat([labels[key].but(weight=labels[key].score), doubtful])
+        return chosen

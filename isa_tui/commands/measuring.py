@@ -33,9 +33,7 @@ def evaluate(labels: Path, truth: Path, tolerance: float, as_json: bool) -> None
     else:
         reports.print_evaluation(result)
     if result.frames_without_labels:
-        say(
-            f"{labels} lacks {counted(result.frames_without_labels, 'frame')}. Counted as missed."
-        )
+        say(f"{labels} lacks {counted(result.frames_without_labels, 'frame')}. Counted as missed.")
     say("Next: for better figures, raise `target` or `budget` in the session's isa.toml.")
 
 

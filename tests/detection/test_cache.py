@@ -11,7 +11,8 @@ from isa_core import IsaError, Progress, Session
 from isa_core.api.aquarium import CLASSES
 from isa_core.detection.cache_limit import find_room
 from isa_core.detection.pca import quantise
-from isa_core.engine.runtime import Equipment, Setup
+from isa_core.engine.runtime import RuntimeConfig
+from isa_core.engine.worker import Worker
 from isa_core.settings import make_settings
 from tests.support.helpers import answer_truthfully, exported, request_of, set_setting
 
@@ -106,9 +107,9 @@ def test_eight_bits_keep_each_channel_to_its_own_scale():
 def test_batches_give_the_scans_of_single_frames_also_when_memory_runs_out(session, tiles):
     workspace = session._workspace
     settings = workspace.settings().model_copy(update={"tiles": tiles})
-    setup = Setup(workspace.cache, workspace.models, settings, workspace.clips, [["fish"]])
-    (equipment := Equipment(setup, Progress())).open_cache(None)
-    scanner, clip, batches = equipment.features._scanner, workspace.clips[0], []
+    config = RuntimeConfig(workspace.cache, workspace.models, settings, workspace.clips, [["fish"]])
+    (worker := Worker(config, Progress())).open_cache(None)
+    scanner, clip, batches = worker.features._scanner, workspace.clips[0], []
     alone = [next(scanner.scan(clip, [at])) for at in range(3, 10)]
     forward = scanner._detector.forward
 

@@ -63,7 +63,7 @@ def test_a_session_labels_every_object_of_a_crowd(tmp_path, tiny_model):
 def test_heads_find_2000_objects_of_four_cells_each(levels, monkeypatch):
     y, x = np.indices((80, 100)) // 2 * 2
     corners = np.dstack([x, y, x + 2, y + 2]).astype(np.float32)
-    head, frame = Head([1, 1, 1], 1), Scene(1).scan(0)
+    head, frame = Head([1, 1, 1], 1), Scene(1).stabilised[0].features
     head.typical_heat[:] = 0.8
     monkeypatch.setattr(head, "heat", lambda *_: (np.full((80, 100, 1), 0.7), corners))
     heads = Heads("images", None, np.ones(1, bool), 1, 1, tiny.CPU, Progress())

@@ -58,6 +58,7 @@ def tuned_template(tmp_path_factory, tiny_model):
 
 
 @pytest.mark.parametrize(("fault", "cause"), FAULTS, ids=lambda value: str(value)[:12])
+@pytest.mark.slow
 def test_a_passing_fault_keeps_the_fine_tuned_model(
     tuned_template, tmp_path, monkeypatch, fault, cause
 ):
@@ -84,10 +85,10 @@ def test_after_too_little_memory_the_heads_go_on_as_if_nothing_had_happened(
     assert later.step().round == spared.step().round == 3 and exported(later) == exported(spared)
 
 
-def test_init_does_not_blame_the_model_for_a_full_gpu(footage, inference, tmp_path, monkeypatch):
+def test_init_does_not_blame_the_model_for_a_full_gpu(footage, quick, tmp_path, monkeypatch):
     monkeypatch.setattr(Network, "detect", raising(NO_MEMORY))
     with pytest.raises(IsaError, match=r"^Out of memory"):
-        Session.create(tmp_path / "s", footage / "tank.mp4", CLASSES, **inference)
+        Session.create(tmp_path / "s", footage / "tank.mp4", CLASSES, **quick)
 
 
 @contextmanager
@@ -125,26 +126,26 @@ def test_a_model_folder_that_may_not_be_listed_is_not_damaged(later, monkeypatch
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("part", ["xyxy", "probabilities", "features"])
-@pytest.mark.parametrize("sound_looks", [0, 8], ids=["sampling", "scanning"])
+@pytest.mark.parametrize("sound_embeddings", [0, 8], ids=["sampling", "scanning"])
 def test_no_frame_is_cached_from_an_output_that_is_not_a_number(
-    session, monkeypatch, part, bad, sound_looks
+    session, monkeypatch, part, bad, sound_embeddings
 ):
     real, embeddings = inference.OptimisedDetector.forward, iter(range(10**6))
 
     def forward(detector, images):
         (found,), features = seen = real(detector, images)
-        if next(embeddings) >= sound_looks:
+        if next(embeddings) >= sound_embeddings:
             if part == "features":
                 return seen._replace(features=[grid * bad for grid in features])
             getattr(found, part)[0] = bad
         return seen
 
     shutil.rmtree(session.path / "cache")
-    monkeypatch.setattr(inference.OptimisedDetector, "look", forward)
+    monkeypatch.setattr(inference.OptimisedDetector, "forward", forward)
     with pytest.raises(IsaError, match=r"tank\.mp4: the detector's output near frame \d+ is not a"):
         session.auto()
     files = [path.name for path in session.path.glob("cache/**/*.safetensors")]
-    assert files == ["projection.safetensors"] * bool(sound_looks)
+    assert files == ["projection.safetensors"] * bool(sound_embeddings)
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])
@@ -166,7 +167,7 @@ def test_no_architecture_hides_such_a_score_behind_its_thresholds(kind, weights,
 
 
 def test_a_head_whose_output_is_not_a_number_finds_no_empty_frame():
-    head, scan = Head([32, 32, 32], 1).eval(), Scene(1).scan(0)
+    head, scan = Head([32, 32, 32], 1).eval(), Scene(1).stabilised[0].features
     head.blocks[1].running_var[:] = -1
     with pytest.raises(NotFinite):
         head.detect(scan)

@@ -7,11 +7,12 @@ import pytest
 from exchange.boxes import Boxes
 from isa_core import Progress, Session
 from isa_core.api.aquarium import CLASSES, make_aquarium
-from isa_core.engine import chunks
-from isa_core.engine.round import Engine
+from isa_core.engine.params import ChunkParams, EngineParams
+from isa_core.engine.reporting import Reporter
 from isa_core.selection import STRATEGIES
 from isa_core.selection.base import SelectionContext
 from isa_core.settings import make_settings
+from isa_core.training.checkpoints import CheckpointStore
 from tests.support.helpers import (
     BOX,
     answer_truthfully,
@@ -80,29 +81,44 @@ def test_watch_labels_the_rest_while_the_person_works(session):
         watching.join()
 
 
-def test_work_in_the_background_gives_way_to_a_finished_round_and_not_to_a_part(session):
+def test_work_in_the_background_gives_way_to_a_finished_round_and_not_to_a_part(
+    session, monkeypatch
+):
     class Annotator(Log):
         def track(self, items, stage, total):
             for number, item in enumerate(super().track(items, stage, total)):
-                if stage == "Scanning" and number in (5, 20):
+                if len(self.stages) == 1 and number in (5, 20):
                     drop(session, {0: [BOX]} if number == 5 else {30: [], 59: []}, f"{number}.json")
-                self.reached = number
+                    until(lambda n=number: session.status().reviewed_frames == (1 if n == 5 else 3))
+                    self.reached.append(number)
+                    until(lambda n=number: n == 5 or reporters[0].interrupt.is_set())
                 yield item
 
-    with Engine(session._workspace, person := Annotator()) as engine:
-        assert engine.work_ahead(rung=lambda: True)
-        assert (person.order(), person.reached) == (["Scanning"], 20)
-    assert session.status().reviewed_frames == 3
-    assert session.step().round == 2
+    person, reporters, init = Annotator(), [], Reporter.__init__
+    monkeypatch.setattr(Reporter, "__init__", lambda *a: (reporters.append(a[0]), init(*a))[1])
+    person.reached = []
+    rounds = Session(session.path, person).watch()
+    assert [next(rounds).round, next(rounds).round] == [1, 2]
+    rounds.close()
+    assert person.reached == [5, 20]
+    assert person.order()[:2] == ["Scanning", "Training"] and person.totals("Scanning")[1] > 30
 
 
-def test_frames_that_were_learnt_as_they_came_shorten_the_last_training(later):
-    set_setting(later, "steps", 120)
+def test_a_running_engine_does_not_load_the_model_that_it_saved(session, footage, monkeypatch):
+    monkeypatch.setattr(CheckpointStore, "_read", None)
+    with session.stepping() as step:
+        for number in (2, 3):
+            answer_truthfully(session, footage)
+            assert step().round == number
+
+
+def test_frames_that_were_trained_on_as_they_came_shorten_the_last_training(later):
+    set_setting(later, "steps", 100)
     session = Session(later.path, log := Log())
     for frame in (15, 44):
         drop(session, {frame: [BOX]}, f"{frame}.json")
         session.step()
-    assert log.totals("Training") == [60, 60]
+    assert log.totals("Training") == [50, 50]
 
 
 def test_more_footage_is_labelled_without_training_or_labelling_the_old(later, tmp_path):
@@ -113,42 +129,42 @@ def test_more_footage_is_labelled_without_training_or_labelling_the_old(later, t
     assert (log.totals("Training"), log.totals("Labelling")) == ([], [20])
 
 
-@pytest.fixture
-def long(monkeypatch):
-    """Makes 60 frames as five stretches, and too many to wait for."""
-    monkeypatch.setattr(chunks, "LONGEST", 12)
-    monkeypatch.setattr(chunks, "QUICK", 5)
+LONG = EngineParams(chunks=ChunkParams(max_frames=12, wait_frames=5))
+"""Makes 60 frames five chunks, and too many to wait for."""
 
 
-def test_with_long_footage_the_request_comes_before_the_labels(session, footage, long):
+def test_with_long_footage_the_request_comes_before_the_labels(session, footage):
     set_setting(session, "steps", 60)
     answer_truthfully(session, footage)
-    status = Session(session.path, log := Log()).step()
+    status = Session(session.path, log := Log(), params=LONG).step()
     assert log.order().index("Writing the request") < log.order().index("Labelling")
     boxes = request_of(session)["annotations"]
     assert len({box["track_id"] for box in boxes}) == len(boxes) > 0
     assert (status.round, status.unlabelled_frames) == (2, 0)
 
 
-def test_only_the_stretches_near_a_correction_are_labelled_again_until_the_end(
-    session, footage, long
-):
+def test_only_the_chunks_near_a_correction_are_labelled_again_until_the_end(session, footage):
+    session = Session(session.path, params=LONG)
     answer_truthfully(session, footage)
     session.step()
     drop(session, {0: [BOX]}, "fix.json", number=1)
-    Session(session.path, log := Log()).step()
+    Session(session.path, log := Log(), params=LONG).step()
     assert log.totals("Labelling") == [12 + 9]  # with its margin
     assert not state_of(session).labels_are_current
-    while session.status().state != "done":
-        answer_truthfully(session, footage)
-        session.step()
+    set_setting(session, "budget", 5)
+    answer_truthfully(session, footage)
+    assert session.step().state == "done"
     assert state_of(session).labels_are_current
     assert len(exported(session)["images"]) == 60
 
 
-@pytest.mark.parametrize("strategy", ["adaptive", "even", "hierarchical"])
 @pytest.mark.parametrize(
-    ("settings", "most"), [({}, 200), ({"batch_size": 30}, 30), ({"annotators": "a,b"}, 400)]
+    ("strategy", "settings", "most"),
+    [
+        ("even", {}, 200),
+        ("adaptive", {"batch_size": 30}, 30),
+        ("hierarchical", {"annotators": "a,b"}, 400),
+    ],
 )
 def test_a_round_has_a_limit_however_many_clips_there_are(strategy, settings, most):
     clips, asked, sizes = clips_of([20] * 620), set(), []

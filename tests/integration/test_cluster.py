@@ -14,10 +14,12 @@ import torch
 
 from isa_core import IsaError, Progress, Session
 from isa_core.api.aquarium import CLASSES
-from isa_core.engine import chunks
+from isa_core.engine.params import ChunkParams, EngineParams
 from isa_core.engine.ray import connection
 from tests.support import stills, tiny
 from tests.support.helpers import answer_truthfully, exported, request_of
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -60,13 +62,17 @@ class Killer(Progress):
 
 
 def test_workers_give_the_same_labels_as_one_process_though_some_are_killed(
-    address, session, footage, tmp_path, monkeypatch
+    address, session, footage, tmp_path
 ):
-    monkeypatch.setattr(chunks, "LONGEST", 20)
+    params = EngineParams(chunks=ChunkParams(max_frames=20))
+    session = Session(session.path, params=params)
     answer_truthfully(session, footage)
     killer = Killer("_scan", "_label")
     spread = Session(
-        shutil.copytree(session.path, tmp_path / "spread" / "s"), killer, cluster="local"
+        shutil.copytree(session.path, tmp_path / "spread" / "s"),
+        killer,
+        cluster="local",
+        params=params,
     )
     session.step()
     spread.step()
@@ -95,7 +101,7 @@ def test_a_workers_fault_is_told_as_it_would_be_without_one(address, footage, qu
 
 def test_fine_tuning_together_ends_as_it_does_alone(address, tmp_path):
     from isa_core.detection.detectors.loading import load_network
-    from isa_core.engine.ray.finetune import tune_together
+    from isa_core.engine.ray.finetune import fine_tune_on_ray
     from isa_core.engine.ray.tasks import WorkerResources
     from isa_core.settings import TrainingSettings
     from isa_core.training.augmentation import make_sample
@@ -110,14 +116,14 @@ def test_fine_tuning_together_ends_as_it_does_alone(address, tmp_path):
     weights = {}
     for name in ("untrained", "alone", "together"):
         network = load_network(model, tiny.CPU, Progress())
-        tuning = FineTuneJob(
+        job = FineTuneJob(
             network, TrainingSettings(steps=12, batch=4), samples, 0, 1, tmp_path / name
         )
         if name == "together":
-            tune_together(tuning, WorkerResources.find("cpu"), tmp_path / "models", watcher)
-            assert tuning.state.exists()
+            fine_tune_on_ray(job, WorkerResources.find("cpu"), tmp_path / "models", watcher)
+            assert job.state.exists()
         if name != "untrained":
-            FineTuner(tuning, Progress()).run()
+            FineTuner(job, Progress()).run()
         weights[name] = torch.cat([w.detach().flatten() for w in network.module.parameters()])
     assert listeners and all(ip.is_loopback for ip in listeners)
     learnt = [weights[name] - weights["untrained"] for name in ("alone", "together")]

@@ -33,6 +33,8 @@ from tests.support.helpers import (
     until,
 )
 
+pytestmark = pytest.mark.slow
+
 ISA = [sys.executable, "-m", "isa_tui"]
 BOUND = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
 """Makes root obey a file's mode."""

@@ -16,7 +16,7 @@ from isa_core.detection.detectors.loading import load_network
 from isa_core.media.video import read_video
 from isa_core.settings import DEFAULT_MODEL
 
-pytestmark = pytest.mark.real_model
+pytestmark = [pytest.mark.real_model, pytest.mark.slow]
 
 
 def test_it_gives_the_same_boxes_as_stock_transformers(shared):

@@ -62,13 +62,13 @@ def test_a_group_id_changed_in_a_sidecar_becomes_a_hint(staged):
 def test_a_hint_decides_between_two_objects_that_look_alike(between):
     """Nothing is detected, and the two have changed places: unaided, each would stay put."""
     scene = Scene(31, walk(range(31), 100, 4, y=80), walk(range(31), 220, -4, y=110))
-    scene._looks[1] = scene._looks[0]
+    scene._embeddings[1] = scene._embeddings[0]
 
     def follows_the_first(hinted):
         reviewed = {f: scene.truth(f).but(track=-1) for f in (0, *between, 30)}
         reviewed |= {f: scene.truth(f) for f in hinted}
-        unseen = scene.sightings(lambda *_: Boxes.of())
-        labels = propagate(unseen, reviewed, scene.scan, AssistantSettings()).by_frame(31)
+        unseen = scene.detections(lambda *_: Boxes.of())
+        labels = propagate(unseen, reviewed, scene.stabilised, AssistantSettings()).by_frame(31)
         labels = [boxes[np.argsort(boxes.xyxy[:, 1])] for boxes in labels]
         return np.array_equal(labels[0].track[:2], labels[30].track[:2])
 

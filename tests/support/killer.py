@@ -18,14 +18,15 @@ from pathlib import Path
 import torch
 
 import isa_core.detection.detectors.huggingface
-import isa_core.engine.workshop
+import isa_core.engine.executor
+import isa_core.training.recurrent
 from exchange import stability
 from isa_core import IsaError, Progress, Session
 from isa_core.api.doctor.session import check_session
 from isa_core.store.workspace import Workspace
 
 FILE_EVENTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.chmod", "os.rmdir"}
-STAGES = ("taking in", "training", "asking")
+STAGES = ("ingesting", "training", "asking")
 
 
 class Points(Progress):

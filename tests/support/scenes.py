@@ -16,20 +16,13 @@ def box_at(x, y):
     return to_xyxy(np.array([x, y, 32.0, 48.0]))
 
 
-class _Frames(list):
-    """Indexing gives a `StabilisedFrame`, and calling gives its `FrameFeatures`."""
-
-    def __call__(self, frame):
-        return self[frame].features
-
-
 class Scene:
     """Objects with distinct features on a textured background. A route is {frame: (x, y)}."""
 
     def __init__(self, frames, *routes):
         self.frames, self.routes = frames, routes
         rng = np.random.default_rng(0)
-        self._looks = rng.normal(size=(len(routes), 32))
+        self._embeddings = rng.normal(size=(len(routes), 32))
         self._ground = rng.normal(size=(HEIGHT // 8, WIDTH // 8, 32)) * 0.2
 
     def truth(self, frame):
@@ -37,12 +30,12 @@ class Scene:
         return Boxes.of([box_at(*self.routes[n][frame]) for n in present], track=present)
 
     @cached_property
-    def scan(self):
-        return _Frames(StabilisedFrame(self._features(frame)) for frame in range(self.frames))
+    def stabilised(self):
+        return [StabilisedFrame(self._features(frame)) for frame in range(self.frames)]
 
     def _features(self, frame):
         fine, (y, x) = self._ground.copy(), (np.indices(self._ground.shape[:2]) + 0.5) * 8
-        for look, route in zip(self._looks, self.routes, strict=True):
+        for look, route in zip(self._embeddings, self.routes, strict=True):
             if frame in route:
                 cx, cy = route[frame]
                 fine += np.exp(-(((x - cx) / 12) ** 2) - ((y - cy) / 18) ** 2)[..., None] * look * 2
@@ -57,9 +50,11 @@ class Scene:
             np.zeros((0, 4)), np.zeros((0, 1)), maps, colours, flow, 0, (WIDTH, HEIGHT)
         )
 
-    def sightings(self, detect=lambda frame, truth: truth):
+    def detections(self, detect=lambda frame, truth: truth):
         found = (detect(f, self.truth(f).but(score=0.95)).but(track=-1) for f in range(self.frames))
-        return [embed_boxes(self.scan(frame), boxes) for frame, boxes in enumerate(found)]
+        return [
+            embed_boxes(self.stabilised[frame].features, boxes) for frame, boxes in enumerate(found)
+        ]
 
 
 def walk(frames, x, speed, y=96):

@@ -44,10 +44,10 @@ def test_an_undetected_object_moves_with_the_camera():
     path = shifts.cumsum(axis=0)
     scene = Scene(9, *(dict(enumerate(path + start)) for start in ([100, 96], [280, 96])))
     features = [
-        replace(scene.scan(frame), shift=shift, flow=np.tile(shift, (2, 2, 1)))
+        replace(scene.stabilised[frame].features, shift=shift, flow=np.tile(shift, (2, 2, 1)))
         for frame, shift in enumerate(shifts)
     ]
-    detections = scene.sightings(lambda frame, truth: truth[:1])
+    detections = scene.detections(lambda frame, truth: truth[:1])
     reviewed = {frame: scene.truth(frame).but(track=-1) for frame in (0, 8)}
     labels = label_shot(features, detections, reviewed, AssistantSettings())
     for frame, boxes in enumerate(labels.by_frame(9)):

@@ -15,7 +15,7 @@ from tests.support.scenes import HEIGHT, WIDTH, Scene, box_at, walk
 def test_a_tracker_yields_a_box_in_pixels_and_a_confidence_per_object_and_frame(kind, tmp_path):
     scene = Scene(3, walk(range(3), 100, 4), walk(range(3), 280, -4))
     if kind == "siamese":
-        tracker, frames = SiameseTracker(SiameseParams()), scene.scan
+        tracker, frames = SiameseTracker(SiameseParams()), scene.stabilised
     else:  # its weights are random
         tracker = Sam2(str(tiny.save_tiny_sam(tmp_path)), tiny.CPU, Progress())
         frames = np.random.default_rng(0).integers(0, 255, (3, HEIGHT, WIDTH, 3), np.uint8)
@@ -31,13 +31,15 @@ def test_a_tracker_yields_a_box_in_pixels_and_a_confidence_per_object_and_frame(
 
 def test_the_siamese_tracker_is_finer_than_a_cell():
     scene = Scene(2, {0: (100, 96), 1: (111, 91)})
-    _, (xyxy, similarity) = SiameseTracker(SiameseParams()).follow(scene.scan, scene.truth(0).xyxy)
+    _, (xyxy, similarity) = SiameseTracker(SiameseParams()).follow(
+        scene.stabilised, scene.truth(0).xyxy
+    )
     assert xyxy[0] == pytest.approx(box_at(111, 91), abs=2) and similarity[0] > 0.8
 
 
 def test_the_siamese_tracker_searches_around_a_corrected_box():
     scene = Scene(2, {0: (100, 96), 1: (250, 96)})
-    steps = SiameseTracker(SiameseParams()).follow(scene.scan, scene.truth(0).xyxy)
+    steps = SiameseTracker(SiameseParams()).follow(scene.stabilised, scene.truth(0).xyxy)
     next(steps)
     xyxy, _ = steps.send(box_at(242, 96)[None])
     assert xyxy[0] == pytest.approx(box_at(250, 96), abs=2)

@@ -20,12 +20,14 @@ from tests.support.scenes import Scene, box_at, walk
 
 
 def assist(scene, detect=lambda frame, truth: truth, **settings):
-    return labeling_assistant(scene.sightings(detect), scene.scan, AssistantSettings(**settings))
+    return labeling_assistant(
+        scene.detections(detect), scene.stabilised, AssistantSettings(**settings)
+    )
 
 
 def propagated(scene, keys, detect=lambda frame, truth: truth):
     reviewed = {frame: scene.truth(frame).but(track=-1) for frame in keys}
-    return propagate(scene.sightings(detect), reviewed, scene.scan, AssistantSettings())
+    return propagate(scene.detections(detect), reviewed, scene.stabilised, AssistantSettings())
 
 
 def counts(scene, labels):
@@ -161,7 +163,7 @@ def smoothed(scene, measured, reviewed=(), weight=1.0, frames=None):
     track = Boxes.of(
         measured, 0, 0.95, 0, np.arange(scene.frames), weight=np.where(is_key, weight, 1)
     )
-    return smooth(track, is_key, frames or scene.scan).xyxy
+    return smooth(track, is_key, frames or scene.stabilised).xyxy
 
 
 def test_drawn_boxes_take_the_detectors_bias_out_and_accepted_ones_count_for_less():
@@ -183,8 +185,10 @@ def test_an_object_that_leaves_the_image_keeps_its_size_and_speed():
 def test_a_bouncing_object_is_not_smoothed_away_even_where_the_flow_is_wrong():
     scene = Scene(40, {f: (40 + 8 * f, 150 - 110 * abs(np.sin(f / 3))) for f in range(40)})
     true = true_boxes(scene)
-    still = [StabilisedFrame(replace(f.features, flow=np.zeros((2, 2, 2)))) for f in scene.scan]
-    for frames in (scene.scan, still):
+    still = [
+        StabilisedFrame(replace(f.features, flow=np.zeros((2, 2, 2)))) for f in scene.stabilised
+    ]
+    for frames in (scene.stabilised, still):
         assert paired_iou(smoothed(scene, true, frames=frames), true).min() > 0.7
 
 
@@ -201,24 +205,26 @@ def test_identities_that_were_swapped_in_a_crossing_are_swapped_back(swapped):
     scene = crossing()
     true = Boxes.concat(scene.truth(f).but(frame=f) for f in range(31))
     given = true.but(track=true.track ^ (swapped & (true.frame >= 15)))
-    assert identities(scene, fix_id_switches(given, scene.scan, set())) == {(0, 0), (1, 1)}
-    assert len(identities(scene, fix_id_switches(given, scene.scan, {0}))) == (4 if swapped else 2)
+    assert identities(scene, fix_id_switches(given, scene.stabilised, set())) == {(0, 0), (1, 1)}
+    assert len(identities(scene, fix_id_switches(given, scene.stabilised, {0}))) == (
+        4 if swapped else 2
+    )
 
 
 def test_an_object_that_a_person_overlooked_once_is_missing_only_there():
     scene = Scene(31, walk(range(31), 60, 4))
     reviewed = {f: scene.truth(f).but(track=-1) for f in (0, 30)} | {15: Boxes.of()}
-    labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings())
+    labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings())
     assert (sorted(labels.frame), len(set(labels.track))) == ([*range(15), *range(16, 31)], 1)
 
 
 def test_an_object_that_is_still_detected_where_a_person_deleted_it_ends_halfway():
     scene = Scene(31, walk(range(31), 60, 4))
     reviewed = {10: scene.truth(10).but(track=-1), 0: Boxes.of(), 30: Boxes.of()}
-    labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings())
+    labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings())
     assert sorted(labels.frame) == list(range(5, 21))
     uncut = TrackingParams(propagation=PropagationParams(end_halfway=False))
-    labels = propagate(scene.sightings(), reviewed, scene.scan, AssistantSettings(), uncut)
+    labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings(), uncut)
     assert sorted(labels.frame) == list(range(1, 30))
 
 
@@ -227,8 +233,8 @@ def test_the_weight_of_a_reviewed_box_sets_the_scores_and_its_own_score_does_not
 
     def scores(**columns):
         reviewed = {frame: scene.truth(frame).but(**columns) for frame in (0, 4)}
-        nothing = scene.sightings(lambda *_: Boxes.of())
-        labels = propagate(nothing, reviewed, scene.scan, AssistantSettings())
+        nothing = scene.detections(lambda *_: Boxes.of())
+        labels = propagate(nothing, reviewed, scene.stabilised, AssistantSettings())
         return labels.score[np.argsort(labels.frame)].tolist()
 
     assert scores() == scores(score=0.1) == [1, 0.5, 0.5, 0.5, 1]
@@ -246,7 +252,7 @@ def test_any_boxes_give_one_box_a_track_and_frame_and_leave_reviews_alone(seed):
 
     scene = Scene(int(rng.integers(1, 25)))
     reviewed = {int(frame): anything() for frame in rng.integers(scene.frames, size=5)}
-    labels = propagate(scene.sightings(anything), reviewed, scene.scan, AssistantSettings())
+    labels = propagate(scene.detections(anything), reviewed, scene.stabilised, AssistantSettings())
     assert np.isfinite(labels.xyxy).all()
     assert len(set(zip(labels.track, labels.frame, strict=True))) == len(labels)
     for frame, boxes in reviewed.items():

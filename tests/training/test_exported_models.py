@@ -84,7 +84,7 @@ def test_a_damaged_model_is_refused_at_init(name, content, cause, model, footage
 
 
 def test_predict_refuses_before_it_scans(model, footage, tmp_path, isa, monkeypatch):
-    monkeypatch.setattr("isa_core.engine.round.Engine.label_all", None)
+    monkeypatch.setattr("isa_core.engine.runtime.Runtime.read_state", None)
     with pytest.raises(IsaError, match="does not know the class 'crab'"):
         predict(model, footage, tmp_path / "labels.json", classes=["fish", "crab"])
     with pytest.raises(IsaError, match="holds other files"):

@@ -2,7 +2,6 @@
 
 import tempfile
 import uuid
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,46 +16,47 @@ from exchange.errors import IsaError
 from isa_core.detection.detectors.loading import load_network
 from isa_core.devices import choose_device
 from isa_core.engine.ray.tasks import RETRIES, WorkerResources, finished
-from isa_core.progress import Progress
+from isa_core.progress import Counter, Progress
 from isa_core.training.finetune import FineTuneJob, FineTuner, ProcessGroup
 
 
-def tune_together(
-    tuning: FineTuneJob, seat: WorkerResources, models: Path, progress: Progress
+def fine_tune_on_ray(
+    job: FineTuneJob, resources: WorkerResources, models: Path, progress: Progress
 ) -> None:
     """Leaves the result in `tuning.state`. After a worker's death, all go on from there."""
     models.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(".ray", "tuning-", models, True) as scratch:
         folder, seen = Path(scratch), 0
-        tuning.network.save(folder / "start")
+        job.network.save(folder / "start")
         (losses := folder / "losses").touch()
-        ticks = progress.track(range(tuning.steps + 1), "Fine-tuning", tuning.steps)
-        next(ticks)
+        counter = Counter(progress, "Fine-tuning", job.steps)
 
         def follow() -> None:
             nonlocal seen
             new = losses.read_text().split("\n")[seen:-1]
             for line in new:
                 progress.loss(float(line))
-            list(islice(ticks, len(new)))
+            counter.add(len(new))
             seen += len(new)
             progress.waiting()
 
-        job = ray.put(tuning._replace(network=None))  # type: ignore[arg-type]
-        workers = min(seat.seats, tuning.settings.batch)
+        job_ref = ray.put(job._replace(network=None))  # type: ignore[arg-type]
+        workers = min(resources.workers, job.settings.batch)
         task = ray.remote(num_cpus=0, max_retries=RETRIES, max_calls=1)(_fit)
-        list(finished([task.remote([job], seat, workers, folder)], follow, force=True))
-        list(ticks)
+        list(finished([task.remote([job_ref], resources, workers, folder)], follow, force=True))
+        counter.finish()
 
 
-def _fit(job: list[Any], seat: WorkerResources, workers: int, folder: Path) -> None:
+def _fit(job_ref: list[Any], resources: WorkerResources, workers: int, folder: Path) -> None:
     """A task, so that the engine can watch it and end it."""
-    needs = {"CPU": seat.cpus, "memory": seat.memory} | ({"GPU": 1} if seat.gpus else {})
+    needs = {"CPU": resources.cpus, "memory": resources.memory} | (
+        {"GPU": 1} if resources.gpus else {}
+    )
     DataParallelTrainer(
         _work,
-        train_loop_config={"job": job[0], "device": seat.device, "folder": folder},
+        train_loop_config={"job": job_ref[0], "device": resources.device, "folder": folder},
         scaling_config=train.ScalingConfig(
-            num_workers=workers, use_gpu=bool(seat.gpus), resources_per_worker=needs
+            num_workers=workers, use_gpu=bool(resources.gpus), resources_per_worker=needs
         ),
         run_config=train.RunConfig(
             storage_path=str(folder), failure_config=train.FailureConfig(max_failures=RETRIES)
@@ -67,21 +67,21 @@ def _fit(job: list[Any], seat: WorkerResources, workers: int, folder: Path) -> N
 
 
 def _work(config: dict[str, Any]) -> None:
-    context, folder, tuning = train.get_context(), config["folder"], ray.get(config["job"])
-    team = ProcessGroup(context.get_world_rank(), context.get_world_size(), _all_reduce)
+    context, folder, job = train.get_context(), config["folder"], ray.get(config["job"])
+    group = ProcessGroup(context.get_world_rank(), context.get_world_size(), _all_reduce)
     device = choose_device(config["device"])
     # They meet through a file. Ray's own way for torch listens on every network interface.
-    meeting = broadcast_from_rank_zero(str(folder / uuid.uuid4().hex))
+    rendezvous = broadcast_from_rank_zero(str(folder / uuid.uuid4().hex))
     distributed.init_process_group(
         "nccl" if device.type == "cuda" else "gloo",
-        store=distributed.FileStore(meeting, team.size),
-        rank=team.rank,
-        world_size=team.size,
+        store=distributed.FileStore(rendezvous, group.size),
+        rank=group.rank,
+        world_size=group.size,
     )
     try:
         network = load_network(str(folder / "start"), device, Progress())
-        report = Progress() if team.rank else _Losses(folder / "losses")
-        FineTuner(tuning._replace(network=network), report, team).run()
+        report = Progress() if group.rank else _Losses(folder / "losses")
+        FineTuner(job._replace(network=network), report, group).run()
     except IsaError as error:  # trying again would not help
         (folder / "fault").write_text(str(error), encoding="utf-8")
     finally:

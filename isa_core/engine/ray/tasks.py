@@ -20,7 +20,7 @@ class WorkerResources(NamedTuple):
     cpus: int
     gpus: int
     memory: int
-    seats: int
+    workers: int
     """How many there are."""
 
     @classmethod
@@ -34,8 +34,8 @@ class WorkerResources(NamedTuple):
         # One core of each machine is left to Ray Train's own processes.
         cpus = max(1, min(int((n["CPU"] - 1) // n["GPU"]) for n in nodes)) if gpus else 1
         memory = int(min(_WORKER_BYTES, max(node["memory"] for node in nodes)))
-        seats = (min(n[unit], n["CPU"] // cpus, n["memory"] // memory) for n in nodes)
-        return cls(cpus, gpus, memory, int(sum(seats)))
+        workers = (min(n[unit], n["CPU"] // cpus, n["memory"] // memory) for n in nodes)
+        return cls(cpus, gpus, memory, int(sum(workers)))
 
     @property
     def device(self) -> str:

@@ -3,32 +3,34 @@
 from collections.abc import Callable
 from functools import partial
 from statistics import fmean
-from typing import Any
 
 import click
-import numpy as np
 
-from benchmarks.runs import Bench, Run, benchmark, print_table, replaced
+from benchmarks.runs import Bench, Run, benchmark, print_table
 from isa_core import Effort
+from isa_core.engine.params import EngineParams
+from isa_core.selection.params import AdaptiveParams, SelectionParams
+from isa_core.training.params import CalibrationParams, MultiscaleParams, TrainingParams
 
 _ORDERS = ("shuffled", "sorted", "original")
 _FIRST_STAGES = ("6%", "10%", "20%")
 
-_WITHOUT: dict[str, dict[str, Any]] = {
-    "neighbours": {"adaptation.scoring.leaning": lambda *given: np.zeros(given[-1])},
-    "levels": {"adaptation.levels.levels_for": lambda _: {8}},
-    "variety": {"store.label_tables.LabelTables.gists": lambda *_: None},
+_WITHOUT = {
+    "logit bias": EngineParams(TrainingParams(calibration=CalibrationParams(neighbour_radius=0))),
+    "multiscale": EngineParams(TrainingParams(multiscale=MultiscaleParams(enabled=False))),
+    "diversity": EngineParams(
+        selection=SelectionParams(adaptive=AdaptiveParams(use_diversity=False))
+    ),
 }
-"""What to replace in `isa_core`, to do without each part of the default."""
 
 
 @benchmark
-@click.option("--poster", is_flag=True, help="Also the poster's orders, training modes and stages.")
+@click.option("--batches", is_flag=True, help="Also the schedules of Adhikari and Huttunen.")
 @click.option("--parts", is_flag=True, help="Also the default without each of its parts.")
-def main(bench: Bench, poster: bool, parts: bool) -> None:
+def main(bench: Bench, batches: bool, parts: bool) -> None:
     """Every image is opened, at tolerance 0.5. The reduction is 100% less the edits."""
     methods: dict[str, Callable[..., Run]] = {"default": partial(Run, budget=100)}
-    if poster:
+    if batches:
         for mode in ("all", "newest"):
             for order in _ORDERS:
                 settings = ("order", order), ("train_on", mode)
@@ -54,8 +56,7 @@ def main(bench: Bench, poster: bool, parts: bool) -> None:
 
 
 def _simulate(bench: Bench, run: Run) -> Effort:
-    with replaced(_WITHOUT.get(run.variant, {})):
-        return bench.simulate(run)
+    return bench.simulate(run, _WITHOUT.get(run.variant, EngineParams()))
 
 
 if __name__ == "__main__":

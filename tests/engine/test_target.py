@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from exchange.boxes import Boxes
 from isa_core import IsaError
-from isa_core.engine.round import Engine
 from isa_core.estimates import estimate, frames_to_prove
 from isa_core.metrics import Counts
 from isa_core.settings import make_settings
@@ -102,17 +101,20 @@ SHOAL = [[20 + 60 * n, 100, 50, 40] for n in range(8)]
 def shoal(staged, monkeypatch):
     """Makes a session whose engine always finds `SHOAL`, and takes its first step."""
 
-    def label(engine, *_):
+    def label(*given):
         xyxy = [[x, y, x + width, y + height] for x, y, width, height in SHOAL]
         frames = (Boxes.of(xyxy, track=np.arange(1, 9), frame=f) for f in range(60))
-        set_labels(engine._workspace, Boxes.concat(frames))
+        set_labels(given[-1].workspace, Boxes.concat(frames))
 
     def make(**settings):
         session = staged({}, **{"strategy": "adaptive", "budget": "100%"} | settings)
         session.step()
         return session
 
-    monkeypatch.setattr(Engine, "_train_and_label", label)
+    stages = {"train": lambda *_: None, "chunks_to_wait_for": lambda *_: [], "label": label}
+    stages["needs_training"] = lambda state, _: not state.labels_are_current
+    for name, stage in (stages | {"propose": lambda *_: {}}).items():
+        monkeypatch.setattr(f"isa_core.engine.round.{name}", stage)
     return make
 
 
