@@ -15,9 +15,9 @@ from PIL import Image, ImageDraw, ImageFont
 from textual.geometry import Region
 from textual.pilot import Pilot
 
-from isa_tui.app.app import IsaApp, Opening
+from isa_tui.app.app import IsaApp, SessionLaunch
 
-COLUMNS, LINES, WIDE, HIGH, GAP = 100, 32, 9, 18, 12
+COLUMNS, LINES, CELL_W, CELL_H, GAP = 100, 32, 9, 18, 12
 # The part of a cell that each block fills, as left, top, right and bottom.
 BLOCKS = {
     "▀": (0, 0, 1, 0.5),
@@ -28,7 +28,7 @@ BLOCKS = {
 
 def draw_screen(app: IsaApp) -> Image.Image:
     fonts = [ImageFont.truetype(f"DejaVuSansMono{face}.ttf", 15) for face in ("", "-Bold")]
-    image = Image.new("RGB", (COLUMNS * WIDE, LINES * HIGH))
+    image = Image.new("RGB", (COLUMNS * CELL_W, LINES * CELL_H))
     draw = ImageDraw.Draw(image)
     for y in range(LINES):
         for x in range(COLUMNS):
@@ -39,28 +39,29 @@ def draw_screen(app: IsaApp) -> Image.Image:
                 tuple(colour.get_truecolor()) if colour else (0, 0, 0)
                 for colour in ((style.color, style.bgcolor) if style else (None, None))
             ]
-            ink, paper = colours[::-1] if style and style.reverse else colours
-            for colour, part in ((paper, (0, 0, 1, 1)), (ink, BLOCKS.get(cell.text))):
+            fg, bg = colours[::-1] if style and style.reverse else colours
+            for colour, part in ((bg, (0, 0, 1, 1)), (fg, BLOCKS.get(cell.text))):
                 if part:
-                    corner = (x + part[0]) * WIDE, (y + part[1]) * HIGH
-                    draw.rectangle((*corner, (x + part[2]) * WIDE, (y + part[3]) * HIGH), colour)
+                    corner = (x + part[0]) * CELL_W, (y + part[1]) * CELL_H
+                    opposite = (x + part[2]) * CELL_W, (y + part[3]) * CELL_H
+                    draw.rectangle((*corner, *opposite), colour)
             if cell.text not in BLOCKS:
-                draw.text((x * WIDE, y * HIGH), cell.text, ink, fonts[bool(style and style.bold)])
+                draw.text(
+                    (x * CELL_W, y * CELL_H), cell.text, fg, fonts[bool(style and style.bold)]
+                )
     return image
 
 
-async def photograph(session: Path) -> Image.Image:
-    app, sheet = (
-        IsaApp(Opening(session)),
-        Image.new("RGBA", (2 * COLUMNS * WIDE + GAP, LINES * HIGH)),
-    )
+async def screenshot(session: Path) -> Image.Image:
+    app = IsaApp(SessionLaunch(session))
+    sheet = Image.new("RGBA", (2 * COLUMNS * CELL_W + GAP, LINES * CELL_H))
     pilot: Pilot[None]
     async with app.run_test(size=(COLUMNS, LINES)) as pilot:
-        for place, keys in enumerate((["1"], ["3", *["pagedown"] * 6, "right"])):
+        for index, keys in enumerate((["1"], ["3", *["pagedown"] * 6, "right"])):
             await pilot.pause(2)
             await pilot.press(*keys)
             await pilot.pause(2)
-            sheet.paste(draw_screen(app), (place * (COLUMNS * WIDE + GAP), 0))
+            sheet.paste(draw_screen(app), (index * (COLUMNS * CELL_W + GAP), 0))
     return sheet
 
 
@@ -70,4 +71,4 @@ if __name__ == "__main__":
         demo = Path(scratch, "demo")
         subprocess.run([sys.executable, "-m", "isa_tui", "demo", "--plain", demo], check=True)
         session = (demo / "session").rename(demo / "aquarium")
-        asyncio.run(photograph(session)).save(Path(__file__).with_name("app.png"), optimize=True)
+        asyncio.run(screenshot(session)).save(Path(__file__).with_name("app.png"), optimize=True)

@@ -3,8 +3,7 @@
 from exchange.boxes import Boxes
 from exchange.errors import IsaError
 from isa_core.api.annotator import Slips
-from isa_core.api.doctor.examining import examine
-from isa_core.api.doctor.findings import Finding
+from isa_core.api.doctor.checks import Finding, examine
 from isa_core.api.evaluate import Evaluation, evaluate
 from isa_core.api.predict import predict
 from isa_core.api.session import Session

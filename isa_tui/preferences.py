@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 from pydantic import BaseModel
 
-from exchange.files import write_whole
-from isa_core.api.catalogue import find_sessions, is_session
+from isa_core.api import find_sessions, is_session, write_whole
 
-_RECENT = 20
+_MAX_RECENT = 20
 
 
 class Preferences(BaseModel):
@@ -25,18 +24,18 @@ def load() -> Preferences:
 
 
 def remember(theme: str | None = None, session: Path | None = None) -> None:
-    """A home folder that cannot be written to is no reason to stop."""
+    """Does nothing if the home folder is read-only."""
     kept = load()
     kept.theme = theme or kept.theme
     if session:
-        kept.recent = list(dict.fromkeys([session.resolve(), *kept.recent]))[:_RECENT]
+        kept.recent = list(dict.fromkeys([session.resolve(), *kept.recent]))[:_MAX_RECENT]
     with contextlib.suppress(OSError, ValueError):
         _path().parent.mkdir(parents=True, exist_ok=True)
         write_whole(_path(), kept.model_dump_json().encode())
 
 
 def known_sessions() -> list[Path]:
-    """Those opened of late, and then the others under the current folder."""
+    """Recently opened ones, and then the others under the current folder."""
     return list(dict.fromkeys([*filter(is_session, load().recent), *find_sessions(Path())]))
 
 

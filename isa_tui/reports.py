@@ -8,39 +8,39 @@ from typing import Any
 import click
 from rich.cells import cell_len, set_cell_size
 
-from exchange.words import counted
 from isa_core import Activity, Effort, Estimate, Evaluation, Status
-from isa_tui.terminal import plain, say
+from isa_core.api import counted
+from isa_tui.terminal import inform, print_result
 
 
 def print_json(data: dict[str, Any]) -> None:
     click.echo(json.dumps(data, indent=2, default=str))
 
 
-def say_what_next(status: Status) -> None:
+def print_next_step(status: Status) -> None:
     for problem in status.problems:
-        say(f"Problem: {problem}")
+        inform(f"Problem: {problem}")
     if status.state == "done":
-        say(f"Done: {status.reviewed_frames} of {status.frames} frames were reviewed.")
-        say(status.finish)
+        inform(f"Done: reviewed {status.reviewed_frames:,} of {counted(status.frames, 'frame')}.")
+        inform(status.finish)
         if status.estimate:
-            say(f"Estimated quality: {describe_estimate(status.estimate)}")
-    say(f"Next: {status.next}")
+            inform(f"Estimated quality: {describe_estimate(status.estimate)}")
+    inform(f"Next: {status.next}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """For lists of names, which read best from the left."""
-    click.echo(plain("\n".join(line.rstrip() for line in _table([header, *rows], right=False))))
+    """Left-aligned."""
+    print_result("\n".join(line.rstrip() for line in _table([header, *rows], right=False)))
 
 
 def print_status(status: Status, activity: Activity) -> None:
     engine = " (an engine is running)" if status.engine_running else ""
     drafts = f", {status.draft_frames} edited and not submitted" if status.draft_frames else ""
-    bare = f", {status.unlabelled_frames} not labelled yet" if status.unlabelled_frames else ""
+    pending = f", {status.unlabelled_frames} not labelled yet" if status.unlabelled_frames else ""
     lines = [
         f"State:    {status.state}{engine}",
         f"Classes:  {', '.join(status.classes)}",
-        f"Frames:   {status.frames}{bare}",
+        f"Frames:   {status.frames}{pending}",
         f"Reviewed: {status.reviewed_frames}{drafts}",
         f"Finish:   {status.finish}",
     ]
@@ -49,7 +49,7 @@ def print_status(status: Status, activity: Activity) -> None:
     if activity.stage:
         lines.append(f"Engine:   {activity.stage}, {activity.done}/{activity.total or '?'}")
     elif activity.error:
-        lines.append(f"Engine:   ended with a fault. {activity.error}")
+        lines.append(f"Engine:   failed. {activity.error}")
     if status.rounds:
         header = ("round", "frames", "reviewed", *asdict(status.rounds[0].edits))
         rows = [(r.number, r.frames, r.reviewed_frames, *astuple(r.edits)) for r in status.rounds]
@@ -62,7 +62,7 @@ def print_status(status: Status, activity: Activity) -> None:
         ]
         lines += [*_table([header, *people]), ""]
     lines += [f"Problem: {problem}" for problem in status.problems]
-    click.echo(plain("\n".join([*lines, f"Next: {status.next}"])))
+    print_result("\n".join([*lines, f"Next: {status.next}"]))
 
 
 def print_evaluation(result: Evaluation) -> None:
@@ -73,15 +73,15 @@ def print_evaluation(result: Evaluation) -> None:
     ]
     counts = result.counts
     summary = (
-        f"{result.frames} frames at IoU {result.tolerance}: {counts.right} boxes right, "
-        f"{counts.false} false, {counts.missed} missed; F1 {counts.f1:.3f}."
+        f"{counted(result.frames, 'frame')} at IoU {result.tolerance}: TP {counts.right}, "
+        f"FP {counts.false}, FN {counts.missed}; F1 {counts.f1:.3f}."
     )
-    click.echo(plain("\n".join([*_table([header, *rows]), "", summary])))
+    print_result("\n".join([*_table([header, *rows]), "", summary]))
 
 
 def describe_estimate(estimate: Estimate | None) -> str:
     if not estimate:
-        return "no estimate until frames that were drawn at random are reviewed"
+        return "no estimate until randomly sampled frames are reviewed"
     return (
         f"F1 {estimate.f1}, precision {estimate.precision}, recall {estimate.recall}; "
         f"95% intervals, from {counted(estimate.frames, 'random frame')}"
@@ -91,7 +91,7 @@ def describe_estimate(estimate: Estimate | None) -> str:
 def describe_effort(effort: Effort) -> str:
     when = f"After round {effort.round}:" if effort.round else "Before round 1:"
     return (
-        f"{when:15} opened {effort.opened:4.1f}% ({effort.frames_opened} frames), "
+        f"{when:15} opened {effort.opened:4.1f}% ({counted(effort.frames_opened, 'frame')}), "
         f"edits {effort.edits:4.1f}% ({effort.edits_made}), "
         f"F1 {effort.f1:.3f}, total {effort.total:.1f}%"
     )

@@ -1,4 +1,4 @@
-"""Messages and progress on stderr: bars on a terminal, plain lines anywhere else."""
+"""Results on stdout. Messages and progress on stderr: bars on a terminal, lines elsewhere."""
 
 import sys
 import time
@@ -7,8 +7,6 @@ from datetime import timedelta
 from typing import TypeVar
 
 import click
-from rich import progress as bars
-from rich.console import Console
 
 from isa_core import Progress
 
@@ -18,13 +16,17 @@ _LOG_SECONDS = 10.0
 
 
 def plain(text: str) -> str:
-    """Names come from other people's files, and must not steer the terminal."""
+    """Escapes control characters: names come from other people's files, and are untrusted."""
     return "".join(
         repr(c)[1:-1] if c != "\n" and (c < " " or "\x7f" <= c < "\xa0") else c for c in text
     )
 
 
-def say(message: str) -> None:
+def print_result(text: object) -> None:
+    click.echo(plain(str(text)))
+
+
+def inform(message: str) -> None:
     click.echo(plain(message), err=True)
 
 
@@ -34,10 +36,10 @@ def reporter() -> Progress:
 
 class _Lines(Progress):
     def say(self, message: str) -> None:
-        say(message)
+        inform(message)
 
     def track(self, items: Iterable[T], stage: str, total: int | None) -> Iterator[T]:
-        say(f"{stage}...")
+        inform(f"{stage}...")
         started = logged = time.monotonic()
         for done, item in enumerate(items, 1):
             yield item
@@ -46,14 +48,14 @@ class _Lines(Progress):
                 if total and done <= total:
                     left = timedelta(seconds=round((now - started) / done * (total - done)))
                     line += f"/{total}, {left} left"
-                say(line)
+                inform(line)
 
 
-class _Bars(Progress):
-    def say(self, message: str) -> None:
-        say(message)
-
+class _Bars(_Lines):
     def track(self, items: Iterable[T], stage: str, total: int | None) -> Iterator[T]:
+        from rich import progress as bars  # slow to import
+        from rich.console import Console
+
         with bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),

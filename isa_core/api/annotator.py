@@ -1,4 +1,4 @@
-"""An annotator who knows the truth, and sees of the engine only its request files."""
+"""A simulated annotator, who corrects request files from ground truth."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,10 +7,10 @@ import numpy as np
 
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, ImageLabels
-from exchange.errors import BadFile, IsaError
+from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
-from isa_core.api.alignment import counterparts, with_classes
+from isa_core.api.alignment import align, with_classes
 from isa_core.metrics import Counts, Matches, count_errors, match_to_truth
 
 ANSWER_FILE = "simulated.json"
@@ -18,12 +18,12 @@ ANSWER_FILE = "simulated.json"
 
 @dataclass(frozen=True)
 class Slips:
-    """How an annotator errs."""
+    """The simulated annotator's errors."""
 
     jitter: float = 0.0
     """The standard deviation of each drawn edge, as a share of the box's side."""
     miss: float = 0.0
-    """The chance of overlooking an object, which is then left without a box."""
+    """The probability of overlooking an object, which is then left without a box."""
     seed: int = 0
 
     def seen(self, truth: Boxes, image: ImageLabels) -> Boxes:
@@ -32,33 +32,29 @@ class Slips:
 
     def drawn(self, objects: Boxes, image: ImageLabels) -> Boxes:
         sides = np.tile(objects.xyxy[:, 2:] - objects.xyxy[:, :2], 2)
-        shaken = objects.moved(self._rng(image, 1).normal(0, self.jitter, sides.shape) * sides)
-        return shaken.clipped(image.width or np.inf, image.height or np.inf)
+        jittered = objects.moved(self._rng(image, 1).normal(0, self.jitter, sides.shape) * sides)
+        return jittered.clipped(image.width or np.inf, image.height or np.inf)
 
     def _rng(self, image: ImageLabels, purpose: int) -> np.random.Generator:
         """The same for a frame, whenever it is asked for."""
         return np.random.default_rng([self.seed, purpose, *image.file_name.encode()])
 
 
-FAULTLESS = Slips()
+NO_SLIPS = Slips()
 
 
 class Annotator:
-    """Leaves a proposal within `tolerance` exactly as it is, deletes any other, and draws what
-    is missing. Deleting inside an ignore region is free. Returns no track ids."""
+    """Keeps a proposal whose IoU with a true box is at least `tolerance`, deletes any other, and
+    draws what is missing. Deleting inside an ignore region is free. Returns no track ids."""
 
     def __init__(
-        self, truth: Path, session: Document, tolerance: float, slips: Slips = FAULTLESS
+        self, truth: Path, session: Document, tolerance: float, slips: Slips = NO_SLIPS
     ) -> None:
         """`session` gives the session's classes and frames, which the truth must cover."""
         self._tolerance, self._slips = tolerance, slips
         true = with_classes(coco.load(truth), session.classes)
-        try:
-            found = counterparts(session.pictures, true.pictures)
-        except BadFile as error:
-            raise IsaError(f"{truth}: {error}") from error
         self._truth = {}
-        for ours, theirs in zip(session.pictures, found, strict=True):
+        for ours, theirs in zip(session.pictures, align(session, true, truth), strict=True):
             if theirs is None:
                 raise IsaError(
                     f"{truth}: has no frame {ours.frame_index} of {ours.source}. The truth must "
@@ -78,9 +74,9 @@ class Annotator:
     def corrected(self, request: Document) -> Document:
         corrected = []
         for image in request.pictures:
-            verdict = self._match(image)
-            drawn = self._slips.drawn(verdict.missed, image)
-            boxes = Boxes.concat([verdict.right, drawn]).but(track=NO_TRACK, score=1)
+            matches = self._match(image)
+            drawn = self._slips.drawn(matches.missed, image)
+            boxes = Boxes.concat([matches.right, drawn]).but(track=NO_TRACK, score=1)
             corrected.append(replace(image, boxes=boxes))
         return replace(request, pictures=corrected)
 
@@ -92,9 +88,8 @@ class Annotator:
         return count_errors([image.boxes for image in labels.pictures], truth, self._tolerance)
 
     def _match(self, image: ImageLabels) -> Matches:
-        return match_to_truth(
-            image.boxes, self._slips.seen(self._true(image), image), self._tolerance
-        )
+        seen = self._slips.seen(self._true(image), image)
+        return match_to_truth(image.boxes, seen, self._tolerance)
 
     def _true(self, image: ImageLabels) -> Boxes:
         return self._truth[image.source, image.frame_index]

@@ -1,4 +1,4 @@
-"""A drawn clip of fish and turtles that cross each other, with its ground truth."""
+"""A synthetic clip of fish and turtles that cross each other, with its ground truth."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,7 +32,7 @@ class _Swimmer(NamedTuple):
     """Its centre in the first frame. Some start outside and swim in."""
     end: tuple[int, int]
     sway: int
-    """Pixels up and down, which is what straight lines between key frames miss."""
+    """Amplitude of its vertical motion in pixels, which linear interpolation misses."""
     waves: float
 
 
@@ -47,36 +47,36 @@ _SWIMMERS = (
 
 
 def make_aquarium(video: Path, truth: Path, frames: int) -> None:
-    moments = np.linspace(0, 1, frames)
-    write_video(video, _draw(moments), FPS)
-    pictures = []
-    for index, moment in enumerate(moments):
-        corners = [_corners(swimmer, moment) for swimmer in _SWIMMERS]
+    times = np.linspace(0, 1, frames)
+    write_video(video, _draw(times), FPS)
+    images = []
+    for index, time in enumerate(times):
+        corners = [_corners(swimmer, time) for swimmer in _SWIMMERS]
         boxes = Boxes.of(corners, [s.label for s in _SWIMMERS], track=np.arange(len(corners)) + 1)
         visible = share_inside(boxes.xyxy, np.array([[0, 0, WIDTH, HEIGHT]]))[:, 0] >= _MIN_VISIBLE
         name, shown = f"{frame_token(video.stem, index)}.jpg", boxes[visible].clipped(WIDTH, HEIGHT)
-        pictures.append(ImageLabels(name, shown, WIDTH, HEIGHT, video.name, index))
-    coco.write(truth, Document(CLASSES, pictures))
+        images.append(ImageLabels(name, shown, WIDTH, HEIGHT, video.name, index))
+    coco.write(truth, Document(CLASSES, images))
 
 
-def _corners(swimmer: _Swimmer, moment: float) -> Array:
-    centre = np.add(swimmer.start, moment * np.subtract(swimmer.end, swimmer.start))
-    centre[1] += swimmer.sway * np.sin(2 * np.pi * swimmer.waves * moment)
+def _corners(swimmer: _Swimmer, time: float) -> Array:
+    centre = np.add(swimmer.start, time * np.subtract(swimmer.end, swimmer.start))
+    centre[1] += swimmer.sway * np.sin(2 * np.pi * swimmer.waves * time)
     half = np.divide(swimmer.size, 2)
     return np.concatenate([centre - half, centre + half]).round(2)
 
 
-def _draw(moments: Array) -> Iterator[Array]:
+def _draw(times: Array) -> Iterator[Array]:
     rng = np.random.default_rng(0)
     water = _water(rng)
     bubbles = rng.random((14, 3)) * [WIDTH, HEIGHT, 4] + [0, 0, 2]
-    for moment in moments:
+    for time in times:
         image = water.copy()
         for x, y, radius in bubbles:
-            centre = int(x), int((y - moment * 120 * radius) % HEIGHT)
+            centre = int(x), int((y - time * 120 * radius) % HEIGHT)
             cv2.circle(image, centre, int(radius), (170, 215, 235), 1, cv2.LINE_AA)
         for swimmer in _SWIMMERS:
-            _draw_swimmer(image, swimmer, moment)
+            _draw_swimmer(image, swimmer, time)
         yield image
 
 
@@ -92,9 +92,9 @@ def _water(rng: np.random.Generator) -> Array:
     return water
 
 
-def _draw_swimmer(image: Array, swimmer: _Swimmer, moment: float) -> None:
+def _draw_swimmer(image: Array, swimmer: _Swimmer, time: float) -> None:
     """Shapes are given in a box from -1 to 1 each way, with the head at +1."""
-    corners = _corners(swimmer, moment)
+    corners = _corners(swimmer, time)
     heading = np.sign(swimmer.end[0] - swimmer.start[0])
     centre, half = (corners[:2] + corners[2:]) / 2, np.divide(swimmer.size, 2) * [heading, 1]
     dark = tuple(int(0.55 * channel) for channel in swimmer.colour)
@@ -107,7 +107,7 @@ def _draw_swimmer(image: Array, swimmer: _Swimmer, moment: float) -> None:
         turn = np.linspace(0, 2 * np.pi, 32)
         shape(np.stack([x + wide * np.cos(turn), y + high * np.sin(turn)], axis=1), colour)
 
-    beat = 0.2 * np.sin(60 * moment + swimmer.sway)
+    beat = 0.2 * np.sin(60 * time + swimmer.sway)
     if swimmer.label == 0:
         shape([(-0.4, 0), (-1, -0.7 + beat), (-1, 0.7 + beat)], dark)
         oval(0.2, 0, 0.8, 1, swimmer.colour)

@@ -1,4 +1,4 @@
-"""Making a session. Everything is checked before anything is written."""
+"""Creating a session. Everything is checked before anything is written."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from exchange.errors import IsaError
 from exchange.words import counted
-from isa_core.api.planning import check_place
+from isa_core.api.lookups import check_session_path
 from isa_core.detection.class_names import counterparts
 from isa_core.detection.detectors.names import is_adapted
 from isa_core.media.clip import Clip, Kind
@@ -40,10 +40,9 @@ def create_workspace(
     values: dict[str, Any],
     progress: Progress,
 ) -> Workspace:
-    check_place(root)
-    names, known_as, clips, settings, forecast, omissions = make_plan(
-        root, sources, classes, folders, values, progress
-    )
+    check_session_path(root)
+    plan = make_plan(root, sources, classes, folders, values, progress)
+    names, known_as, clips, settings, forecast, omissions = plan
     workspace = Workspace.create(root, names, clips, settings)
     with workspace.writing() as tables:
         for event in omissions.events():
@@ -76,31 +75,28 @@ def make_plan(
     settings, trained = _settings(values), []
     if is_adapted(settings.model):
         card = read_card(Path(settings.model))
-        settings, trained = (
-            _settings({"max_side": card.max_side, "tiles": card.tiles} | values),
-            card.classes,
-        )
+        settings = _settings({"max_side": card.max_side, "tiles": card.tiles} | values)
+        trained = card.classes
     names = check_names(trained if classes is None else classes)
     paths = find_footage(sources, progress, omissions := Omissions())
     clips = index_clips(paths, folders, progress, (), omissions)
 
     from isa_core.detection.detectors.inference import OptimisedDetector
-    from isa_core.detection.forecast import forecast  # torch, only once the footage is in order
+    from isa_core.detection.forecast import forecast  # torch, only after the footage is checked
     from isa_core.engine.preflight import check_models
 
     network = check_models(settings, progress)
+    matches = zip(counterparts(names, trained), counterparts(names, network.labels), strict=True)
     known_as = [
         list(dict.fromkeys([trained[n] for n in own] or [network.labels[n] for n in base]))
-        for own, base in zip(
-            *(counterparts(names, n) for n in (trained, network.labels)), strict=True
-        )
+        for own, base in matches
     ]
     costs = forecast(root, clips, OptimisedDetector(network), network.device, settings)
     return Plan(names, known_as, clips, settings, costs, omissions)
 
 
 def _settings(values: dict[str, Any]) -> Settings:
-    """Paths are stored whole, since the next step may run in another folder."""
+    """Paths are made absolute, since the next step may run in another folder."""
     paths = {key: str(values[key]) for key in ("model", "tracker_model") if key in values}
     paths |= {key: str(Path(p).resolve()) for key, p in paths.items() if p and Path(p).exists()}
     settings = make_settings(values | paths)

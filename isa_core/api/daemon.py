@@ -9,7 +9,7 @@ from datetime import datetime
 from exchange.errors import explain
 from isa_core import IsaError, Progress, Session
 
-_COURTESY = 5
+_NICENESS = 5
 """Training takes every core, and must leave the terminal app and SSH some."""
 
 
@@ -19,7 +19,7 @@ class _Log(Progress):
 
 
 if __name__ == "__main__":
-    os.nice(_COURTESY)
+    os.nice(_NICENESS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):

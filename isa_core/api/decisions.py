@@ -18,7 +18,7 @@ from isa_core.store.workspace import Workspace
 
 
 class Decider:
-    """`Session.decide`. Each method returns what it did, in words.
+    """`Session.decide`. Each method returns a message that says what it did.
 
     A frame is named by its token. `seen` is the `Footage.version` that the person looked at: if
     the labels have changed since, track ids may mean other objects, and nothing is done.
@@ -39,27 +39,27 @@ class Decider:
             boxes = clip_labels(workspace.clips, tables, state)[key.clip]
             boxes = boxes[boxes.frame == key.position]
             summary = f"Accepted {workspace.token(key)} with its {counted(len(boxes), 'box')}."
-            return self._make(tables, state, Decision("accept", summary, *key, boxes))
+            return self._store(tables, state, Decision("accept", summary, *key, boxes))
 
     def ask(self, frame: str) -> str:
         """Puts a frame into the next round, even if the budget is used."""
         key = self._workspace.key(frame)
         token = self._workspace.token(key)
         with self._workspace.writing() as tables:
-            snapshot = SessionState.read(tables)
-            for round_ in (round_ for round_ in snapshot.rounds if key in round_.frames):
+            state = SessionState.read(tables)
+            for round_ in (round_ for round_ in state.rounds if key in round_.frames):
                 folder = self._workspace.folder(round_.number).path
                 raise IsaError(f"{token} is in round {round_.number}. Correct it in {folder}.")
-            if key in snapshot.reviews or key in snapshot.wishes():
-                state = "reviewed" if key in snapshot.reviews else "asked for"
-                raise IsaError(f"{token} is {state} already.")
-            return self._make(tables, snapshot, Decision("ask", f"Asked for {token}.", *key))
+            if key in state.reviews or key in state.wishes():
+                what = "reviewed" if key in state.reviews else "asked for"
+                raise IsaError(f"{token} is {what} already.")
+            return self._store(tables, state, Decision("ask", f"Asked for {token}.", *key))
 
     def delete_track(self, track: int, seen: Hashable = None) -> str:
-        return self._on_track(track, None, seen)
+        return self._change_track(track, None, seen)
 
     def relabel_track(self, track: int, name: str, seen: Hashable = None) -> str:
-        return self._on_track(track, name, seen)
+        return self._change_track(track, name, seen)
 
     def settle(
         self, file: str | Path, annotator: str | None = None, frames: Collection[str] = ()
@@ -86,39 +86,37 @@ class Decider:
                     winners += [answer.number for answer in own[:1]]
             if not winners:
                 raise IsaError(f"{file}: not in any conflict. Name a file as `isa status` does.")
-            summary = (
-                f"Settled {counted(len(winners), 'frame')} for {annotator or Path(file).name}."
-            )
-            return self._make(tables, state, Decision("settle", summary, answers=tuple(winners)))
+            winner = annotator or Path(file).name
+            summary = f"Settled {counted(len(winners), 'frame')} for {winner}."
+            return self._store(tables, state, Decision("settle", summary, answers=tuple(winners)))
 
     def undo(self, number: int | None = None) -> str:
-        """The newest decision that stands, or the one with this number in `standing()`."""
+        """Undoes the newest decision in effect, or the one with this number in `standing()`."""
         with self._workspace.writing() as tables:
             state = SessionState.read(tables)
             found = [d for d in state.decisions if number in (None, d.number)]
             if not found:
-                which = "There is no decision" if number is None else f"No decision {number} stands"
+                which = (
+                    "There is no decision" if number is None else f"No decision {number} is active"
+                )
                 raise IsaError(f"{which}, so there is nothing to undo.")
             decision = found[-1]
             for later in (other for other in state.decisions if builds_on(other, decision)):
                 raise IsaError(
                     f"Decision {later.number} changed the same track afterwards. Undo that first."
                 )
-            tables.undo_decision(decision.number, _teaches(decision, state))
+            tables.undo_decision(decision.number, _changes_training_set(decision, state))
             message = f"Undone: {decision.summary}"
             if decision.kind == "ask" and decision[2:4] in state.proposals:
                 message += " Its round has begun, so the frame stays in it."
-            return self._said(tables, message)
+            return self._report(tables, message)
 
     def standing(self) -> dict[int, str]:
-        """By number, oldest first. Those undone or overruled by a later answer are left out."""
+        """The decisions in effect by number: not undone, nor overruled by a later answer."""
         with self._workspace.reading() as tables:
-            return {
-                decision.number: decision.summary
-                for decision in SessionState.read(tables).decisions
-            }
+            return {d.number: d.summary for d in SessionState.read(tables).decisions}
 
-    def _on_track(self, track: int, name: str | None, seen: Hashable) -> str:
+    def _change_track(self, track: int, name: str | None, seen: Hashable) -> str:
         with self._workspace.writing() as tables:
             state, classes = self._state(tables, seen), tables.classes()
             label = 0 if name is None else classes.find(name)
@@ -127,18 +125,13 @@ class Decider:
                 if len(boxes) and self._workspace.clips[clip].tracked:
                     first = self._workspace.token(FrameKey(clip, int(boxes.frame[0])))
                     was = classes.names[boxes.label[0]]
-                    what = f"track {track} ({was}, {len(boxes)} boxes from {first})"
-                    decision = Decision(
-                        "delete",
-                        f"Deleted {what}.",
-                        clip,
-                        boxes=boxes,
-                        beside=overlapping(boxes, labels),
-                    )
+                    what = f"track {track} ({was}, {counted(len(boxes), 'box')} from {first})"
+                    summary, beside = f"Deleted {what}.", overlapping(boxes, labels)
+                    decision = Decision("delete", summary, clip, boxes=boxes, beside=beside)
                     if name is not None:
                         summary = f"Relabelled {what} as {classes.names[label]}."
                         decision = decision._replace(kind="relabel", summary=summary, label=label)
-                    return self._make(tables, state, decision)
+                    return self._store(tables, state, decision)
         raise IsaError(f"There is no track {track}. `isa footage` lists the tracks.")
 
     def _state(self, tables: Tables, seen: Hashable) -> SessionState:
@@ -146,18 +139,18 @@ class Decider:
             raise IsaError("The labels changed just now, so nothing was done. Look, and try again.")
         return SessionState.read(tables)
 
-    def _make(self, tables: Tables, state: SessionState, decision: Decision) -> str:
+    def _store(self, tables: Tables, state: SessionState, decision: Decision) -> str:
         decision = decision._replace(after_answer=tables.newest_answer())
-        tables.add_decision(decision, _teaches(decision, state))
-        return self._said(tables, decision.summary)
+        tables.add_decision(decision, _changes_training_set(decision, state))
+        return self._report(tables, decision.summary)
 
-    def _said(self, tables: Tables, message: str) -> str:
+    def _report(self, tables: Tables, message: str) -> str:
         tables.log(message)
         self._progress.say(message)
         return message
 
 
-def _teaches(decision: Decision, state: SessionState) -> bool:
+def _changes_training_set(decision: Decision, state: SessionState) -> bool:
     if decision.kind in ("delete", "relabel"):
         return any((decision.clip, at) in state.reviews for at in decision.boxes.frame.tolist())
     return decision.kind != "ask"

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from exchange.errors import IsaError
-from isa_core.api.aquarium import CLASSES, make_aquarium
+from isa_core.api.export.outputs import unused_path
 from isa_core.api.export.protection import check_outside_sessions
-from isa_core.api.export.target import InTheWay
+from isa_core.api.export.target import OutputExists
 from isa_core.api.session import Session
 from isa_core.progress import Progress
 
@@ -28,14 +28,12 @@ class Demo:
     @classmethod
     def in_new_folder(cls) -> "Demo":
         """An earlier demo is left alone: it may hold someone's corrections."""
-        folder, number = Path("isa-demo"), 1
-        while os.path.lexists(folder):
-            number += 1
-            folder = Path(f"isa-demo-{number}")
-        return cls(folder)
+        return cls(unused_path(Path("isa-demo")))
 
     def open(self, progress: Progress, **settings: Any) -> Session:
-        """Makes the clip and its session, or goes on with those that are there."""
+        """Makes the clip and its session, or opens those that exist."""
+        from isa_core.api.aquarium import CLASSES, make_aquarium  # OpenCV is slow to import
+
         if self.clip.exists() and self.session.exists():
             return Session(self.session, progress)
         check_outside_sessions(self.folder)
@@ -60,7 +58,7 @@ def _export(session: Session, path: Path) -> Path:
     while True:
         try:
             session.export(path)
-        except InTheWay:
+        except OutputExists:
             path = path.with_stem(f"{name}-{next(numbers)}")
         else:
             return path

@@ -1,4 +1,4 @@
-"""`evaluate`: every figure for a label file, by class and as their mean."""
+"""`evaluate`: detection metrics of a label file, per class and as their mean."""
 
 from dataclasses import astuple, dataclass
 from os import PathLike
@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import fmean
 
 from exchange.boxes import Boxes
-from exchange.errors import BadFile, IsaError
+from exchange.errors import IsaError
 from exchange.formats import coco
-from isa_core.api.alignment import counterparts, with_classes
+from isa_core.api.alignment import align, with_classes
 from isa_core.metrics import Counts, average_precision, count_errors, region_scores, truth_for
 
 
@@ -43,36 +43,30 @@ class Evaluation:
 def evaluate(
     labels: str | PathLike[str], truth: str | PathLike[str], tolerance: float = 0.5
 ) -> Evaluation:
-    """Compares two COCO files. `tolerance` is the IoU at which a box counts as right."""
+    """Compares two COCO files. `tolerance` is the IoU at which a box is a true positive."""
     true = with_classes(coco.load(Path(truth)), [])
     ours = with_classes(coco.load(Path(labels)), true.classes)
-    try:
-        found = counterparts(true.pictures, ours.pictures)
-    except BadFile as error:
-        raise IsaError(f"{labels}: {error}") from error
-    if not any(found):
+    if not any(found := align(true, ours, Path(labels))):
         raise IsaError(
             f"{labels}: has no frame in common with {truth}. Frames are matched by `source` and "
             "`frame_index`, or else by `file_name`. Check that both are of the same footage."
         )
-    guesses = [image.boxes.objects if image else Boxes.of() for image in found]
-    answers = [image.boxes for image in true.pictures]
+    predictions = [image.boxes.objects if image else Boxes.of() for image in found]
+    truths = [image.boxes for image in true.pictures]
     classes, pooled = {}, Counts()
     for label, name in enumerate(ours.classes):
-        guessed = [boxes[boxes.label == label] for boxes in guesses]
-        expected = truth_for(answers, label)
-        counts = count_errors(guessed, expected, tolerance)
+        predicted = [boxes[boxes.label == label] for boxes in predictions]
+        expected = truth_for(truths, label)
+        counts = count_errors(predicted, expected, tolerance)
         if counts == Counts():
             continue
-        ap = average_precision(guessed, [boxes[boxes.label == label] for boxes in answers])
+        ap = average_precision(predicted, [boxes[boxes.label == label] for boxes in truths])
         mean_ap, ap50 = (None, None) if ap is None else (float(ap.mean()), float(ap[0]))
-        regions = region_scores(guessed, expected)
+        regions = region_scores(predicted, expected)
         classes[name] = Scores(counts.precision, counts.recall, counts.f1, mean_ap, ap50, *regions)
         pooled += counts
-    absent = sum(image is None for image in found)
-    return Evaluation(
-        tolerance, len(answers), absent, classes, _mean(list(classes.values())), pooled
-    )
+    absent, mean = sum(image is None for image in found), _mean(list(classes.values()))
+    return Evaluation(tolerance, len(truths), absent, classes, mean, pooled)
 
 
 def _mean(scores: list[Scores]) -> Scores:

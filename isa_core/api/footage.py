@@ -1,4 +1,4 @@
-"""The labels of every clip, with what is reviewed and what is doubtful."""
+"""The labels of every clip, with what is reviewed and what is uncertain."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -30,8 +30,8 @@ class ClipLabels:
     """In frame order."""
     reviewed: Array
     asked: Array
-    """(frames,) in the open round or wished for the next, and not reviewed yet."""
-    assessed: Uncertainty
+    """(frames,) in the open round or requested for the next, and not reviewed yet."""
+    uncertainty: Uncertainty
     tracks: list[Track]
 
     def at(self, position: int) -> slice:
@@ -42,14 +42,14 @@ class ClipLabels:
         return frame_token(self.clip.slug, position)
 
     @cached_property
-    def doubtful(self) -> Array:
-        """(boxes,)."""
-        return self.assessed.risk >= DOUBTFUL
+    def uncertain(self) -> Array:
+        """(boxes,) whether each box's risk reaches the threshold."""
+        return self.uncertainty.risk >= DOUBTFUL
 
     @cached_property
-    def doubts(self) -> list[range]:
-        """The stretches of frames that have a doubtful box."""
-        frames = np.unique(self.boxes.frame[self.doubtful])
+    def uncertain_spans(self) -> list[range]:
+        """The runs of frames that have an uncertain box."""
+        frames = np.unique(self.boxes.frame[self.uncertain])
         runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
         return [range(run[0], run[-1] + 1) for run in runs if len(run)]
 
@@ -65,13 +65,13 @@ class Footage:
         counts = np.bincount(labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
-    def most_doubtful(self, count: int) -> list[FrameKey]:
-        """The worst frame of each doubtful stretch, worst first."""
+    def most_uncertain(self, count: int) -> list[FrameKey]:
+        """The worst frame of each uncertain span, worst first."""
         found = []
         for view in self.clips:
-            errors = view.assessed.errors
-            for stretch in view.doubts:
-                apart = [stretch] if view.clip.tracked else [[at] for at in stretch]
+            errors = view.uncertainty.errors
+            for span in view.uncertain_spans:
+                apart = [span] if view.clip.tracked else [[at] for at in span]
                 worst = (max(part, key=errors.__getitem__) for part in apart)
                 found += [(-errors[at], FrameKey(view.clip.number, at)) for at in worst]
         return [key for _, key in sorted(found)[:count]]
@@ -79,11 +79,7 @@ class Footage:
 
 def read_footage(workspace: Workspace) -> Footage:
     with workspace.reading() as tables:
-        state, version, classes = (
-            SessionState.read(tables),
-            tables.version(),
-            tables.classes().names,
-        )
+        state, version, classes = SessionState.read(tables), tables.version(), tables.classes()
         labels = clip_labels(clips := workspace.clips, tables, state)
     reviewed, asked = ([np.zeros(len(clip), bool) for clip in clips] for _ in range(2))
     for key in state.reviews:
@@ -93,18 +89,13 @@ def read_footage(workspace: Workspace) -> Footage:
         asked[key.clip][key.position] = True
     views = []
     for clip, boxes, checked, wanted in zip(clips, labels, reviewed, asked, strict=True):
-        assessed = assess(clip, boxes, checked)
-        views.append(ClipLabels(clip, boxes, checked, wanted, assessed, _tracks(boxes.objects)))
-    return Footage(version, classes, views)
-
-
-def _ends(boxes: Boxes) -> tuple[Array, Array]:
-    """The first and the last row of each track."""
-    firsts = np.unique(boxes.track, return_index=True)[1]
-    return firsts, len(boxes) - 1 - np.unique(boxes.track[::-1], return_index=True)[1]
+        uncertainty = assess(clip, boxes, checked)
+        views.append(ClipLabels(clip, boxes, checked, wanted, uncertainty, _tracks(boxes.objects)))
+    return Footage(version, classes.names, views)
 
 
 def _tracks(boxes: Boxes) -> list[Track]:
-    firsts, lasts = _ends(boxes)
+    firsts = np.unique(boxes.track, return_index=True)[1]
+    lasts = len(boxes) - 1 - np.unique(boxes.track[::-1], return_index=True)[1]
     columns = boxes.track[firsts], boxes.label[firsts], boxes.frame[firsts], boxes.frame[lasts]
     return [Track(*row) for row in np.column_stack(columns).tolist() if row[0] != NO_TRACK]

@@ -1,4 +1,4 @@
-"""`simulate`: a session played to its end by the simulated annotator."""
+"""`simulate`: a session run to its end with the simulated annotator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from pathlib import Path
 from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
-from isa_core.api.annotator import ANSWER_FILE, FAULTLESS, Annotator, Slips
+from isa_core.api.annotator import ANSWER_FILE, NO_SLIPS, Annotator, Slips
 from isa_core.api.session import Session
 from isa_core.api.status import Status
 from isa_core.metrics import Counts
@@ -19,22 +19,22 @@ from isa_core.store.workspace import Workspace
 
 @dataclass(frozen=True)
 class Effort:
-    """The work so far and the labels it bought, at the end of a round. Shares are percentages."""
+    """Cumulative effort, and label quality, at the end of a round. Shares are percentages."""
 
     round: int
     frames_opened: int
     edits_made: int
     opened: float
-    """Frames asked for, of all frames."""
+    """Frames requested, as a share of all frames."""
     edits: float
-    """Edits made, of all true boxes."""
+    """Edits made, as a share of all true boxes."""
     f1: float
     total: float
-    """The edits, and the false and missed boxes that remain, of all true boxes."""
+    """Edits plus the remaining false positives and misses, as a share of all true boxes."""
 
     @classmethod
     def of(cls, round: int, frames: int, opened: int, edits: int, left: Counts) -> "Effort":
-        """From counts. `left` is of the labels against the truth."""
+        """`left` counts the current labels against the truth."""
         return cls(
             round=round,
             frames_opened=opened,
@@ -62,16 +62,16 @@ def simulate(
     truth: str | PathLike[str],
     tolerance: float = 0.5,
     on_round: Callable[[Effort], None] = lambda _: None,
-    slips: Slips = FAULTLESS,
+    slips: Slips = NO_SLIPS,
 ) -> Simulation:
-    """A run that was interrupted goes on, and still counts the effort of its earlier rounds."""
+    """An interrupted run resumes, and still counts the effort of its earlier rounds."""
     annotator = Annotator(Path(truth), session.labels(), tolerance, slips)
-    _refuse_peoples_work(Workspace(session.path))
+    _refuse_human_work(Workspace(session.path))
     with session.stepping() as step:
-        return Simulation(tolerance, _play(session, step, annotator, on_round))
+        return Simulation(tolerance, _run_rounds(session, step, annotator, on_round))
 
 
-def _refuse_peoples_work(workspace: Workspace) -> None:
+def _refuse_human_work(workspace: Workspace) -> None:
     """Simulated answers are stored as a person's, and would overrule real ones or mix with them.
     Imported frames are never asked for, so a simulation may start from those."""
     with workspace.reading() as tables:
@@ -90,7 +90,7 @@ def _refuse_peoples_work(workspace: Workspace) -> None:
         )
 
 
-def _play(
+def _run_rounds(
     session: Session,
     step: Callable[[], Status],
     annotator: Annotator,
@@ -101,7 +101,9 @@ def _play(
         status = step()
         finished = status.round - (status.request is not None)
         if status.refused_files or (rounds and finished == rounds[-1].round):
-            stuck = f"{session.path}: the simulation cannot go on. Mend or remove the files above."
+            stuck = (
+                f"{session.path}: the simulation cannot go on. Correct or remove the files above."
+            )
             raise IsaError("\n".join([*status.problems, stuck]))
         exchange = session.path / "exchange"
         requests = [coco.load(RoundFolder.of(exchange, n + 1).request) for n in range(finished)]

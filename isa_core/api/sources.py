@@ -1,4 +1,4 @@
-"""`isa add` and `isa relocate`. No frame that a session has ever changes its number."""
+"""`isa add` and `isa relocate`. Existing frames always keep their numbers."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,11 +44,8 @@ def add_footage(
     progress.say(f"{message} It ends {settings.goal(frames)}.")
 
 
-_NAMED = 10
-
-
 def relocate(workspace: Workspace, places: Sequence[Path], progress: Progress) -> None:
-    """Points each clip that is found in the `places` there. Refuses if none is."""
+    """Updates the path of each clip that is found under `places`. Raises if none is."""
     paths = dict(found for place in places for found in walk(place, progress))
     sizes = {str(clip.fingerprint).partition("-")[0] for clip in workspace.clips}
     files: dict[str, Path] = {}
@@ -59,7 +56,7 @@ def relocate(workspace: Workspace, places: Sequence[Path], progress: Progress) -
     folders = dict.fromkeys(path if is_folder else path.parent for path, is_folder in paths.items())
     found = {}
     for clip in workspace.clips:
-        same = (folder for folder in folders if _holds(folder, clip))
+        same = (folder for folder in folders if _contains(folder, clip))
         if place := next(same, None) if clip.is_folder else files.get(str(clip.fingerprint)):
             found[clip.number] = whole_path(place)
     if not found:
@@ -75,10 +72,10 @@ def relocate(workspace: Workspace, places: Sequence[Path], progress: Progress) -
     with workspace.reading():
         lost = [clip.source for clip in workspace.clips if not clip.path.exists()]
     if lost:
-        progress.say(f"Still missing: {listed(lost, _NAMED)}.")
+        progress.say(f"Still missing: {listed(lost, 10)}.")
 
 
-def _holds(folder: Path, clip: Clip) -> bool:
+def _contains(folder: Path, clip: Clip) -> bool:
     try:
         return all(fingerprint(folder / str(f.file)) == f.fingerprint for f in clip.frames)
     except OSError:

@@ -1,8 +1,8 @@
-"""Where a session is, and what to do next."""
+"""A session's state, and what to do next."""
 
 import shlex
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
@@ -24,7 +24,7 @@ from isa_core.store.workspace import Workspace
 
 State = Literal["new", "working", "waiting", "done"]
 Ending = Literal["target", "budget", "frames"]
-"""The last: no frame is left to ask for."""
+""""frames" means that no frame is left to ask for."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class RoundStatus:
     reviewed_frames: int
     edits: Edits
     estimate: Estimate | None
-    """As it stood when the round was over."""
+    """At the end of the round."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class AnnotatorStatus:
     """Their request.json in the open round, until they have reviewed all of it."""
     waiting_frames: int
     reviewed_frames: int
-    """Over all rounds: those on which their answer stands."""
+    """Over all rounds: the frames on which their answer is the one in use."""
     edits: Edits
 
 
@@ -58,7 +58,7 @@ class Status:
     frames: int
     reviewed_frames: int
     unlabelled_frames: int = field(compare=False)
-    """Those that the engine has not come to yet. An export leaves them out."""
+    """Not labelled by the engine yet. An export leaves them out."""
     draft_frames: int
     """Edited in the open or the last round's folder, and not ingested."""
     budget_frames: int
@@ -100,13 +100,12 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     if waiting:
         advice = _advise_on_round(workspace, snapshot, waiting, session, engine_running)
     elif state == "done" and drafts and not problems:
-        advice = (
-            f"{counted(drafts, 'frame')} were edited after the last round. Run isa step {session}."
-        )
+        edited = counted(drafts, "frame")
+        advice = f"Run isa step {session} to ingest {edited} edited after the last round."
     elif state == "done":
         advice = f"Export the labels: isa export {session} -o labels.json"
     elif engine_running:
-        advice = f"Wait for the engine, which is at work. To look in: isa status {session}"
+        advice = f"Wait for the engine. To see its progress: isa status {session}"
     else:
         advice = f"Run isa step {session} for one round, or isa watch {session} for them all."
     estimates = list(map(estimate, samples(snapshot)))
@@ -138,6 +137,12 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     )
 
 
+def edits_per_frame(status: Status) -> list[tuple[int, float]]:
+    """Each round that has reviewed frames, by number, with its mean edits per frame."""
+    rounds = (round_ for round_ in status.rounds if round_.reviewed_frames)
+    return [(r.number, sum(astuple(r.edits)) / r.reviewed_frames) for r in rounds]
+
+
 def _advise_on_round(
     workspace: Workspace, state: SessionState, round_: Round, session: str, engine_running: bool
 ) -> str:
@@ -146,9 +151,8 @@ def _advise_on_round(
     if not engine_running:
         advice += f" Then run isa step {session}."
     if left < len(round_.frames):
-        advice += (
-            f" To move on without the rest: isa submit {session} --partial --round {round_.number}"
-        )
+        command = f"isa submit {session} --partial --round {round_.number}"
+        advice += f" To move on without the rest: {command}"
     return advice
 
 
@@ -177,26 +181,19 @@ def _by_annotator(
     workspace: Workspace, state: SessionState, waiting: Round | None
 ) -> list[AnnotatorStatus]:
     asked = Counter(name for round_ in state.rounds for name in round_.frames.values())
-    left = Counter(waiting.frames[key] for key in state.unreviewed(waiting)) if waiting else {}
+    left = Counter([waiting.frames[key] for key in state.unreviewed(waiting)] if waiting else [])
     done: dict[str | None, list[Review]] = defaultdict(list)
     for review in state.reviews.values():
         done[review.answer.annotator].append(review)
-    return [
-        AnnotatorStatus(
-            name,
-            workspace.folder(waiting.number).share(name).request
-            if waiting and name in left
-            else None,
-            left.get(name, 0),
-            len(done[name]),
-            _edits(done[name]),
-        )
-        for name in dict.fromkeys([*asked, *done])
-        if name
-    ]
+    folder = workspace.folder(waiting.number) if waiting else None
+    found = []
+    for name in filter(None, dict.fromkeys([*asked, *done])):
+        request = folder.share(name).request if folder and name in left else None
+        reviews = done[name]
+        found.append(AnnotatorStatus(name, request, left[name], len(reviews), _edits(reviews)))
+    return found
 
 
 def _edits(reviews: list[Review]) -> Edits:
-    """An imported frame took none."""
-    asked = (review for review in reviews if review.answer.file.role != "import")
-    return edits_of(asked)
+    """Imported frames cost no edits."""
+    return edits_of(review for review in reviews if review.answer.file.role != "import")

@@ -1,12 +1,16 @@
-"""`Session.view`: the latest round, what is wrong, the event log, and the footage."""
+"""`Session.view`: the latest round, its problems, the event log, and the footage."""
 
-from collections.abc import Hashable
+import colorsys
+import threading
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from exchange.boxes import Array
 from isa_core.api.footage import Footage, read_footage
-from isa_core.api.images import Pictures
+from isa_core.detection.cache import FeatureCache
+from isa_core.media.clip import Clip, check_unchanged
 from isa_core.review.accepting import find_unconfirmed
 from isa_core.review.conflicts import Side, find_conflicts
 from isa_core.review.drafts import find_drafts
@@ -16,6 +20,46 @@ from isa_core.store.edits import Edits, count_edits
 from isa_core.store.records import Problem
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from isa_core.media.video import FrameReader
+
+_FRAMES_KEPT = 24
+_HUE_STEP = 0.618
+"""The golden ratio keeps the hues of consecutive numbers far apart."""
+
+
+def numbered_colour(number: int, saturation: float) -> tuple[int, int, int]:
+    """8-bit RGB. A track has the same hue in an exported video and in the app."""
+    parts = colorsys.hsv_to_rgb(number * _HUE_STEP % 1, saturation, 1)
+    red, green, blue = (round(255 * part) for part in parts)
+    return red, green, blue
+
+
+class FrameImages:
+    """Safe to call from several threads. It keeps one video open."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._cache = FeatureCache(workspace.cache, workspace.settings())
+        self._reader: tuple[int, FrameReader] | None = None
+        self._lock = threading.Lock()
+
+    def thumbnail(self, clip: Clip, position: int) -> Array | None:
+        """From the feature cache, at about a quarter of the size. None if it is not cached."""
+        return self._cache.thumbnail(clip, position)
+
+    def full(self, clip: Clip, position: int, cancelled: Callable[[], bool]) -> Array | None:
+        """A video is decoded from the key frame before it. None if `cancelled`."""
+        from isa_core.media.video import FrameReader  # PyAV is slow to import
+
+        if not clip.frames[0].is_video:
+            return next(clip.read([position]))[1]
+        with self._lock:
+            if not self._reader or self._reader[0] != clip.number:
+                check_unchanged(clip.path, clip.fingerprint)
+                arguments = clip.path, clip.landmarks, _FRAMES_KEPT, clip.stream, clip.frames
+                self._reader = clip.number, FrameReader(*arguments)
+            return self._reader[1].image(position, cancelled)
 
 
 @dataclass(frozen=True)
@@ -32,8 +76,8 @@ class RoundFrame:
     """Why it was asked for, as a key of `REASONS`."""
 
 
-class Dispute(NamedTuple):
-    about: str
+class ConflictView(NamedTuple):
+    description: str
     sides: tuple[Side, Side]
     frames: list[str]
 
@@ -74,23 +118,25 @@ class Views:
             return []
         return find_unconfirmed(self._workspace, round_, None).reasons(self._workspace)
 
-    def troubles(self) -> list[Problem | Dispute]:
-        """`Status.problems`, with what it takes to settle each."""
+    def troubles(self) -> list[Problem | ConflictView]:
+        """`Status.problems`, as objects from which a front end can offer remedies."""
         workspace = self._workspace
         with workspace.reading() as tables:
             problems, state = tables.problems(), SessionState.read(tables)
-        disputes = (
-            Dispute(c.about(workspace), (c.used, c.other), list(map(workspace.token, c.frames)))
+        conflicts = (
+            ConflictView(
+                c.about(workspace), (c.used, c.other), list(map(workspace.token, c.frames))
+            )
             for c in find_conflicts(state)
         )
-        return [*problems, *find_skipped(workspace, state), *disputes]
+        return [*problems, *find_skipped(workspace, state), *conflicts]
 
-    def events(self, most: int = 200) -> list[Event]:
-        """The newest, oldest first, in local time."""
+    def events(self, limit: int = 200) -> list[Event]:
+        """The latest events, oldest first, in local time."""
         with self._workspace.reading() as tables:
             return [
                 Event(datetime.fromisoformat(at).replace(tzinfo=UTC).astimezone(), message)
-                for at, message in tables.events(most)
+                for at, message in tables.events(limit)
             ]
 
     def version(self) -> Hashable:
@@ -101,5 +147,5 @@ class Views:
     def footage(self) -> Footage:
         return read_footage(self._workspace)
 
-    def images(self) -> Pictures:
-        return Pictures(self._workspace)
+    def images(self) -> FrameImages:
+        return FrameImages(self._workspace)

@@ -9,6 +9,8 @@ from isa_core.settings.schema import (
     AssistantSettings,
     Settings,
     TrainingSettings,
+    check_setting,
+    choices_of,
     make_settings,
 )
 
@@ -20,6 +22,8 @@ __all__ = [
     "AssistantSettings",
     "Settings",
     "TrainingSettings",
+    "check_setting",
+    "choices_of",
     "make_settings",
     "read_settings",
     "write_settings",

@@ -1,4 +1,4 @@
-"""`isa.toml`."""
+"""Reading and writing `isa.toml`."""
 
 import textwrap
 import tomllib
@@ -12,17 +12,17 @@ from exchange.files import write_whole
 from isa_core.settings.schema import Settings, validate_settings
 
 
-def read_settings(path: Path, given: dict[str, Any]) -> Settings:
+def read_settings(path: Path, overrides: dict[str, Any]) -> Settings:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError as error:
-        raise IsaError(f"{path}: missing. Put it back; an empty file means defaults.") from error
+        raise IsaError(f"{path}: missing. Restore it; an empty file means defaults.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise IsaError(
             f"{path}: not valid TOML ({error}). Correct it, with text values in quotes, "
             "and save it as UTF-8."
         ) from error
-    return validate_settings(values | given, str(path))
+    return validate_settings(values | overrides, str(path))
 
 
 def write_settings(path: Path, settings: Settings) -> None:

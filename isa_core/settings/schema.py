@@ -1,7 +1,7 @@
 """The settings of a session, with their defaults and limits."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BaseModel,
@@ -39,11 +39,11 @@ class _Section(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _is_no_switch(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
-        """`true` passes for the number 1."""
+    def _reject_true(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        """pydantic would accept `true` as the number 1."""
         valid = validate(value)
         if value is True:
-            raise ValueError("it is no switch, so give a value in place of true")
+            raise ValueError("it takes a value, not true or false")
         return valid
 
 
@@ -52,18 +52,18 @@ class AssistantSettings(_Section):
         default=0.85,
         ge=1e-6,
         lt=1,
-        description="Boxes under this score are dropped (the paper's tau_s). "
-        "Once frames are reviewed, it is calibrated on them instead.",
+        description="Detections under this score are dropped (tau_s in Le et al.). "
+        "Once frames are reviewed, the threshold is fitted on them instead.",
     )
     min_tubelet_frames: int = Field(
-        default=5, ge=1, description="Tubelets with fewer boxes are dropped (the paper's tau_t)."
+        default=5, ge=1, description="Tubelets with fewer boxes are dropped (tau_t in Le et al.)."
     )
     tracker_iou: float = Field(
         default=0.3,
         ge=0,
         le=1,
-        description="The Siamese tracker stops when its box overlaps the one "
-        "in the frame before by less than this (the paper's tau_iou).",
+        description="The Siamese tracker stops when the IoU of its boxes on two consecutive "
+        "frames is under this (tau_iou in Le et al.).",
     )
 
 
@@ -72,46 +72,46 @@ class TrainingSettings(_Section):
         default=200,
         ge=10,
         le=1_000_000,
-        description="Steps of a head or of the detector, each time it retrains.",
+        description="Optimiser steps each time the head or the detector is retrained.",
     )
     batch: int = Field(
         default=8,
         ge=1,
         le=1024,
-        description='Images in a step, where `train` is "full". If memory runs out, fewer go '
-        "through at a time.",
+        description='Images per step when `train` is "full". If memory runs out, gradients are '
+        "accumulated over smaller batches.",
     )
     learning_rate: float = Field(
-        default=0, ge=0, le=1, description='Where `train` is "full". 0 is the detector\'s own.'
+        default=0, ge=0, le=1, description='When `train` is "full". 0 is the detector\'s default.'
     )
     self_training_iterations: int = Field(
         default=3,
         ge=0,
-        description="The most iterations of self-training. It stops once labels settle.",
+        description="The most iterations of self-training. It stops early if labels converge.",
     )
 
 
 class Settings(_Section):
     budget: Annotated[str, BeforeValidator(check_budget)] = Field(
         default="100%",
-        description='The most frames ever asked for: a share ("15%") or a count (200). '
-        "Raise it to go on with a session that it has ended.",
+        description='The most frames to review in all: a share ("15%") or a count (200). '
+        "Raise it to continue a session that has used it up.",
     )
     target: Annotated[float, BeforeValidator(check_target)] = Field(
         default=DEFAULT_TARGET,
         description="The session ends when the lower bound on the F1 of the unreviewed labels "
-        "reaches this. Raise it to go on. 0 is no target: the whole budget is used.",
+        "reaches this. Raise it to continue. 0 is no target: the whole budget is used.",
     )
     strategy: Literal["adaptive", "even", "hierarchical", "iterative", "two-stage"] = Field(
         default="adaptive",
-        description='How key frames are chosen: "adaptive" asks where the labels are in doubt; '
+        description='How key frames are selected: "adaptive" picks the most uncertain; '
         '"even" spreads the budget evenly; "hierarchical" is the schedule of Le et al.; '
-        '"iterative" and "two-stage" are the batches of Adhikari and Huttunen.',
+        '"iterative" and "two-stage" are the batch schedules of Adhikari and Huttunen.',
     )
     order: Literal["original", "shuffled", "sorted"] = Field(
         default="shuffled",
-        description='For "iterative" and "two-stage": "original", "shuffled", or "sorted" with '
-        "the most predicted objects first.",
+        description='The order of frames for "iterative" and "two-stage": "original", "shuffled", '
+        'or "sorted" with the most detections first.',
     )
     batch_size: Annotated[str, BeforeValidator(check_batch_size)] = Field(
         default="auto",
@@ -122,15 +122,15 @@ class Settings(_Section):
     train: Literal["head", "full"] = Field(
         default="head",
         description='What is retrained: a small "head" in seconds, or the "full" detector, which '
-        "wants a GPU.",
+        "needs a GPU to be practical.",
     )
     train_on: Literal["all", "newest"] = Field(
-        default="all", description='"all" the reviewed frames, or those of the "newest" round.'
+        default="all", description='Train on "all" reviewed frames, or on the "newest" round.'
     )
     tracker: Literal["features", "sam2"] = Field(
         default="features",
-        description='What carries corrections between frames: detections and cached "features", '
-        'or also "sam2", which wants a GPU.',
+        description="What propagates corrections between frames: detections and cached "
+        '"features", or also "sam2", which needs a GPU to be practical.',
     )
     tracker_model: str = Field(
         default="facebook/sam2.1-hiera-tiny",
@@ -139,11 +139,11 @@ class Settings(_Section):
     )
     editor: Annotated[str, BeforeValidator(check_editor)] = Field(
         default=ANY,
-        description=f'Whose files and steps a round\'s folder has: {", ".join(EDITORS)}, or "any" '
-        "for labelme, X-AnyLabeling, CVAT, makesense and FiftyOne at once.",
+        description=f"The annotation tool that rounds are written for: {', '.join(EDITORS)}, or "
+        '"any" for labelme, X-AnyLabeling, CVAT, makesense and FiftyOne at once.',
     )
     annotators: Annotated[tuple[str, ...], BeforeValidator(check_annotators)] = Field(
-        default=(), description="Names. Each new round is split into a folder for each of them."
+        default=(), description="Annotators' names. Each new round has a folder for each."
     )
     model: str = Field(
         default=DEFAULT_MODEL,
@@ -155,7 +155,8 @@ class Settings(_Section):
         default=1344,
         ge=64,
         le=8192,
-        description="Longer frames are shrunk to this many pixels for the detector. "
+        description="Frames are shrunk for the detector until their longer side has at most this "
+        "many pixels. "
         "Changing it scans the footage again.",
     )
     tiles: int = Field(
@@ -168,13 +169,13 @@ class Settings(_Section):
     )
     cache_limit: Annotated[str, BeforeValidator(check_size)] = Field(
         default="auto",
-        description='The most that cached features take on disk, such as "50 GB". "auto" is 20 GB, '
+        description='Disk space for the feature cache, such as "50 GB". "auto" is 20 GB, '
         "or half the free disk if that is less. Frames that do not fit are scanned when needed.",
     )
     cluster: Annotated[str, BeforeValidator(check_cluster)] = Field(
         default="none",
-        description='Spread the work with Ray: "local" over this machine, "HOST:PORT" over a '
-        'running cluster, or "auto" over the one that this machine is part of. "none" is off.',
+        description='Distribute the work with Ray: "local" on this machine, "HOST:PORT" on a '
+        'running cluster, or "auto" on the one that this machine is part of. "none" is off.',
     )
     device: str = Field(default="auto", description='"auto", "cpu", "cuda", "cuda:N" or "mps".')
     seed: int = Field(
@@ -183,34 +184,32 @@ class Settings(_Section):
     auto_submit: float = Field(
         default=0,
         ge=0,
-        description="Submit an edited request.json after this many quiet seconds, for "
-        "editors that save once. 0 is off.",
+        description="Submit an edited request.json once it is unchanged for this many seconds, "
+        "for editors that save only at the end. 0 is off.",
     )
     scan_interval: float = Field(
         default=2,
         gt=0,
         le=3600,
-        description="Seconds between looks at the exchange folder when it sends no events.",
+        description="Seconds between polls of the exchange folder, if it sends no file events.",
     )
     assistant: AssistantSettings = Field(
-        default_factory=AssistantSettings, description="The Labeling Assistant."
+        default_factory=AssistantSettings, description="The Labeling Assistant of Le et al."
     )
     training: TrainingSettings = Field(
-        default_factory=TrainingSettings, description="The model that adapts to the footage."
+        default_factory=TrainingSettings, description="Training on the reviewed frames."
     )
 
     @field_validator("strategy", "order", "train", "train_on", "tracker", "device", mode="before")
     @classmethod
-    def _in_any_case(cls, choice: object) -> object:
+    def _lower_case(cls, choice: object) -> object:
         return choice.strip().lower() if isinstance(choice, str) else choice
 
     @field_validator("tiles")
     @classmethod
-    def _suits_the_training(cls, tiles: int, info: ValidationInfo) -> int:
+    def _no_tiles_with_full_training(cls, tiles: int, info: ValidationInfo) -> int:
         if tiles > 1 and info.data.get("train") == "full":
-            raise ValueError(
-                "the whole detector trains on whole frames, so raise `max_side` instead"
-            )
+            raise ValueError("full training uses whole frames, so raise `max_side` instead")
         return tiles
 
     @property
@@ -227,14 +226,14 @@ class Settings(_Section):
         return count_of(self.budget, frames)
 
     def batch_frames(self, frames: int) -> int | None:
-        """The most in a round. None for the poster's strategies, which have sizes of their own."""
+        """The most frames in a round. None for the batch schedules, which have their own."""
         if self.batch_size != "auto":
             return count_of(self.batch_size, frames)
         people = max(1, len(self.annotators))
         return None if self.strategy in BATCH_STRATEGIES else ROUND_LIMIT * people
 
     def goal(self, frames: int) -> str:
-        """Goes on from "It ends"."""
+        """The stopping rule, as a clause such as "after 30 frames"."""
         budget = f"after {counted(self.budget_frames(frames), 'frame')}"
         if not self.target:
             return budget
@@ -243,8 +242,8 @@ class Settings(_Section):
 
 
 def make_settings(options: dict[str, Any]) -> Settings:
-    """From a new session's options, which imply others: `order` is of the poster's batches, a
-    budget alone is used up, and the papers' schedules run to their end."""
+    """From a new session's options. `order` implies the strategy "iterative". A `budget`, or one
+    of the papers' schedules, implies no target."""
     if "order" in options:
         options = {"strategy": "iterative"} | options
     strategy = validate_settings(options, "Settings").strategy
@@ -261,16 +260,26 @@ def validate_settings(values: dict[str, Any], where: str) -> Settings:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
-            raise IsaError(f"{where}: `{key}` is not a setting. {_guess(key)}") from error
-        cause = first["msg"].removeprefix("Value error, ")
+            raise IsaError(f"{where}: `{key}` is not a setting. {_suggest(key)}") from error
+        cause = first.get("ctx", {}).get("error", first["msg"])
         raise IsaError(f"{where}: `{key}` is wrong: {cause}. Correct it.") from error
 
 
-def _guess(key: str) -> str:
-    """A line that is added at the file's end lands in its last section."""
-    homes = dict.fromkeys(Settings.model_fields, "above the first [section]")
+def check_setting(name: str, text: str) -> Any:
+    """Parses one setting that has a parser of its own, such as `budget`. Raises `ValueError`."""
+    (parser,) = Settings.model_fields[name].metadata
+    return parser.func(text)
+
+
+def choices_of(name: str) -> tuple[str, ...]:
+    return get_args(Settings.model_fields[name].annotation)
+
+
+def _suggest(key: str) -> str:
+    """Names the section too, because a line that is appended lands in the file's last one."""
+    sections = dict.fromkeys(Settings.model_fields, "above the first [section]")
     for name, section in (("assistant", AssistantSettings), ("training", TrainingSettings)):
-        homes |= dict.fromkeys(section.model_fields, f"under [{name}]")
-    for near in get_close_matches(key.rpartition(".")[2].lower(), homes, 1):
-        return f"If `{near}` is meant, it goes {homes[near]}."
+        sections |= dict.fromkeys(section.model_fields, f"under [{name}]")
+    for near in get_close_matches(key.rpartition(".")[2].lower(), sections, 1):
+        return f"If `{near}` is meant, it goes {sections[near]}."
     return "Check its spelling, or remove it."

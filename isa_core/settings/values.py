@@ -1,4 +1,4 @@
-"""Reading single settings as people type them. Each check raises `ValueError`."""
+"""Parsing single settings as people type them. Each check raises `ValueError`."""
 
 import math
 import re
@@ -10,8 +10,8 @@ from exchange.names import class_key
 _LONGEST_NAME = 60
 _JOINERS = "\u200c\u200d"
 """Part of the spelling of Persian and Indic names. HFS+ ignores them."""
-_WITHIN_A_NAME = " @.'\u2019-\u00b7\u30fb\u0f0b"
-_IN_A_ROUND = ("done", "done.txt", "readme.txt", "request.json")
+_NAME_PUNCTUATION = " @.'\u2019-\u00b7\u30fb\u0f0b"
+_ROUND_FILES = ("done", "done.txt", "readme.txt", "request.json")
 
 
 def check_budget(value: object) -> str:
@@ -60,7 +60,7 @@ def count_of(amount: str, frames: int) -> int:
 
 
 def check_target(value: object) -> float:
-    """0.95 and "95%" are one target, and 0 is none."""
+    """0.95 and "95%" are the same. 0 means no target."""
     if isinstance(value, float) and 0 <= value < 1:
         return value
     text = "".join(str(value).split())
@@ -72,14 +72,14 @@ def check_target(value: object) -> float:
 
 
 def check_annotators(value: object) -> tuple[str, ...]:
-    """In NFC. Each name becomes a folder, also where case and Unicode form make no difference."""
+    """Returns them in NFC. Each names a folder, so they must differ beyond case and form."""
     if not isinstance(value, str | list | tuple):
         raise ValueError(f"{value!r} is not a list of names")
     listed = value.split(",") if isinstance(value, str) else value
     folders: dict[str, str] = {}
     for name in filter(None, (unicodedata.normalize("NFC", str(n).strip()) for n in listed)):
         folder = unicodedata.normalize("NFD", class_key(re.sub(f"[{_JOINERS}]", "", name)))
-        if folder in _IN_A_ROUND:
+        if folder in _ROUND_FILES:
             raise ValueError(f"{name!r} is the name of a file in each round. Choose another")
         if not _is_a_name(name):
             raise ValueError(
@@ -97,5 +97,5 @@ def check_annotators(value: object) -> tuple[str, ...]:
 def _is_a_name(name: str) -> bool:
     """Accents, and the vowels of Indic scripts and Thai, are marks, which `isalnum` leaves out."""
     letters = "".join(c for c in name if unicodedata.category(c)[0] != "M" and c not in _JOINERS)
-    shaped = re.fullmatch(rf"\w([\w{re.escape(_WITHIN_A_NAME)}]*\w)?", letters)
+    shaped = re.fullmatch(rf"\w([\w{re.escape(_NAME_PUNCTUATION)}]*\w)?", letters)
     return bool(shaped) and name[0].isalnum() and len(name) <= _LONGEST_NAME

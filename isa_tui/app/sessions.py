@@ -1,4 +1,4 @@
-"""The first screen: the sessions under the current folder, and those opened of late."""
+"""The first screen: the sessions under the current folder, and recently opened ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,25 +15,23 @@ from textual.widgets import Static
 
 from isa_core import IsaError, Session
 from isa_tui import preferences
-from isa_tui.app import words
 from isa_tui.app.dialogs.new_session import NewSession
-from isa_tui.app.keys import Keys
-from isa_tui.app.live import LiveTable, LiveText
-from isa_tui.app.tasks import Caller, Poll
-from isa_tui.app.words import cell
+from isa_tui.app.formatting import badge, cell, short_path, state_of, text
+from isa_tui.app.widgets import KeyBar, LiveTable, LiveText
+from isa_tui.app.workers import Poll, WorkerHost
 
-_BAR = 10
+_BAR_WIDTH = 10
 
 
-class SessionsScreen(Screen[None], Caller):
+class SessionsScreen(Screen[None], WorkerHost):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Open", priority=True, tooltip="Open this session"),
-        Binding("n", "new", "New", tooltip="Make a new session"),
+        Binding("n", "new", "New", tooltip="Create a session"),
         Binding("p", "pause", "Pause/run", tooltip="Pause or resume this session's engine"),
     ]
 
     @dataclass
-    class Chosen(Message):
+    class Selected(Message):
         path: Path
 
     def compose(self) -> ComposeResult:
@@ -42,12 +40,12 @@ class SessionsScreen(Screen[None], Caller):
             yield Static("[$foreground-muted]? help")
         yield LiveTable("Session", "State", "Round", "Reviewed", "Frames", "In", id="sessions")
         yield LiveText("Looking for sessions.", id="next")
-        yield Keys()
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._table = self.query_one(LiveTable)
         self._table.border_title = "Sessions"
-        self._poll = Poll(self, 1.5, _rows, self._show, self.complain)
+        self._poll = Poll(self, 1.5, _rows, self._show, self.notify_error)
 
     def on_screen_resume(self) -> None:
         self._poll.now()
@@ -56,28 +54,25 @@ class SessionsScreen(Screen[None], Caller):
         self.action_open()
 
     def action_open(self) -> None:
-        if self._table.chosen:
-            self.post_message(self.Chosen(Path(self._table.chosen)))
+        if self._table.selected:
+            self.post_message(self.Selected(Path(self._table.selected)))
 
     def action_new(self) -> None:
-        def made(path: Path | None) -> None:
+        def created(path: Path | None) -> None:
             if path:
-                self.post_message(self.Chosen(path))
+                self.post_message(self.Selected(path))
 
-        self.app.push_screen(NewSession(), made)
+        self.app.push_screen(NewSession(), created)
 
     def action_pause(self) -> None:
-        if chosen := self._table.chosen:
-            self.call(lambda: _toggle(Session(chosen)), lambda _: self._poll.now())
+        if selected := self._table.selected:
+            self.run_in_thread(lambda: _toggle(Session(selected)), lambda _: self._poll.now())
 
     def _show(self, rows: dict[str, Sequence[Text]]) -> None:
         self._table.show(rows)
-        advice = (
-            "Open a session, or press n to make one."
-            if rows
-            else (f"No session under {words.short(Path.cwd())} yet. Press n to make one.")
-        )
-        self.query_one(LiveText).show(words.text(advice))
+        empty = f"No session under {short_path(Path.cwd())} yet. Press n to create one."
+        advice = "Open a session, or press n to create one." if rows else empty
+        self.query_one(LiveText).show(text(advice))
 
 
 def _toggle(session: Session) -> None:
@@ -91,16 +86,16 @@ def _rows() -> dict[str, Sequence[Text]]:
         try:
             session = Session(path)
             status, activity = session.status(), session.engine.activity()
-        except (IsaError, OSError):  # opening it tells why
+        except (IsaError, OSError):  # opening it shows the error
             facts = [cell("✘ unreadable"), cell(""), cell(""), cell("")]
         else:
-            full = _BAR * min(status.reviewed_frames, status.budget_frames) // status.budget_frames
-            bar = "█" * full + "░" * (_BAR - full)
+            full = min(_BAR_WIDTH, _BAR_WIDTH * status.reviewed_frames // status.budget_frames)
+            bar = "█" * full + "░" * (_BAR_WIDTH - full)
             facts = [
-                cell(words.badge(words.state_of(status, activity)).plain),
+                cell(badge(state_of(status, activity)).plain),
                 cell(status.round, right=True),
                 cell(f"{bar} {status.reviewed_frames}/{status.budget_frames}"),
                 cell(f"{status.frames:,}", right=True),
             ]
-        rows[str(path)] = [cell(path.name), *facts, cell(words.short(path.parent))]
+        rows[str(path)] = [cell(path.name), *facts, cell(short_path(path.parent))]
     return rows

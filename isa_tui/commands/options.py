@@ -1,24 +1,15 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from exchange.editors import EDITORS, check_editor
 from isa_core import Session
-from isa_core.detection.detectors.names import BUILT_IN, is_adapted
-from isa_core.selection import STRATEGIES
-from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET
-from isa_core.settings.values import (
-    check_annotators,
-    check_batch_size,
-    check_budget,
-    check_cluster,
-    check_size,
-    check_target,
-)
+from isa_core.api import BUILT_IN_MODELS, EDITORS, is_adapted
+from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET, check_setting, choices_of
 from isa_tui.terminal import reporter
 
 # The engine checks paths itself, and says more about them than click would.
@@ -33,18 +24,18 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 model = click.option(
     "--model",
     metavar="NAME",
-    help=f"A hub name, a folder, an exported model, a file of weights, or {', '.join(BUILT_IN)}.  "
-    f"[default: {DEFAULT_MODEL}]",
+    help="The detector: a Hugging Face name, a folder, an exported model, a weights file, or one "
+    f"of {', '.join(BUILT_IN_MODELS)}.  [default: {DEFAULT_MODEL}]",
 )
 classes = click.option(
     "--classes",
     metavar="A,B",
-    help="What to box, with commas between.  [default: an exported model's]",
+    help="The classes to annotate, separated by commas.  [default: an exported model's]",
 )
 folders = click.option(
     "--folders",
     type=click.Choice(["frames", "images"]),
-    help="Whether a folder of images is one clip or unrelated images.  [default: judged]",
+    help="Whether a folder of images is one clip or unrelated images.  [default: detected]",
 )
 device = click.option(
     "--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.  [default: auto]"
@@ -52,7 +43,7 @@ device = click.option(
 max_side = click.option(
     "--max-side",
     type=click.IntRange(64, 8192),
-    help="Longer frames are shrunk to this many pixels for the detector.  [default: 1344]",
+    help="Shrink frames for the detector to this longer side, in pixels.  [default: 1344]",
 )
 tiles = click.option(
     "--tiles",
@@ -64,12 +55,18 @@ tolerance = click.option(
     type=click.FloatRange(0, 1, min_open=True),
     default=0.5,
     show_default=True,
-    help="The IoU at which a box counts as right.",
+    help="The IoU at which a box is a true positive.",
 )
 empty = click.option(
     "--empty",
     type=click.Choice(["confirm", "skip"]),
     help="Frames that FILE lists with no boxes: confirm that they are empty, or skip them.",
+)
+overrule = click.option("--overrule", is_flag=True, help="Settle a conflict in favour of FILE.")
+output = click.option("-o", "--output", type=PATH, required=True, help="A file, folder or .zip.")
+images = click.option("--images", is_flag=True, help="Write the images too.")
+force = click.option(
+    "--force", is_flag=True, help="Overwrite existing files, but never footage or sessions."
 )
 
 
@@ -85,99 +82,65 @@ def checked(check: Callable[[str], Any]) -> Callable[..., Any]:
     return callback
 
 
-cluster = click.option(
-    "--cluster",
-    metavar="local|HOST:PORT",
-    callback=checked(check_cluster),
-    help="Spread the work with Ray, over this machine or a running cluster.  [default: none]",
+def _setting(name: str, help: str, metavar: str | None = None) -> Callable[..., Any]:
+    """The option for a setting: one of its choices, or with a `metavar` text that it parses."""
+    flag = f"--{name.replace('_', '-')}"
+    if metavar:
+        parse = checked(partial(check_setting, name))
+        return click.option(flag, metavar=metavar, callback=parse, help=help)
+    return click.option(flag, type=click.Choice(choices_of(name)), help=help)
+
+
+cluster = _setting(
+    "cluster",
+    "Distribute the work with Ray, on this machine or a running cluster.  [default: none]",
+    "local|HOST:PORT",
+)
+_NEW_SESSION = (
+    classes,
+    _setting("budget", "The most frames to review. Without --target, all are used.", "15%|200"),
+    _setting(
+        "target",
+        "End when the lower bound on the F1 of the unreviewed labels reaches this.  "
+        f"[default: {DEFAULT_TARGET}, unless --budget or a paper's --strategy is given]",
+        "F1",
+    ),
+    _setting("strategy", "How key frames are selected.  [default: adaptive]"),
+    _setting("order", "The order of frames. Implies --strategy iterative.  [default: shuffled]"),
+    _setting("batch_size", "The most frames in a round.  [default: by strategy]", "50|6%"),
+    _setting("train", "Retrain a small head, or the whole detector (for a GPU).  [default: head]"),
+    _setting("train_on", "Train on all reviewed frames, or on the newest round.  [default: all]"),
+    _setting("tracker", "What propagates corrections. sam2 is for a GPU.  [default: features]"),
+    _setting(
+        "editor",
+        f"The annotation tool that rounds are written for: {', '.join(EDITORS)}.  "
+        "[default: any, for labelme, X-AnyLabeling, CVAT, makesense and FiftyOne at once]",
+        "NAME",
+    ),
+    _setting("annotators", "Split each round into a folder for each annotator.", "NAME,NAME"),
+    model,
+    max_side,
+    tiles,
+    _setting(
+        "cache_limit",
+        "Disk space for the feature cache.  [default: 20 GB, or half the free disk if less]",
+        "50GB",
+    ),
+    device,
+    cluster,
+    click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Random seed.  [default: 0]"),
+    folders,
 )
 
 
 def new_session(command: Callable[..., None]) -> Callable[..., None]:
-    """What `init` and `run` take."""
+    """Adds the options that `init` and `run` share."""
     for option in reversed(_NEW_SESSION):
         command = option(command)
     return command
 
 
-_NEW_SESSION = (
-    classes,
-    click.option(
-        "--budget",
-        metavar="15%|200",
-        callback=checked(check_budget),
-        help="The most frames ever asked for. Without --target, they are all used.",
-    ),
-    click.option(
-        "--target",
-        metavar="F1",
-        callback=checked(check_target),
-        help="End when the lower bound on the F1 of the unreviewed labels reaches this.  "
-        f"[default: {DEFAULT_TARGET}, unless --budget or a paper's --strategy is given]",
-    ),
-    click.option(
-        "--strategy",
-        type=click.Choice(list(STRATEGIES)),
-        help="How key frames are chosen.  [default: adaptive]",
-    ),
-    click.option(
-        "--order",
-        type=click.Choice(["original", "shuffled", "sorted"]),
-        help="Of the batches. It implies --strategy iterative.  [default: shuffled]",
-    ),
-    click.option(
-        "--batch-size",
-        metavar="50|6%",
-        callback=checked(check_batch_size),
-        help="The most frames in a round.  [default: the strategy's own]",
-    ),
-    click.option(
-        "--train",
-        type=click.Choice(["head", "full"]),
-        help="Retrain a small head, or the whole detector (for a GPU).  [default: head]",
-    ),
-    click.option(
-        "--train-on",
-        type=click.Choice(["all", "newest"]),
-        help="All the reviewed frames, or only the newest round's.  [default: all]",
-    ),
-    click.option(
-        "--tracker",
-        type=click.Choice(["features", "sam2"]),
-        help="What carries corrections between frames. sam2 is for a GPU.  [default: features]",
-    ),
-    click.option(
-        "--editor",
-        metavar="NAME",
-        callback=checked(check_editor),
-        help=f"Whose files and steps a round has: {', '.join(EDITORS)}.  "
-        "[default: any, which suits the first five]",
-    ),
-    click.option(
-        "--annotators",
-        metavar="NAME,NAME",
-        callback=checked(check_annotators),
-        help="Split each round into a folder for each of them.",
-    ),
-    model,
-    max_side,
-    tiles,
-    click.option(
-        "--cache-limit",
-        metavar="50GB",
-        callback=checked(check_size),
-        help="The most disk for cached features.  [default: 20 GB, or half the free disk]",
-    ),
-    device,
-    cluster,
-    click.option(
-        "--seed", type=click.IntRange(0, 2**32 - 1), help="Seeds all that is random.  [default: 0]"
-    ),
-    folders,
-)
-
-
-def need_classes(classes: str | None, model: str | None) -> None:
+def require_classes(classes: str | None, model: str | None) -> None:
     if classes is None and not (model and is_adapted(model)):
         raise click.UsageError("Missing option '--classes'. Only an exported model has its own.")
 

@@ -1,4 +1,4 @@
-"""The database from the journal, or the journal from the database."""
+"""Rebuilding the database from the journal, or the journal from the database."""
 
 import shlex
 from itertools import count
@@ -14,9 +14,9 @@ from isa_core.store.workspace import DATABASE, JOURNAL, LOCK
 
 
 def rebuild(root: Path) -> str:
-    """Mends whichever of the two is damaged, and says what it did. It deletes nothing."""
+    """Repairs whichever of the two is damaged, and returns what it did. It deletes nothing."""
     if _damage(root) is None and _has_journal(root):
-        return "The database and the journal are sound, so nothing was rebuilt."
+        return "The database and the journal are intact, so nothing was rebuilt."
     with lock.holding(root / LOCK):
         if _damage(root):
             return _from_journal(root)
@@ -24,12 +24,12 @@ def rebuild(root: Path) -> str:
             database.transaction(root / DATABASE, write=True) as db,
             journal.recording(db, root / JOURNAL, whole=True),
         ):
-            Tables(db).log(message := "Wrote the journal anew, from the database.")
+            Tables(db).log(message := "Rewrote the journal from the database.")
     return message
 
 
 def _damage(root: Path) -> database.Damaged | None:
-    """Any other fault, such as a newer format, is raised."""
+    """Any other error, such as a newer format, is raised."""
     try:
         check_database(root)
     except database.Damaged as damage:
@@ -54,9 +54,7 @@ def _from_journal(root: Path) -> str:
             f"and give it the files in {shlex.quote(str(root / 'returns'))} with isa import, "
             "oldest first."
         ) from error
-    message = (
-        f"Rebuilt the database, with {counted(len(tables['answers']), 'answer')} about frames."
-    )
+    message = f"Rebuilt the database, with {counted(len(tables['answers']), 'frame review')}."
     kept = next(p for n in count(1) if not (p := root / f"{DATABASE}.damaged-{n}").exists())
     with replacing(path) as draft:
         database.create(draft)
@@ -66,7 +64,5 @@ def _from_journal(root: Path) -> str:
         for ending in ("-journal", ""):  # SQLite would roll the old one back into the new file
             if (old := Path(f"{path}{ending}")).exists():
                 old.rename(f"{kept}{ending}")
-    return (
-        f"{message} The next step trains and labels again."
-        + f" The old one is {kept}." * kept.exists()
-    )
+    old_copy = f" The old one is {kept}." if kept.exists() else ""
+    return f"{message} The next step trains and labels again.{old_copy}"

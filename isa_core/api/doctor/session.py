@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +11,8 @@ import psutil
 
 from exchange.errors import IsaError
 from exchange.submission import Submission
-from exchange.words import counted
-from isa_core.api.doctor.findings import Finding, check
+from exchange.words import counted, listed
+from isa_core.api.doctor.checks import Finding, check
 from isa_core.detection.cache_limit import SPARE_BYTES, amount
 from isa_core.media.clip import check_unchanged
 from isa_core.progress import Progress
@@ -35,20 +36,17 @@ def check_session(root: Path, progress: Progress) -> Iterator[Finding]:
 def check_database(root: Path) -> str:
     workspace = Workspace(root)
     with database.transaction(root / DATABASE, write=False) as db:
-        (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+        (integrity,) = db.execute("PRAGMA integrity_check(1)").fetchone()
         (count,) = db.execute("SELECT entries FROM journal").fetchone()
         version = database.format_of(db)
-        if verdict != "ok" or db.execute("PRAGMA foreign_key_check").fetchone():
-            raise database.Damaged(root / DATABASE, "its tables are out of order")
+        if integrity != "ok" or db.execute("PRAGMA foreign_key_check").fetchone():
+            raise database.Damaged(root / DATABASE, "its tables are inconsistent")
         if journal.is_ahead(root / JOURNAL, count):
             raise database.Damaged(root / DATABASE, "it is older than the journal")
-        try:
-            if journal.replay(root / JOURNAL, count, database.FORMAT_VERSION) != journal.contents(
-                db
-            ):
+        with suppress(journal.BrokenJournal):  # `check_journal` reports that
+            replayed = journal.replay(root / JOURNAL, count, database.FORMAT_VERSION)
+            if replayed != journal.contents(db):
                 raise database.Damaged(root / DATABASE, "it differs from the journal")
-        except journal.BrokenJournal:
-            pass  # which has a check of its own
     with workspace.reading() as tables:
         return f"format {version}, {counted(len(tables.answered()), 'reviewed frame')}"
 
@@ -58,7 +56,7 @@ def check_journal(root: Path) -> str:
         journal.replay(root / JOURNAL, journal.last_entry(root / JOURNAL), database.FORMAT_VERSION)
     except journal.BrokenJournal as error:
         command = f"isa doctor {shlex.quote(str(root))} --rebuild"
-        raise journal.BrokenJournal(f"{error} {command} writes the journal anew.") from error
+        raise journal.BrokenJournal(f"{error} {command} rewrites the journal.") from error
     return "the database can be rebuilt from it"
 
 
@@ -73,7 +71,7 @@ def _returns(workspace: Workspace) -> str:
     ]
     if lost:
         raise IsaError(
-            f"{_some(lost, ', ')}: missing or changed. The boxes are still in the database and "
+            f"{listed(lost, _NAMED)}: missing or changed. The boxes are still in the database and "
             "the journal. Restore the copies from a backup if you want the original files."
         )
     return f"{counted(len(files), 'file')}, as received"
@@ -85,14 +83,15 @@ def _footage(workspace: Workspace, progress: Progress) -> str:
         for clip in workspace.clips
         for frame in clip.frames[: 1 if clip.kind == "video" else None]
     }
-    faults = []
+    errors = []
     for path in progress.track(files, "Checking the footage", len(files)):
         try:
             check_unchanged(path, files[path])
         except IsaError as error:
-            faults.append(str(error))
-    if faults:
-        raise IsaError(_some(faults, "\n"))
+            errors.append(str(error))
+    if errors:
+        more = [f"and {len(errors) - _NAMED} more"] if len(errors) > _NAMED else []
+        raise IsaError("\n".join([*errors[:_NAMED], *more]))
     return f"{counted(len(files), 'file')}, unchanged"
 
 
@@ -109,8 +108,3 @@ def _disk(workspace: Workspace) -> str:
     if (free := shutil.disk_usage(root).free) < SPARE_BYTES:
         raise IsaError(f"{root}: its disk has {amount(free)} free. Make room, or delete cache/.")
     return f"{amount(free)} free" + (f" on {mount.fstype}" if mount else "")
-
-
-def _some(faults: list[str], joint: str) -> str:
-    more = [f"and {len(faults) - _NAMED} more"] if len(faults) > _NAMED else []
-    return joint.join([*faults[:_NAMED], *more])

@@ -20,10 +20,11 @@ _GREY = 114
 
 
 def save_images(data: DataSet, hidden: Mapping[FrameKey, Boxes], progress: Progress) -> None:
-    """A source image is copied as it is, unless a loader could see it otherwise. The ignore
+    """A source image is copied as it is, unless a loader could decode it differently. The ignore
     regions of the frames in `hidden` are painted over."""
-    for number, keys in groupby(sorted(data.pictures), lambda key: key.clip):
-        clip, paths = data.clips[number], {k.position: data.folder / data.pictures[k] for k in keys}
+    for number, keys in groupby(sorted(data.image_paths), lambda key: key.clip):
+        clip = data.clips[number]
+        paths = {k.position: data.folder / data.image_paths[k] for k in keys}
         stage = f"Saving the images of {clip.source}"
         for index, pixels in progress.track(clip.read(paths), stage, len(paths)):
             path, own = paths[index], clip.frames[index].file
@@ -37,7 +38,7 @@ def save_images(data: DataSet, hidden: Mapping[FrameKey, Boxes], progress: Progr
 
 
 def _can_be_copied(source: Path, target: Path) -> bool:
-    """Ultralytics goes by the content too, and an ending may belie it."""
+    """Ultralytics goes by the content too, which may not match the extension."""
     if source.suffix != target.suffix or not is_plain(source):
         return False
     with Image.open(source) as image:

@@ -1,7 +1,9 @@
 """Where each format keeps its labels and its images in a data set's folder."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path, PurePosixPath
@@ -9,14 +11,14 @@ from pathlib import Path, PurePosixPath
 from exchange.document import Document, ImageLabels
 from exchange.formats import coco, cvat_writer, mot_writer, voc, yolo
 from exchange.names import frame_token
-from isa_core.api.export.naming import Names, pairing_names
 from isa_core.media.clip import Clip, FrameKey
 
 Frames = dict[FrameKey, ImageLabels]
+Names = dict[FrameKey, PurePosixPath]
 UNSPLIT = "default"
 """What CVAT and Datumaro call the one subset of a data set that is not split."""
 YOLO_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
-"""Endings that Ultralytics reads, in old releases too."""
+"""Extensions that Ultralytics reads, in old releases too."""
 _USUAL_IMAGES = (*YOLO_IMAGES, ".pgm", ".ppm")
 
 
@@ -27,7 +29,7 @@ class DataSet:
     clips: list[Clip]
     subsets: dict[str, Frames]
     with_images: bool
-    pictures: dict[FrameKey, Path] = field(default_factory=dict)
+    image_paths: dict[FrameKey, Path] = field(default_factory=dict)
     """Where each frame's image belongs. A layout fills it in."""
 
     def document(self, frames: Frames) -> Document:
@@ -52,8 +54,8 @@ class DataSet:
                 yield within, self.clips[number], {key: frames[key] for key in keys}
 
     def names(self, folders: bool) -> Names:
-        """For formats that pair files by name. `frames.txt` says whose each new name is."""
-        names, renamed = pairing_names(self.clips, folders), []
+        """For formats that pair files by name. `frames.txt` maps new names to the originals."""
+        names, renamed = _pairing_names(self.clips, folders), []
         for frames in self.subsets.values():
             for key in frames:
                 clip, name = self.clips[key.clip], names[key]
@@ -70,7 +72,7 @@ def _coco(data: DataSet) -> None:
     for subset, own in data.subsets.items():
         frames = {k: replace(p, file_name=data.image_name(p.file_name)) for k, p in own.items()}
         data.write(f"annotations/instances_{subset}.json", coco.lines(data.document(frames)))
-        data.pictures |= {k: Path("images", subset, p.file_name) for k, p in frames.items()}
+        data.image_paths |= {k: Path("images", subset, p.file_name) for k, p in frames.items()}
 
 
 def _yolo(data: DataSet) -> None:
@@ -83,7 +85,7 @@ def _yolo(data: DataSet) -> None:
             name = names[key]
             data.write(f"labels/{side}/{name.with_suffix('.txt')}", yolo.text(image))
             readable = name if name.suffix.lower() in YOLO_IMAGES else name.with_suffix(".png")
-            data.pictures[key] = Path("images", side, readable)
+            data.image_paths[key] = Path("images", side, readable)
 
 
 def _voc(data: DataSet) -> None:
@@ -95,7 +97,7 @@ def _voc(data: DataSet) -> None:
             name = names[key].stem + PurePosixPath(data.image_name(str(names[key]))).suffix
             named = replace(image, file_name=name)
             data.write(f"Annotations/{names[key].stem}.xml", voc.text(named, listing))
-            data.pictures[key] = Path("JPEGImages", name)
+            data.image_paths[key] = Path("JPEGImages", name)
 
 
 def _mot(data: DataSet) -> None:
@@ -104,21 +106,18 @@ def _mot(data: DataSet) -> None:
         home, document = within / clip.slug, data.document(frames)
         data.write(home / "gt/gt.txt", mot_writer.lines(document))
         data.write(home / "gt/labels.txt", (f"{name}\n" for name in data.classes))
-        data.write(
-            home / "seqinfo.ini", mot_writer.seqinfo_text(clip.slug, document, clip.frame_rate())
-        )
+        info = mot_writer.seqinfo_text(clip.slug, document, clip.frame_rate())
+        data.write(home / "seqinfo.ini", info)
         data.write(home / "frames.txt", (f"{frame_token(clip.slug, k.position)}\n" for k in frames))
-        data.pictures |= {k: Path(home, f"img1/{n:06d}.jpg") for n, k in enumerate(frames, 1)}
+        data.image_paths |= {k: Path(home, f"img1/{n:06d}.jpg") for n, k in enumerate(frames, 1)}
 
 
 def _cvat(data: DataSet) -> None:
     for within, clip, frames in data.by_clip():
         home, document = within / clip.slug, data.document(frames)
         data.write(home / "annotations.xml", cvat_lines(clip, document, data.image_name))
-        for key, name in zip(
-            frames, map(data.image_name, _cvat_names(clip, document)), strict=True
-        ):
-            data.pictures[key] = Path(home, "images", name)
+        for key, name in zip(frames, _cvat_names(clip, document), strict=True):
+            data.image_paths[key] = Path(home, "images", data.image_name(name))
 
 
 def cvat_lines(clip: Clip, document: Document, rename: Callable[[str], str] = str) -> Iterator[str]:
@@ -150,3 +149,41 @@ LAYOUTS: dict[str, Callable[[DataSet], None]] = {
     "mot": _mot,
     "cvat": _cvat,
 }
+
+
+def _pairing_names(clips: Sequence[Clip], folders: bool) -> Names:
+    """Unique stems for all frames, exported or not, so that no label pairs with a wrong image.
+
+    An image keeps its name. With `folders`, it is under that of its source if two sources share
+    a name. Where names are still alike but for their extensions, they are the frames' tokens.
+    """
+    tokens: Names = {}
+    names: Names = {}
+    for clip in clips:
+        for position, frame in enumerate(clip.frames):
+            key, own = FrameKey(clip.number, position), PurePosixPath(frame.file or "frame.jpg")
+            names[key] = tokens[key] = PurePosixPath(frame_token(clip.slug, position) + own.suffix)
+            if frame.file and frame.file.isprintable():
+                names[key] = own
+    owners = Counter(stem for stem, _ in {(_stem(name), key.clip) for key, name in names.items()})
+    if folders and max(owners.values()) > 1:
+        folders_by_clip = list(map(_folder, clips))
+        names = {key: folders_by_clip[key.clip] / name for key, name in names.items()}
+    while True:  # a token may be another image's own name
+        uses = Counter(map(_stem, names.values()))
+        alike = [k for k, name in names.items() if uses[_stem(name)] > 1 and name != tokens[k]]
+        if not alike:
+            return names
+        names |= {key: tokens[key] for key in alike}
+
+
+def _stem(name: PurePosixPath) -> str:
+    """As file systems that ignore case and Unicode form see it."""
+    return unicodedata.normalize("NFC", str(name).removesuffix(name.suffix)).casefold()
+
+
+def _folder(clip: Clip) -> PurePosixPath:
+    """Ultralytics finds a label by replacing the last `images` in a path, and sees nothing in
+    hidden folders."""
+    parts = PurePosixPath(clip.source.lstrip("/") if clip.is_folder else "").parts
+    return PurePosixPath(*(f"_{p}" if p == "images" or p.startswith(".") else p for p in parts))

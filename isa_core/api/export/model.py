@@ -35,9 +35,8 @@ def write_model(workspace: Workspace, target: Target, progress: Progress) -> lis
         card, names = read_card(folder), workspace.classes().names
         card.model_copy(update={"classes": names[: len(card.classes)]}).write(folder)
         tuned = (folder / DETECTOR).exists()
-        network = load_network(
-            str(folder / DETECTOR) if tuned else model, torch.device("cpu"), progress
-        )
+        detector = str(folder / DETECTOR) if tuned else model
+        network = load_network(detector, torch.device("cpu"), progress)
         if tuned:  # classes may have been renamed since
             now = dict(zip(card.classes, names, strict=False))
             network = network.with_labels([now.get(label, "") for label in network.labels])
@@ -59,8 +58,6 @@ def _latest(workspace: Workspace) -> Path:
         raise IsaError(
             f"{workspace.root}: no model has been trained yet. Submit a round and run isa step."
         )
-    if not is_whole(workspace.models / name):
-        raise IsaError(
-            f"{workspace.models / name}: missing or damaged. `isa auto` trains it again."
-        )
-    return workspace.models / name
+    if not is_whole(folder := workspace.models / name):
+        raise IsaError(f"{folder}: missing or damaged. `isa auto` trains it again.")
+    return folder

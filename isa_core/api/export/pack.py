@@ -1,12 +1,12 @@
 """`pack`: the open round as a zip."""
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 
 from exchange.errors import IsaError
 from exchange.pack import write_pack
+from isa_core.api.export.outputs import unused_path
 from isa_core.api.export.target import Target
 from isa_core.progress import Progress
 from isa_core.review.requests import publish
@@ -30,13 +30,14 @@ def pack_round(
         )
     round_.check_share(annotator)
     folder = workspace.folder(round_.number)
-    if target is None:
-        target = _unused("-".join(filter(None, (workspace.root.name, folder.path.name, annotator))))
-    place = Target.of(workspace, target, force)
-    place.check_file("round.zip")
-    if not workspace.engine_is_running():  # which would see to missing files itself
+    if target is None:  # an existing zip of this name may have come back with corrections
+        name = "-".join(filter(None, (workspace.root.name, folder.path.name, annotator)))
+        target = unused_path(Path(f"{name}.zip"))
+    output = Target.of(workspace, target, force)
+    output.check_file("round.zip")
+    if not workspace.engine_is_running():  # a running engine restores missing files itself
         publish(workspace, state, progress)
-    with place.file() as draft:
+    with output.file() as draft:
         write_pack(draft, folder.share(annotator).path, workspace.exchange)
         with draft.open("rb") as pack:
             digest = hashlib.file_digest(pack, "sha256").hexdigest()
@@ -44,12 +45,3 @@ def pack_round(
     with suppress(IsaError), workspace.writing() as tables:
         tables.add_sent([digest])
     return target
-
-
-def _unused(name: str) -> Path:
-    """A zip of that name may be the one that came back, with corrections in it."""
-    path, copy = Path(f"{name}.zip"), 1
-    while os.path.lexists(path):
-        copy += 1
-        path = Path(f"{name}-{copy}.zip")
-    return path

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from exchange.errors import IsaError
-from isa_core.api.catalogue import find_sessions
 from isa_core.api.export.outputs import RECORD
+from isa_core.api.lookups import find_sessions
 from isa_core.store.workspace import DATABASE, JOURNAL, LOCK, SETTINGS, Workspace
 
 _NEVER_FOOTAGE = (".json", ".txt", ".xml", ".yaml", ".html", ".zip", ".safetensors")
@@ -89,7 +89,7 @@ class Protected:
     def check_sessions(self, path: Path) -> None:
         """In its own session's folder, only names that the session has no use for are free."""
         real, workspace = path.resolve(), self._workspace
-        if workspace and _is_kept(workspace, real):
+        if workspace and _is_reserved(workspace, real):
             raise IsaError(f"{path}: the session itself uses this path. Name another one.")
         check_outside_sessions(path, workspace.root if workspace else None)
 
@@ -97,7 +97,9 @@ class Protected:
         try:
             real = path.resolve()
         except RuntimeError:
-            raise IsaError(f"{path}: this link leads in a circle. Name another path.") from None
+            raise IsaError(
+                f"{path}: this is a loop of symbolic links. Name another path."
+            ) from None
         self.check_sessions(path)
         model = Path(self._model)
         if self._model and model.exists() and real.is_relative_to(model.resolve()):
@@ -113,11 +115,11 @@ class Protected:
 
     def _near(self, path: Path) -> Iterator[Sources]:
         """Ours, and those of the sessions beside the target, beside ours or in the current folder.
-        Footage bears no mark of the sessions that use it."""
+        Footage does not record which sessions use it."""
         yield self._sources
         own = self._workspace.root if self._workspace else None
-        homes = {path.resolve().parent, Path.cwd(), *([own.parent] if own else [])}
-        for root in sorted({root for home in homes for root in find_sessions(home)} - {own}):
+        folders = {path.resolve().parent, Path.cwd(), *([own.parent] if own else [])}
+        for root in sorted({root for near in folders for root in find_sessions(near)} - {own}):
             if root not in self._others:
                 self._others[root] = None
                 with suppress(IsaError, OSError):
@@ -145,17 +147,12 @@ def _session_around(path: Path) -> Path | None:
     return next(filter(is_session, (path, *path.parents)), None)
 
 
-def _is_kept(workspace: Workspace, path: Path) -> bool:
-    kept = (
-        *(workspace.cache, workspace.models, workspace.log, workspace.stop_request),
-        workspace.root / RECORD,
-    )
+def _is_reserved(workspace: Workspace, path: Path) -> bool:
+    record = workspace.root / RECORD
+    reserved = workspace.cache, workspace.models, workspace.log, workspace.stop_request, record
     beside_database = path.parent == workspace.root and path.name.startswith(DATABASE)
-    return (
-        workspace.owns(path)
-        or beside_database
-        or any(path.is_relative_to(own.resolve()) for own in kept)
-    )
+    is_within = any(path.is_relative_to(own.resolve()) for own in reserved)
+    return workspace.owns(path) or beside_database or is_within
 
 
 def _identity(path: Path) -> Identity | None:

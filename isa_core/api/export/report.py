@@ -1,4 +1,4 @@
-"""Filling the page. It holds its styles, plots and images, and loads nothing."""
+"""The HTML report: one file that holds its own styles, plots and images."""
 
 import base64
 import io
@@ -13,9 +13,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from exchange.boxes import Array
+from exchange.words import counted
 from isa_core.api.export.target import Target
 from isa_core.api.footage import Footage, read_footage
-from isa_core.api.status import Status
+from isa_core.api.status import Status, edits_per_frame
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
 from isa_core.selection.base import REASONS
@@ -26,14 +27,14 @@ _FRAMES_SHOWN = 12
 _LONGEST_SIDE = 960
 
 
-class _Doubtful(NamedTuple):
+class _UncertainFrame(NamedTuple):
     token: str
     reason: str
     size: tuple[int, int]
     jpeg: str
     """In base 64."""
     boxes: list[tuple[list[float], str, bool]]
-    """Corners, class, and whether it is the one in doubt."""
+    """Corners, class, and whether it is uncertain."""
 
 
 def write_report(
@@ -56,38 +57,35 @@ def write_report(
         status=status,
         edits=edits,
         edit_count=sum(astuple(edits)),
-        edits_a_frame=[
-            (r.number, sum(astuple(r.edits)) / r.reviewed_frames)
-            for r in status.rounds
-            if r.reviewed_frames
-        ],
+        edits_per_frame=edits_per_frame(status),
+        counted=counted,
         classes=footage.boxes_per_class(),
-        doubtful=list(_imaged(footage, progress)),
+        uncertain=list(_uncertain_frames(footage, progress)),
     )
     with target.file() as draft:
         draft.write_bytes(page.encode(errors="replace"))
 
 
-def _imaged(footage: Footage, progress: Progress) -> Iterator[_Doubtful]:
-    """Most doubtful first. Each clip is read once."""
-    keys = footage.most_doubtful(_FRAMES_SHOWN)
+def _uncertain_frames(footage: Footage, progress: Progress) -> Iterator[_UncertainFrame]:
+    """Most uncertain first. Each clip is read once."""
+    keys = footage.most_uncertain(_FRAMES_SHOWN)
     images = (
         (FrameKey(clip, position), _jpeg(pixels))
         for clip, group in groupby(sorted(keys), lambda key: key.clip)
         for position, pixels in footage.clips[clip].clip.read([key.position for key in group])
     )
-    jpegs = dict(progress.track(images, "Drawing doubtful frames", len(keys)))
+    jpegs = dict(progress.track(images, "Drawing uncertain frames", len(keys)))
     for key in keys:
         view = footage.clips[key.clip]
         rows = view.at(key.position)
         names = [footage.classes[label] for label in view.boxes.label[rows]]
         corners = view.boxes.xyxy[rows].round(1).tolist()
-        yield _Doubtful(
+        yield _UncertainFrame(
             view.token(key.position),
-            REASONS[view.assessed.reason[key.position]],
+            REASONS[view.uncertainty.reason[key.position]],
             view.clip.frames[key.position][:2],
             jpegs[key],
-            list(zip(corners, names, view.doubtful[rows].tolist(), strict=True)),
+            list(zip(corners, names, view.uncertain[rows].tolist(), strict=True)),
         )
 
 

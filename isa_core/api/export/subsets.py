@@ -21,17 +21,17 @@ def exported_clips(clips: Sequence[Clip], format: str) -> list[Clip]:
 
 
 @dataclass(frozen=True)
-class Chooser:
+class FrameSelector:
     clips: Sequence[Clip]
     labels: Document
     """Of every frame, in order."""
-    say: Callable[[str], object]
+    report: Callable[[str], object]
 
     def frames(self, format: str, reviewed_only: bool) -> Frames:
-        """None that would pass for an empty frame without being one."""
+        """Leaves out any frame that would look empty without being known to be."""
         kept = {clip.number for clip in exported_clips(self.clips, format)}
         if untracked := [clip.source for clip in self.clips if clip.number not in kept]:
-            self.say(f"Left out, as they have no tracks: {', '.join(untracked)}.")
+            self.report(f"Left out, as they have no tracks: {', '.join(untracked)}.")
         keys = (FrameKey(clip.number, index) for clip in self.clips for index in range(len(clip)))
         every = {k: p for k, p in zip(keys, self.labels.pictures, strict=True) if k.clip in kept}
         origins = ("human",) if reviewed_only else ("human", "model")
@@ -42,10 +42,10 @@ class Chooser:
                 if reviewed_only
                 else "No frame is labelled yet. Run isa auto, or wait for the engine."
             )
-        if bare := sum(image.origin == "none" for image in every.values()):
-            self.say(
-                f"Left out {counted(bare, 'frame')} that {'is' if bare == 1 else 'are'} not "
-                "labelled yet. Wait for the engine, or run isa auto, and export again."
+        if unlabelled := sum(image.origin == "none" for image in every.values()):
+            self.report(
+                f"Left out {counted(unlabelled, 'frame')} with no labels yet. "
+                "Wait for the engine, or run isa auto, and export again."
             )
         if format == "voc":
             return {key: _in_whole_pixels(image) for key, image in frames.items()}
@@ -66,11 +66,11 @@ class Chooser:
                 "sides. Label more of the footage, or export without a split."
             )
         gaps = len(frames) - len(train) - len(val)
-        self.say(
+        self.report(
             f"Split: {counted(len(train), 'frame')} for training and {len(val):,} for validation."
             + (f" Left out {gaps:,} between them." if gaps else "")
         )
-        self._say_boxes_per_class(*([objects[key] for key in side] for side in (train, val)))
+        self._report_boxes_per_class(*([objects[key] for key in side] for side in (train, val)))
         return {"train": train, "val": val}
 
     def _without_false_negatives(self, frames: Frames) -> Frames:
@@ -79,17 +79,17 @@ class Chooser:
         if not kept:
             raise IsaError("There are only ignore regions, which YOLO lacks. Export as coco.")
         if lost := len(frames) - len(kept):
-            self.say(f"Left out {counted(lost, 'frame')} with only ignore regions.")
+            self.report(f"Left out {counted(lost, 'frame')} with only ignore regions.")
         return kept
 
-    def _say_boxes_per_class(self, *sides: list[np.ndarray]) -> None:
+    def _report_boxes_per_class(self, *sides: list[np.ndarray]) -> None:
         names = self.labels.classes
         train, val = (np.bincount(np.concatenate(side), minlength=len(names)) for side in sides)
         rows = list(zip(names, train.tolist(), val.tolist(), strict=True))
         for name, trained, held in rows:
-            self.say(f"  {name}: {counted(trained, 'box')} in train, {held:,} in val")
+            self.report(f"  {name}: {counted(trained, 'box')} in train, {held:,} in val")
         if lone := [name for name, trained, held in rows if bool(trained) != bool(held)]:
-            self.say(f"Too few frames, or too close together, to be on both sides: {listed(lone)}.")
+            self.report(f"Too few or too close together to be in train and val: {listed(lone)}.")
 
 
 def _in_whole_pixels(image: ImageLabels) -> ImageLabels:

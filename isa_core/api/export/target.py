@@ -1,4 +1,4 @@
-"""Putting a command's output in its place without harm to anything else.
+"""Writing a command's output without overwriting anything else.
 
 A path is checked before the long work, and again just before anything there is replaced.
 """
@@ -14,8 +14,7 @@ from pathlib import Path
 from exchange.errors import IsaError
 from exchange.files import replacing
 from exchange.words import listed
-from isa_core.api.export.manifest import MANIFEST, earlier_files, write_manifest
-from isa_core.api.export.outputs import Outputs
+from isa_core.api.export.outputs import MANIFEST, Outputs, earlier_files, write_manifest
 from isa_core.api.export.protection import Protected
 from isa_core.store import lock
 from isa_core.store.workspace import Workspace
@@ -23,12 +22,12 @@ from isa_core.store.workspace import Workspace
 _SCRATCH = f"{MANIFEST}-"
 
 
-class InTheWay(IsaError):
-    """A refusal that `force` lifts."""
+class OutputExists(IsaError):
+    """The output would replace someone else's files, which `force` allows."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause} {remedy}")
-        self.cause = cause
+        self.cause, self.remedy = cause, remedy
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Target:
         if path.exists() and not path.is_file():
             raise IsaError(f"{path}: this is a device or a pipe. Name a file.")
         if path.exists() and not self.force and path.resolve() not in self.outputs:
-            raise InTheWay(
+            raise OutputExists(
                 f"{path}: already exists, and is not the unchanged output of {self.writer}.",
                 "Name another path, or add --force to replace it.",
             )
@@ -103,7 +102,7 @@ class Target:
         if path.exists() and not path.is_dir():
             raise IsaError(f"{path}: this is a file. This export is several files: name a folder.")
         folder = path.resolve()
-        self._check_room(folder, names)
+        self._check_file_types(folder, names)
         found = earlier_files(folder, self.outputs)
         earlier = found or {}
         taken = {name for name in names if os.path.lexists(folder / name)}
@@ -117,22 +116,22 @@ class Target:
     def _check_all_ours(self, earlier: dict[str, bool] | None, taken: set[str]) -> None:
         path, remedy = self.path, "Name a new or an empty folder, or add --force to"
         if earlier is None and any(not entry.name.startswith(".") for entry in path.glob("*")):
-            raise InTheWay(
+            raise OutputExists(
                 f"{path}: holds other files.",
                 f"{remedy} write among them, and replace those of the same names.",
             )
         if changed := [name for name, ours in (earlier or {}).items() if not ours]:
-            raise InTheWay(
+            raise OutputExists(
                 f"{path}: not the unchanged output of {self.writer}: {listed(changed, 3)}.",
                 f"{remedy} replace the export that is there.",
             )
         if foreign := sorted(taken.difference(earlier or ())):
-            raise InTheWay(
+            raise OutputExists(
                 f"{path}: in the way, and not from an earlier export: {listed(foreign, 3)}.",
                 f"{remedy} replace what is in the way.",
             )
 
-    def _check_room(self, folder: Path, names: Collection[str]) -> None:
+    def _check_file_types(self, folder: Path, names: Collection[str]) -> None:
         """Force replaces files. It follows no link out of the folder, and removes no folder."""
         for parent in _folders_of(names):
             inner = folder / parent
@@ -155,13 +154,13 @@ def _folders_of(names: Collection[str]) -> list[Path]:
 
 
 @contextmanager
-def _scratch(home: Path) -> Iterator[Path]:
-    """An empty folder in `home`. Those that killed exports have left there are removed."""
-    home.mkdir(parents=True, exist_ok=True)
-    for draft in home.glob(f"{_SCRATCH}*/draft"):
+def _scratch(parent: Path) -> Iterator[Path]:
+    """An empty folder in `parent`. Those that killed exports have left there are removed."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for draft in parent.glob(f"{_SCRATCH}*/draft"):
         if (left := draft.with_name("lock")).exists() and not lock.is_held(left):
             shutil.rmtree(draft.parent, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=home) as scratch, ExitStack() as stack:
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as scratch, ExitStack() as stack:
         try:
             stack.enter_context(lock.holding(Path(scratch, "lock")))
         except IsaError:  # a file system without locks will do for an export

@@ -9,7 +9,7 @@ from exchange.files import write_lines
 from exchange.formats import coco, mot_writer
 from exchange.words import counted, listed
 from isa_core.api.export.layouts import LAYOUTS, YOLO_IMAGES, DataSet, Frames, cvat_lines
-from isa_core.api.export.subsets import Chooser, exported_clips
+from isa_core.api.export.subsets import FrameSelector, exported_clips
 from isa_core.api.export.target import Target, files_in
 from isa_core.media.clip import changed
 from isa_core.progress import Progress
@@ -22,13 +22,13 @@ _SUFFIXES = {".json": "coco", ".xml": "cvat", ".txt": "mot", ".mp4": "mp4"}
 
 
 def choose_format(path: Path, format: str | None, images: bool, val: float) -> str:
-    """The one that is given, or else by the path's ending. Refuses options that do not suit it."""
+    """The given format, or else the extension's. Refuses options that do not suit it."""
     implied = _SUFFIXES.get(path.suffix.lower())
     format = format or implied or "coco"
     if format not in FORMATS:
         raise IsaError(f"{format!r} is not a format. Name one of: {', '.join(FORMATS)}.")
     if not 0 <= val < 1:
-        raise IsaError(f"{val!r} is no share for validation. Give one such as 0.2.")
+        raise IsaError(f"{val!r} is not a validation share. Give one such as 0.2.")
     if format == "mp4" and images:
         raise IsaError("A video has the images in it already. Leave out --images.")
     if implied and (implied != format or images or val):
@@ -78,8 +78,8 @@ class Exporter:
     def write_to(self, target: Target, format: str) -> Document:
         self.check(target, format)
         labels, notes = best_labels(self.workspace), list[str]()
-        chooser = Chooser(self.workspace.clips, labels, notes.append)
-        subsets = chooser.subsets(chooser.frames(format, self.reviewed_only), self.val)
+        selector = FrameSelector(self.workspace.clips, labels, notes.append)
+        subsets = selector.subsets(selector.frames(format, self.reviewed_only), self.val)
         frames = dict(sorted(item for subset in subsets.values() for item in subset.items()))
         written = Document(labels.classes, list(frames.values()))
         if _is_one_file(target, format, self.images, self.val):
@@ -108,7 +108,7 @@ class Exporter:
         check_target(target, format, self.images, self.val)
 
     def _warn_of_changed(self) -> None:
-        """The labels are still those of the original, and must be had also if that is gone."""
+        """The labels are still those of the original, and stay exportable without it."""
         for clip in self.workspace.clips:
             if path := clip.changed_file():
                 self.progress.say(f"These labels are not of the file as it is now. {changed(path)}")
@@ -117,16 +117,12 @@ class Exporter:
         notes = []
         if count := sum(int(image.boxes.ignore.sum()) for image in frames.values()):
             regions = f"YOLO cannot mark the {counted(count, 'ignore region')} beside objects"
-            cure = (
-                "so those areas are grey in the images"
-                if self.images
-                else "and --images paints those areas grey"
-            )
-            notes.append(f"{regions}, {cure}.")
+            grey = "Those areas are grey in the images" if self.images else "--images greys them"
+            notes.append(f"{regions}. {grey}.")
         if self.images:
             return notes
-        endings = {Path(image.file_name).suffix.lower() for image in frames.values()}
-        if unread := sorted(endings.difference(YOLO_IMAGES)):
+        suffixes = {Path(image.file_name).suffix.lower() for image in frames.values()}
+        if unread := sorted(suffixes.difference(YOLO_IMAGES)):
             notes.append(f"Ultralytics may not read {listed(unread)}. --images writes them as PNG.")
         if len(frames) < sum(map(len, self.workspace.clips)):
             notes.append("Add only the images that have a label file: others train as background.")
@@ -149,7 +145,7 @@ class Exporter:
             )
         with target.file() as draft:
             if format == "mp4":
-                from isa_core.api.export.overlay import write_overlay  # OpenCV is slow to import
+                from isa_core.api.export.video import write_overlay  # OpenCV is slow to import
 
                 write_overlay(draft, clip, labels, self.progress)
             elif format == "cvat":
@@ -160,7 +156,7 @@ class Exporter:
     def _fill(self, data: DataSet, target: Target, format: str, frames: Frames) -> None:
         """The names are checked before the images or the videos are made, which takes long."""
         if format == "mp4":
-            from isa_core.api.export.overlay import write_overlay
+            from isa_core.api.export.video import write_overlay
 
             videos = {f"{at / clip.slug}.mp4": (clip, own) for at, clip, own in data.by_clip()}
             target.check_folder(True, videos)
@@ -172,7 +168,9 @@ class Exporter:
         if self.images:
             from isa_core.api.export.images import save_images  # the decoders are slow to import
 
-            target.check_folder(True, [*files_in(data.folder), *map(str, data.pictures.values())])
+            target.check_folder(
+                True, [*files_in(data.folder), *map(str, data.image_paths.values())]
+            )
             regions = {key: p.boxes for key, p in frames.items() if p.boxes.ignore.any()}
             save_images(data, regions if format == "yolo" else {}, self.progress)
 

@@ -9,11 +9,11 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
-from isa_tui.app.words import text
+from isa_tui.app.formatting import text
 
 
 class Choice(ModalScreen[int | None]):
-    """Gives the place of the chosen option, or None."""
+    """Returns the index of the selected option, or None."""
 
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
@@ -24,10 +24,8 @@ class Choice(ModalScreen[int | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = (
-                text(self._title),
-                "enter choose · esc cancel",
-            )
+            dialog.border_title = text(self._title)
+            dialog.border_subtitle = "enter choose · esc cancel"
             with VerticalScroll(classes="message"):
                 yield Static(text(self._message))
             yield OptionList(*map(text, self._options), compact=True)

@@ -1,6 +1,7 @@
 """`isa export`, as a form."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -10,13 +11,11 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Label, Select, Static
 
-from exchange.document import Document
 from isa_core import IsaError, Progress, Session
-from isa_core.api.export.target import InTheWay
-from isa_core.api.export.writing import describe_written
-from isa_tui.app import words
+from isa_core.api import Document, OutputExists, describe_written
 from isa_tui.app.dialogs.choice import Choice
-from isa_tui.app.tasks import Caller, Ended
+from isa_tui.app.formatting import parse_path, text
+from isa_tui.app.workers import WorkerCallback, WorkerHost
 from isa_tui.commands.options import parse_share
 
 T = TypeVar("T")
@@ -28,21 +27,21 @@ _CHOICES: dict[str, list[tuple[str, object]]] = {
         ("Pascal VOC", "voc"),
         ("MOT", "mot"),
         ("CVAT XML", "cvat"),
-        ("MP4 with the boxes drawn", "mp4"),
-        ("The trained model", "model"),
+        ("MP4 with boxes drawn", "mp4"),
+        ("Trained model", "model"),
     ],
-    "Contents": [("The labels alone", False), ("The labels and the images", True)],
-    "Frames": [("All of them", False), ("Only those that were reviewed", True)],
+    "Contents": [("Labels only", False), ("Labels and images", True)],
+    "Frames": [("All frames", False), ("Reviewed frames only", True)],
 }
 
 
-class ExportDialog(ModalScreen[None], Caller):
+class ExportDialog(ModalScreen[None], WorkerHost):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
 
     def __init__(self, session: Path) -> None:
         super().__init__()
         self._session, self._suggested = session, ""
-        self._given_up = False
+        self.cancelled = False
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -61,16 +60,16 @@ class ExportDialog(ModalScreen[None], Caller):
                 yield Button("Export", variant="primary", compact=True)
 
     def on_unmount(self) -> None:
-        self._given_up = True
+        self.cancelled = True
 
     def on_select_changed(self) -> None:
-        self._suggest()
+        self._suggest_path()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input.id == "val":
-            self._suggest()
+            self._suggest_path()
         else:
-            self._say("")
+            self.show_status("")
 
     def on_input_submitted(self) -> None:
         self._export(force=False)
@@ -79,62 +78,60 @@ class ExportDialog(ModalScreen[None], Caller):
         self._export(force=False)
 
     def _export(self, force: bool) -> None:
-        path, button = words.path_of(self.query_one("#path", Input).value), self.query_one(Button)
-        format, images, reviewed, val = self._choices()
+        path = parse_path(self.query_one("#path", Input).value)
+        button, (format, images, reviewed, val) = self.query_one(Button), self._choices()
         try:
             share = parse_share(val) if val else 0.0
         except ValueError as error:
-            self._say(str(error), "$text-error")
+            self.show_status(str(error), "$text-error")
             return
         if button.disabled:
             return
         button.disabled = True
-        notes = _Notes(
-            lambda line: self.post_message(Ended(lambda: self._say(line))), lambda: self._given_up
-        )
+        progress = _ExportProgress(self)
 
-        def export() -> Document | InTheWay:
-            session = Session(self._session, notes)
+        def export() -> Document | OutputExists:
+            session = Session(self._session, progress)
             try:
                 return session.export(
                     path, format, images=images, reviewed_only=reviewed, val=share, force=force
                 )
-            except InTheWay as refusal:
+            except OutputExists as refusal:
                 return refusal
 
-        def ended(result: Document | InTheWay) -> None:
-            if isinstance(result, InTheWay):
+        def ended(result: Document | OutputExists) -> None:
+            if isinstance(result, OutputExists):
                 failed("")
-                self._ask(result.cause)
+                self._confirm_overwrite(result.cause)
                 return
             model = f"Wrote the model to {path}."
             done = model if format == "model" else describe_written(result, path)
-            self.tell("\n".join([done, *notes.said]))
+            self.notify_info("\n".join([done, *progress.messages]))
             self.dismiss(None)
 
         def failed(message: str) -> None:
             button.disabled = False
-            self._say(message, "$text-error")
+            self.show_status(message, "$text-error")
 
-        self._say("Writing.")
-        self.call(export, ended, failed)
+        self.show_status("Writing.")
+        self.run_in_thread(export, ended, failed)
 
-    def _ask(self, cause: str) -> None:
-        """The safe choice is first, so that Enter pressed twice replaces nothing."""
+    def _confirm_overwrite(self, cause: str) -> None:
+        """The safe choice is first, so that Enter pressed twice overwrites nothing."""
 
-        def chosen(option: int | None) -> None:
+        def selected(option: int | None) -> None:
             if option:
                 self._export(force=True)
 
-        options = ["Keep it, and name another path", "Replace what is in the way"]
-        self.app.push_screen(Choice("Replace?", cause, options), chosen)
+        options = ["Keep it, and name another path", "Overwrite it"]
+        self.app.push_screen(Choice("Overwrite?", cause, options), selected)
 
     def _choices(self) -> tuple[str, bool, bool, str]:
         format, images, reviewed = (select.value for select in self.query(Select))
         val = self.query_one("#val", Input).value.strip()
         return str(format), bool(images), bool(reviewed), val
 
-    def _suggest(self) -> None:
+    def _suggest_path(self) -> None:
         """Follows the choices, until the user has typed a path of their own."""
         format, images, _, val = self._choices()
         field, alone = self.query_one("#path", Input), format == "coco" and not images and not val
@@ -142,24 +139,25 @@ class ExportDialog(ModalScreen[None], Caller):
             name = self._session.resolve().name
             field.value = self._suggested = f"{name}.json" if alone else f"{name}-{format}"
 
-    def _say(self, message: str, style: str = "") -> None:
-        self.query_one("#outcome", Static).update(words.text(message, style))
+    def show_status(self, message: str, style: str = "") -> None:
+        self.query_one("#outcome", Static).update(text(message, style))
 
 
-class _Notes(Progress):
-    """Shows how far the export is, and gives it up when the dialog is closed."""
+class _ExportProgress(Progress):
+    """Shows the export's progress, and cancels it when the dialog is closed."""
 
-    def __init__(self, show: Callable[[str], object], closed: Callable[[], bool]) -> None:
-        self._show, self._closed = show, closed
-        self.said: list[str] = []
+    def __init__(self, dialog: ExportDialog) -> None:
+        self._dialog = dialog
+        self.messages: list[str] = []
 
     def say(self, message: str) -> None:
-        self.said.append(message)
+        self.messages.append(message)
 
     def track(self, items: Iterable[T], stage: str, total: int | None) -> Iterator[T]:
         for done, item in enumerate(items):
-            if self._closed():
+            if self._dialog.cancelled:
                 raise IsaError("Cancelled.")
             if done % 10 == 0:
-                self._show(f"{stage}: {done}/{total}")
+                show = partial(self._dialog.show_status, f"{stage}: {done}/{total}")
+                self._dialog.post_message(WorkerCallback(show))
             yield item

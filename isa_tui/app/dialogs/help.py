@@ -16,8 +16,8 @@ from isa_tui.app.session.timeline import LEGEND
 from isa_tui.app.sessions import SessionsScreen
 
 _INTRODUCTION = (
-    "The engine runs in a process of its own, and goes on when you quit or lose the connection. "
-    "People correct each round's frames in their own editor, as the README.txt in its folder says."
+    "The engine runs in a process of its own, and keeps running if you quit or disconnect. "
+    "Correct each round's frames in your own editor, as the README.txt in its folder says."
 )
 
 

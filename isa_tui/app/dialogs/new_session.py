@@ -1,11 +1,12 @@
 """`isa init`, as a form that is checked as it is typed."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from subprocess import Popen
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from rich.text import Text, TextType
 from textual.app import ComposeResult
@@ -16,18 +17,24 @@ from textual.screen import ModalScreen
 from textual.timer import Timer
 from textual.widgets import Button, DirectoryTree, Input, Label, Select, Static
 
-from exchange.editors import ANY, EDITORS
 from isa_core import IsaError
-from isa_core.api import planning
-from isa_core.api.background import detach
-from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET
-from isa_core.settings.values import check_budget, check_target
-from isa_core.store.classes import check_names
-from isa_tui.app import words
-from isa_tui.app.tasks import Caller
+from isa_core.api import (
+    EDITORS,
+    VIDEO_SUFFIXES,
+    check_device,
+    check_names,
+    check_session_path,
+    counted,
+    describe_footage,
+    detach,
+    known_classes,
+    suggest_session_path,
+)
+from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET, check_setting
+from isa_tui.app.formatting import cell, parse_path, short_path, text
+from isa_tui.app.workers import WorkerHost
 
-_PAUSE_SECONDS = 0.25
-_T = TypeVar("_T")
+_DEBOUNCE_SECONDS = 0.25
 
 
 class _Picker(DirectoryTree):
@@ -35,20 +42,18 @@ class _Picker(DirectoryTree):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("backspace", "go_up", "Parent folder")]
 
     def filter_paths(self, paths: Iterable[Path]) -> Iterable[Path]:
-        from isa_core.media.discovery import VIDEO_SUFFIXES
-
         shown = (path for path in paths if not path.name.startswith("."))
         return [path for path in shown if path.suffix.lower() in VIDEO_SUFFIXES or path.is_dir()]
 
     def process_label(self, label: TextType) -> Text:
-        return words.cell(label)
+        return cell(label)
 
     def action_go_up(self) -> None:
         self.path = Path(self.path).resolve().parent
 
 
-class NewSession(ModalScreen[Path | None], Caller):
-    """Gives the new session's path. `isa init` runs detached, so closing this does not end it."""
+class NewSession(ModalScreen[Path | None], WorkerHost):
+    """Returns the new session's path. `isa init` runs detached, so closing this does not end it."""
 
     AUTO_FOCUS = "#source"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
@@ -56,28 +61,26 @@ class NewSession(ModalScreen[Path | None], Caller):
     def __init__(self) -> None:
         super().__init__()
         self._suggested = ""
-        self._typing: dict[str, Timer] = {}
+        self._debounce: dict[str, Timer] = {}
 
     def compose(self) -> ComposeResult:
         def field(title: str, name: str, value: str = "", hint: str = "") -> Iterable[Horizontal]:
             entry = Input(value, hint, id=name, compact=True)
             yield Horizontal(Label(title), entry, classes="field")
 
-        def verdict(name: str) -> Static:
-            return Static(id=f"about-{name}", classes="verdict")
+        def feedback(name: str) -> Static:
+            return Static(id=f"feedback-{name}", classes="feedback")
 
         with VerticalScroll(classes="dialog", can_focus=False) as dialog:
             dialog.border_title = "New session"
             dialog.border_subtitle = "tab next · backspace folder up · esc cancel"
-            yield from field(
-                "Footage", "source", hint="a video or a folder: type it, or pick it below"
-            )
+            yield from field("Footage", "source", hint="type a video or a folder, or pick it below")
             yield _Picker(Path.cwd(), id="picker")
-            yield verdict("source")
+            yield feedback("source")
             yield from field("Classes", "classes", hint="car, person")
-            yield verdict("classes")
+            yield feedback("classes")
             editors = [
-                ("Any: labelme, X-AnyLabeling, CVAT, makesense, FiftyOne", ANY),
+                ("Any: labelme, X-AnyLabeling, CVAT, makesense, FiftyOne", "any"),
                 *((e.title, n) for n, e in EDITORS.items()),
             ]
             choice = Select(editors, allow_blank=False, compact=True)
@@ -86,85 +89,87 @@ class NewSession(ModalScreen[Path | None], Caller):
                 ("Target", "target", str(DEFAULT_TARGET), "none: use the whole budget"),
                 ("Budget", "budget", "", "no limit, or such as 15% or 200"),
                 ("Device", "device", "auto"),
-                ("Session", "place", ""),
+                ("Session", "path", ""),
             ):
                 yield from field(title, name, *start)
-                yield verdict(name)
+                yield feedback(name)
             yield from field("Detector", "model", DEFAULT_MODEL)
             yield Static(id="outcome")
-            yield Horizontal(Button("Make and start", "primary", compact=True), classes="buttons")
+            yield Horizontal(Button("Create and start", "primary", compact=True), classes="buttons")
 
     def on_directory_tree_file_selected(self, event: DirectoryTree.FileSelected) -> None:
-        self._field("source").value = words.short(event.path)
+        self._field("source").value = short_path(event.path)
         self._field("classes").focus()
 
     def on_directory_tree_directory_selected(self, event: DirectoryTree.DirectorySelected) -> None:
-        self._field("source").value = words.short(event.path)
+        self._field("source").value = short_path(event.path)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         name = "classes" if event.input.id == "model" else str(event.input.id)
-        place = self._field("place")
-        if name == "source" and event.value and place.value == self._suggested:
-            place.value = self._suggested = str(planning.suggest_place(self._path("source")))
-        if name in self._typing:
-            self._typing[name].stop()
-        self._typing[name] = self.set_timer(_PAUSE_SECONDS, partial(self._check, name))
+        path = self._field("path")
+        if name == "source" and event.value and path.value == self._suggested:
+            path.value = self._suggested = str(suggest_session_path(self._path("source")))
+        if name in self._debounce:
+            self._debounce[name].stop()
+        self._debounce[name] = self.set_timer(_DEBOUNCE_SECONDS, partial(self._check, name))
 
     def on_input_submitted(self) -> None:
         self.focus_next()
 
     def on_button_pressed(self) -> None:
-        for name in ("source", "classes", "device", "place", "model"):
+        for name in ("source", "classes", "device", "path", "model"):
             if not self._value(name):
                 self._field(name).focus()
-                self._show("#outcome", words.text("Fill this in first.", "$text-error"))
+                self._show("#outcome", text("Fill this in first.", "$text-error"))
                 return
         options = {name: self._value(name) for name in ("classes", "device", "model")}
-        options |= {
-            "target": self._value("target") or "0",
-            "budget": self._value("budget") or "100%",
-        }
+        options["target"] = self._value("target") or "0"
+        options["budget"] = self._value("budget") or "100%"
         options["editor"] = str(self.query_one(Select).value)
-        place, source = self._path("place").resolve(), self._path("source").absolute()
+        path, source = self._path("path").resolve(), self._path("source").absolute()
         flags = [f"--{name}={value}" for name, value in options.items()]
-        with tempfile.NamedTemporaryFile(prefix="isa-init-", suffix=".log", delete=False) as file:
-            log = Path(file.name)
-        process = detach(["isa_tui", "init", "--start", *flags, str(place), str(source)], log)
+        scratch = Path(tempfile.mkdtemp(prefix="isa-init-"))
+        arguments = [str(scratch / "error"), "--start", *flags, str(path), str(source)]
+        process = detach(["isa_tui.app.create", *arguments], scratch / "log")
         self.query_one(Button).disabled = True
-        self._following = self.set_interval(0.2, partial(self._follow, process, log, place))
+        self._following = self.set_interval(0.2, partial(self._follow, process, scratch, path))
 
-    def _follow(self, process: Popen[bytes], log: Path, place: Path) -> None:
-        status, said = process.poll(), log.read_text(errors="replace").strip()
+    def _follow(self, process: Popen[bytes], scratch: Path, path: Path) -> None:
+        status, log, error = process.poll(), scratch / "log", scratch / "error"
         if status is None:
-            self._show("#outcome", words.text(said.rpartition("\n")[2] or "Starting."))
+            lines = log.read_text(errors="replace").splitlines()
+            self._show("#outcome", text(lines[-1] if lines else "Starting."))
             return
         self._following.stop()
-        log.unlink()
+        message = f"isa init ended with status {status}. See {log}."
+        if error.exists():
+            message = error.read_text("utf-8")
+        if status == 0 or error.exists():
+            shutil.rmtree(scratch)
         if status == 0:
-            self.dismiss(place)
+            self.dismiss(path)
         else:
             self.query_one(Button).disabled = False
-            cause = said.rpartition("Error: ")[2][-600:] or f"isa init ended with status {status}."
-            self._show("#outcome", words.text(cause, "$text-error"))
+            self._show("#outcome", text(message, "$text-error"))
 
     def _check(self, name: str) -> None:
         value, model = self._value(name), self._value("model")
         checks: dict[str, Callable[[], Content | None]] = {
-            "source": lambda: _good(planning.describe_footage(words.path_of(value))),
-            "classes": partial(_about_classes, value, model),
-            "target": partial(_about_target, value),
-            "budget": partial(_about_budget, value),
-            "device": partial(planning.check_device, value),
-            "place": partial(planning.check_place, words.path_of(value)),
+            "source": lambda: _valid(describe_footage(parse_path(value))),
+            "classes": partial(_describe_classes, value, model),
+            "target": partial(_describe_target, value),
+            "budget": partial(_describe_budget, value),
+            "device": partial(check_device, value),
+            "path": partial(check_session_path, parse_path(value)),
         }
 
-        def show(verdict: Content | None) -> None:
+        def show(feedback: Content | None) -> None:
             if self._value(name) == value:
-                self._show(f"#about-{name}", verdict or Content())
+                self._show(f"#feedback-{name}", feedback or Content())
 
         if value:
-            self.call(
-                checks[name], show, lambda cause: show(words.text(f"✘ {cause}", "$text-error"))
+            self.run_in_thread(
+                checks[name], show, lambda cause: show(text(f"✘ {cause}", "$text-error"))
             )
         else:
             show(Content())
@@ -176,44 +181,42 @@ class NewSession(ModalScreen[Path | None], Caller):
         return self._field(name).value.strip()
 
     def _path(self, name: str) -> Path:
-        return words.path_of(self._value(name))
+        return parse_path(self._value(name))
 
     def _show(self, where: str, content: Content) -> None:
         self.query_one(where, Static).update(content)
 
 
-def _good(message: str) -> Content:
-    return words.text(f"✔ {message}", "$text-success")
+def _valid(message: str) -> Content:
+    return text(f"✔ {message}", "$text-success")
 
 
-def _checked(check: Callable[[str], _T], value: str) -> _T:
+def _parse(setting: str, value: str) -> Any:
     try:
-        return check(value)
+        return check_setting(setting, value)
     except ValueError as error:
         raise IsaError(str(error)) from error
 
 
-def _about_target(value: str) -> Content:
-    target = _checked(check_target, value)
+def _describe_target(value: str) -> Content:
+    target = _parse("target", value)
     ends = f"the lower bound on F1 reaches {target}" if target else "the budget is used"
-    return words.text(f"It ends when {ends}.", "$foreground-muted")
+    return text(f"It ends when {ends}.", "$foreground-muted")
 
 
-def _about_budget(value: str) -> Content:
-    budget = _checked(check_budget, value)
-    frames = f"{budget} of the frames" if budget.endswith("%") else f"{budget} frames"
-    return words.text(f"People are asked for at most {frames}.", "$foreground-muted")
+def _describe_budget(value: str) -> Content:
+    budget = _parse("budget", value)
+    frames = f"{budget} of the frames" if budget.endswith("%") else counted(int(budget), "frame")
+    return text(f"Rounds ask for at most {frames}.", "$foreground-muted")
 
 
-def _about_classes(value: str, model: str) -> Content:
+def _describe_classes(value: str, model: str) -> Content:
     names = check_names(value)
-    known = planning.known_classes(names, model)
+    known = known_classes(names, model)
     if known is None:
-        return words.text("The detector's own classes could not be looked up.", "$text-warning")
+        return text("The detector's own classes could not be looked up.", "$text-warning")
     marked = (
-        _good(f"{name} (known)")
-        if found
-        else words.text(f"+ {name} (to be learnt)", "$text-accent")
+        _valid(f"{name} (known)") if found else text(f"+ {name} (to be learnt)", "$text-accent")
         for name, found in zip(names, known, strict=True)
     )
     return Content("  ").join(marked)

@@ -8,25 +8,24 @@ from textual.content import Content
 from textual.widgets import Static
 
 from isa_core import Activity, Status
-from isa_core.api.views import Event
-from isa_tui.app import words
-from isa_tui.app.live import LiveTable, LiveText
-from isa_tui.app.session.glance import Glance
+from isa_core.api import Event, counted, edits_per_frame
+from isa_tui.app.formatting import cell, duration, text
 from isa_tui.app.session.plots import Bars, Curve, bar
-from isa_tui.app.words import cell, text
+from isa_tui.app.session.state import SessionSnapshot
+from isa_tui.app.widgets import LiveTable, LiveText
 
-_DOING = {
+_STATE_DESCRIPTIONS = {
     "new": "Not started yet.",
     "working": "Getting ready for the next stage.",
     "waiting": "Watching the exchange folder for corrections.",
-    "paused": "Not running. Files that come in wait until it is resumed.",
+    "paused": "Not running. Submitted files wait until it is resumed.",
     "done": "Every frame has its labels.",
 }
 _TITLES = (
     "Engine",
     "Quality of the unreviewed labels",
     "Rounds",
-    "Edits a frame, by round",
+    "Edits per frame, by round",
     "Boxes",
     "Training loss",
     "Events",
@@ -53,8 +52,8 @@ class Dashboard(Vertical):
         for panel, title in zip(self.query(".panel"), _TITLES, strict=True):
             panel.border_title = title
 
-    def show(self, glance: Glance) -> None:
-        status, table = glance.status, self.query_one(LiveTable)
+    def show(self, snapshot: SessionSnapshot) -> None:
+        status, table = snapshot.status, self.query_one(LiveTable)
         quality = self.query_one("#quality", LiveText)
         quality.show(_quality(status))
         if quality.border_subtitle != status.finish:
@@ -67,22 +66,16 @@ class Dashboard(Vertical):
             for r in reversed(status.rounds)
         }
         table.show(dict(rows))
-        reviewed = f"{status.reviewed_frames} of {status.budget_frames} frames reviewed"
+        reviewed = f"{status.reviewed_frames} of {counted(status.budget_frames, 'frame')} reviewed"
         if table.border_subtitle != reviewed:
             table.border_subtitle = reviewed
-        self._edits.show(
-            [
-                (str(r.number), sum(astuple(r.edits)) / r.reviewed_frames)
-                for r in reversed(status.rounds)
-                if r.reviewed_frames
-            ]
-        )
-        self._boxes.show(list(glance.footage.boxes_per_class().items()))
-        if glance.events != self._events:
-            self._events = glance.events
+        self._edits.show([(str(n), edits) for n, edits in reversed(edits_per_frame(status))])
+        self._boxes.show(list(snapshot.footage.boxes_per_class().items()))
+        if snapshot.events != self._events:
+            self._events = snapshot.events
             lines = (
                 Content.assemble((f"{at:%m-%d %H:%M:%S}  ", "$foreground-muted"), text(message))
-                for at, message in reversed(glance.events)
+                for at, message in reversed(snapshot.events)
             )
             self.query_one("#events > Static", Static).update(Content("\n").join(lines))
 
@@ -93,7 +86,7 @@ class Dashboard(Vertical):
         elif state == "failed":
             first = text(str(activity.error).partition("\n")[0], "$text-error")
         else:
-            first = text(_DOING[state])
+            first = text(_STATE_DESCRIPTIONS[state])
         device = f"Device: {activity.device or 'not in use yet'}"
         if activity.state == "running" and activity.memory_used and activity.memory_total:
             used, total = activity.memory_used / 2**30, activity.memory_total / 2**30
@@ -105,10 +98,11 @@ class Dashboard(Vertical):
 def _quality(status: Status) -> Content:
     if found := status.estimate:
         rest = f"precision {found.precision.value:.3f} · recall {found.recall.value:.3f}"
-        return text(f"F1 {found.f1}", "bold") + text(f" · {rest} · {found.frames} frames")
+        frames = counted(found.frames, "frame")
+        return text(f"F1 {found.f1}", "bold") + text(f" · {rest} · {frames}")
     if status.reviewed_frames == status.frames:
-        return text("There are none.")
-    return text("No estimate until random frames are reviewed.", "$foreground-muted")
+        return text("Every frame is reviewed.")
+    return text("No estimate until randomly sampled frames are reviewed.", "$foreground-muted")
 
 
 def _progress(activity: Activity, width: int) -> Content:
@@ -117,7 +111,7 @@ def _progress(activity: Activity, width: int) -> Content:
     if activity.per_second:
         figures += f" · {activity.per_second:.1f}/s"
     if activity.seconds_left is not None:
-        figures += f" · {words.duration(activity.seconds_left)} left"
-    room = max(5, width - stage.cell_length - max(36, len(figures) + 2))
-    filled = bar(activity.done / activity.total if activity.total else 0, room)
+        figures += f" · {duration(activity.seconds_left)} left"
+    viewport = max(5, width - stage.cell_length - max(36, len(figures) + 2))
+    filled = bar(activity.done / activity.total if activity.total else 0, viewport)
     return Content.assemble(stage, " ", (filled, "$accent on $panel"), " ", figures)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.widget import Widget
 
-from isa_tui.app.words import text
+from isa_tui.app.formatting import text
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _RISING = " ▁▂▃▄▅▆▇█"

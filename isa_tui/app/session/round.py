@@ -1,4 +1,4 @@
-"""The second page: the frames of the latest round as people work on them, and what is wrong."""
+"""The second page: the frames of the latest round as people work on them, and its problems."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,14 +14,13 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from isa_core import Session
-from isa_core.api.views import RoundFrame
+from isa_core.api import RoundFrame, counted
 from isa_tui.app.dialogs.choice import Choice
-from isa_tui.app.live import LiveTable
-from isa_tui.app.session.glance import Glance
+from isa_tui.app.formatting import cell, text
 from isa_tui.app.session.remedies import describe, remedies
-from isa_tui.app.session.requests import Change, ShowFrame
-from isa_tui.app.tasks import Caller
-from isa_tui.app.words import cell, text
+from isa_tui.app.session.state import ApplyChange, SessionSnapshot, ShowFrame
+from isa_tui.app.widgets import LiveTable
+from isa_tui.app.workers import WorkerHost
 
 _STATES = {
     "waiting": ("○ waiting", "foreground-muted"),
@@ -30,10 +29,10 @@ _STATES = {
 }
 
 
-class RoundPage(Vertical, Caller):
+class RoundPage(Vertical, WorkerHost):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("h", "hand_in(False)", "Submit", tooltip="Submit the round as it stands"),
-        Binding("m", "hand_in(True)", "Move on", tooltip="Move on without the untouched frames"),
+        Binding("h", "submit(False)", "Submit", tooltip="Submit the round as it is"),
+        Binding("m", "submit(True)", "Move on", tooltip="Move on without the untouched frames"),
         Binding("s", "settle", "Settle", tooltip="Settle a refused file or a conflict"),
         Binding("z", "pack", "Zip", show=False, tooltip="Zip the round, to send it to someone"),
     ]
@@ -41,7 +40,7 @@ class RoundPage(Vertical, Caller):
     def __init__(self, session: Session, id: str) -> None:
         super().__init__(id=id)
         self._session = session
-        self._glance: Glance | None = None
+        self._snapshot: SessionSnapshot | None = None
 
     def compose(self) -> ComposeResult:
         yield Static(id="summary")
@@ -49,77 +48,81 @@ class RoundPage(Vertical, Caller):
             *("Frame", "State", "By", "Boxes", "Added", "Moved", "Class", "Deleted", "Why"),
             id="frames",
         )
-        yield OptionList(id="troubles", classes="panel")
+        yield OptionList(id="problems", classes="panel")
 
     def on_mount(self) -> None:
-        troubles = self.query_one(OptionList)
-        troubles.border_title, troubles.display = "Needs you", False
+        self.query_one(OptionList).display = False
         self.app.theme_changed_signal.subscribe(self, lambda _: self._fill())
 
-    def show(self, glance: Glance) -> None:
-        before, self._glance = self._glance, glance
-        if not before or (before.frames, before.status) != (glance.frames, glance.status):
+    def show(self, snapshot: SessionSnapshot) -> None:
+        before, self._snapshot = self._snapshot, snapshot
+        if not before or (before.frames, before.status) != (snapshot.frames, snapshot.status):
             self._fill()
             self.refresh_bindings()
-        if not before or before.troubles != glance.troubles:
+        if not before or before.problems != snapshot.problems:
             listing = self.query_one(OptionList)
-            if listing.has_focus and not glance.troubles:
+            if listing.has_focus and not snapshot.problems:
                 self.query_one(LiveTable).focus()
-            listing.set_options([text(describe(t, self._session)) for t in glance.troubles])
-            listing.display, listing.highlighted = bool(glance.troubles), 0
+            listing.set_options([text(describe(t, self._session)) for t in snapshot.problems])
+            listing.border_title = "Problems" if snapshot.unsettled else "Notices"
+            listing.display, listing.highlighted = bool(snapshot.problems), 0
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        snapshot = self._snapshot
         if action == "settle":
-            return bool(self._glance and self._glance.troubles)
-        return action not in ("hand_in", "pack") or bool(
-            self._glance and self._glance.status.request
-        )
+            return bool(snapshot and snapshot.unsettled)
+        return action not in ("submit", "pack") or bool(snapshot and snapshot.status.request)
 
     def on_data_table_row_selected(self, event: LiveTable.RowSelected) -> None:
-        if self._glance:
-            frame = self._glance.frames[event.cursor_row]
+        if self._snapshot:
+            frame = self._snapshot.frames[event.cursor_row]
             self.post_message(ShowFrame(frame.clip, frame.frame_index))
 
     def on_option_list_option_selected(self) -> None:
         self.action_settle()
 
     def action_settle(self) -> None:
-        if self._glance and self._glance.troubles:
-            trouble = self._glance.troubles[self.query_one(OptionList).highlighted or 0]
-            self._offer(
-                "Settle", describe(trouble, self._session), remedies(trouble, self._session)
-            )
+        """The highlighted problem, or if that is a notice, the first that needs a decision."""
+        if self._snapshot and (unsettled := self._snapshot.unsettled):
+            highlighted = self._snapshot.problems[self.query_one(OptionList).highlighted or 0]
+            problem = highlighted if highlighted in unsettled else unsettled[0]
+            options = remedies(problem, self._session)
+            self._offer("Settle", describe(problem, self._session), options)
 
-    def action_hand_in(self, partly: bool) -> None:
-        assert self._glance
-        number, counts = self._glance.status.round, Counter(f.state for f in self._glance.frames)
-        fate = "stay unreviewed, and are not asked for again" if partly else "count as correct"
-        message = (
-            f"The edits on {counts['draft']} draft(s) go in. "
-            f"The {counts['waiting']} untouched frame(s) {fate}."
-        )
+    def action_submit(self, partly: bool) -> None:
+        assert self._snapshot
+        number = self._snapshot.status.round
+        counts = Counter(frame.state for frame in self._snapshot.frames)
+        drafts = counted(counts["draft"], "draft")
+        untouched = counted(counts["waiting"], "untouched frame")
+        rest = f"drops {untouched} from review" if partly else f"accepts {untouched} as proposed"
+        message = f"This ingests {drafts}, and {rest}."
         title = f"Move on from round {number}" if partly else f"Submit round {number}"
 
-        def offer(doubts: list[str]) -> None:
-            submit = partial(self._session.submit, partial=partly, round=number, yes=bool(doubts))
-            self._offer(title, "\n\n".join([message, *doubts]), {title: submit})
+        def offer(warnings: list[str]) -> None:
+            submit = partial(self._session.submit, partial=partly, round=number, yes=bool(warnings))
+            self._offer(title, "\n\n".join([message, *warnings]), {title: submit})
 
-        self.call(list if partly else self._session.view.unconfirmed, offer)
+        self.run_in_thread(list if partly else self._session.view.unconfirmed, offer)
 
     def action_pack(self) -> None:
-        self.post_message(Change(lambda: f"Wrote {self._session.pack().resolve()}."))
+        self.post_message(ApplyChange(lambda: f"Wrote {self._session.pack().resolve()}."))
 
     def _offer(self, title: str, message: str, options: dict[str, Callable[[], object]]) -> None:
-        def chosen(place: int | None) -> None:
-            if place is not None and place < len(options):
-                self.post_message(Change(list(options.values())[place]))
+        def selected(index: int | None) -> None:
+            if index is not None and index < len(options):
+                self.post_message(ApplyChange(list(options.values())[index]))
 
-        self.app.push_screen(Choice(title, message, [*options, "Not now"]), chosen)
+        self.app.push_screen(Choice(title, message, [*options, "Not now"]), selected)
 
     def _fill(self) -> None:
-        if not self._glance:
+        if not self._snapshot:
             return
-        status, frames, table = self._glance.status, self._glance.frames, self.query_one(LiveTable)
+        status, frames, table = (
+            self._snapshot.status,
+            self._snapshot.frames,
+            self.query_one(LiveTable),
+        )
         table.border_title = f"Round {status.round}" if frames else "No round yet"
         table.border_subtitle = "" if status.request or not frames else "this round is over"
         table.show({frame.token: self._cells(frame) for frame in frames})

@@ -1,4 +1,4 @@
-"""The frame around a session's pages: the title bar, the next step, and the engine's keys."""
+"""The screen around a session's pages: the title bar, the next step, and the engine's keys."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -12,22 +12,20 @@ from textual.screen import Screen
 from textual.widgets import ContentSwitcher, Static
 
 from isa_core import Activity, Session
-from isa_tui.app import words
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.dialogs.export import ExportDialog
-from isa_tui.app.keys import Keys
-from isa_tui.app.live import LiveText
+from isa_tui.app.formatting import badge, next_step, short_path, state_of, text
 from isa_tui.app.session.dashboard import Dashboard
 from isa_tui.app.session.footage import FootagePage
-from isa_tui.app.session.glance import Glance
-from isa_tui.app.session.requests import Change, ShowFrame
 from isa_tui.app.session.round import RoundPage
-from isa_tui.app.tasks import Caller, Poll
+from isa_tui.app.session.state import ApplyChange, SessionSnapshot, ShowFrame
+from isa_tui.app.widgets import KeyBar, LiveText
+from isa_tui.app.workers import Poll, WorkerHost
 
 _PAGES = ("dashboard", "round", "footage")
 
 
-class SessionScreen(Screen[None], Caller):
+class SessionScreen(Screen[None], WorkerHost):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "page('dashboard')", show=False, priority=True, tooltip="Show the dashboard"),
         Binding("2", "page('round')", show=False, priority=True, tooltip="Show the round"),
@@ -42,10 +40,10 @@ class SessionScreen(Screen[None], Caller):
     def __init__(self, session: Session, engine: Sequence[str], banner: str | None) -> None:
         super().__init__()
         self._session, self._engine, self._banner = session, engine, banner
-        self._glance: Glance | None = None
+        self._snapshot: SessionSnapshot | None = None
         self._activity = Activity()
         self._switching: str | None = None
-        self._fault: str | None = None
+        self._error: str | None = None
 
     def compose(self) -> ComposeResult:
         with Horizontal(classes="bar"):
@@ -58,15 +56,13 @@ class SessionScreen(Screen[None], Caller):
             yield RoundPage(self._session, id="round")
             yield FootagePage(self._session, id="footage")
         yield LiveText("Reading the session.", id="next")
-        yield Keys()
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.action_page("dashboard")
-        session = self._session
-        self._poll = Poll(
-            self, 0.7, lambda: Glance.take(session, self._glance), self._show, self._fail
-        )
-        self._pulse = Poll(self, 0.3, session.engine.activity, self._show_engine, self._fail)
+        activity = self._session.engine.activity
+        self._poll = Poll(self, 0.7, self._read, self._show, self._fail)
+        self._engine_poll = Poll(self, 0.3, activity, self._show_engine, self._fail)
 
     def on_click(self, event: Click) -> None:
         if event.widget and event.widget.has_class("tab"):
@@ -76,14 +72,14 @@ class SessionScreen(Screen[None], Caller):
         self.action_page("footage")
         self.query_one(FootagePage).stop_at(message.clip, message.position)
 
-    def on_change(self, message: Change) -> None:
+    def on_apply_change(self, message: ApplyChange) -> None:
         def changed(result: object) -> None:
             if isinstance(result, str):
-                self.tell(result)
+                self.notify_info(result)
             self._poll.now()
-            self.call(self._follow_up)
+            self.run_in_thread(self._wake_engine)
 
-        self.call(message.call, changed)
+        self.run_in_thread(message.call, changed)
 
     def action_page(self, page: str) -> None:
         self.query_one(ContentSwitcher).current = page
@@ -99,19 +95,19 @@ class SessionScreen(Screen[None], Caller):
             self._switch(on=self._activity.state != "running")
 
     def action_copy(self) -> None:
-        request = self._glance and self._glance.status.request
+        request = self._snapshot and self._snapshot.status.request
         path = request.parent if request else self._session.path.resolve()
         self.app.copy_to_clipboard(str(path))
-        self.tell(f"Sent to the terminal's clipboard: {path}")
+        self.notify_info(f"Sent to the terminal's clipboard: {path}")
 
     def action_export(self) -> None:
         self.app.push_screen(ExportDialog(self._session.path))
 
     def action_undo(self) -> None:
-        self.post_message(Change(self._session.decide.undo))
+        self.post_message(ApplyChange(self._session.decide.undo))
 
-    def _follow_up(self) -> None:
-        """An engine that came to its end is started again for new work. A paused one is not."""
+    def _wake_engine(self) -> None:
+        """An engine that finished is started again for new work. A paused one is not."""
         session = self._session
         if session.engine.activity().state == "idle" and session.status().state != "done":
             session.engine.start(self._engine)
@@ -122,31 +118,36 @@ class SessionScreen(Screen[None], Caller):
 
         def ended(_: object) -> None:
             self._switching = None
-            self._pulse.now()
+            self._engine_poll.now()
 
         def failed(message: str) -> None:
             ended(None)
-            self.complain(message)
+            self.notify_error(message)
 
         engine = self._session.engine
         self._switching = "Starting the engine." if on else "Pausing the engine."
         self._show_state()
-        self.call(lambda: engine.start(self._engine) if on else engine.stop(), ended, failed)
+        self.run_in_thread(
+            lambda: engine.start(self._engine) if on else engine.stop(), ended, failed
+        )
 
     def _offer_to_resume(self) -> None:
-        def chosen(option: int | None) -> None:
+        def selected(option: int | None) -> None:
             if option == 0:
                 self._switch(on=True)
 
-        log = words.short(self._session.path.resolve() / "engine.log")
+        log = short_path(self._session.path.resolve() / "engine.log")
         message = f"{self._activity.error}\n\nA background engine's messages are in {log}"
-        self.app.push_screen(Choice("The engine has ended", message, ["Resume", "Not now"]), chosen)
+        self.app.push_screen(Choice("The engine failed", message, ["Resume", "Not now"]), selected)
 
-    def _show(self, glance: Glance) -> None:
-        self._glance, self._fault = glance, None
-        self.query_one(Dashboard).show(glance)
-        self.query_one(RoundPage).show(glance)
-        self.query_one(FootagePage).show(glance.footage)
+    def _read(self) -> SessionSnapshot:
+        return SessionSnapshot.read(self._session, self._snapshot)
+
+    def _show(self, snapshot: SessionSnapshot) -> None:
+        self._snapshot, self._error = snapshot, None
+        self.query_one(Dashboard).show(snapshot)
+        self.query_one(RoundPage).show(snapshot)
+        self.query_one(FootagePage).show(snapshot.footage)
         self._show_state()
 
     def _show_engine(self, activity: Activity) -> None:
@@ -158,19 +159,20 @@ class SessionScreen(Screen[None], Caller):
             self._offer_to_resume()
 
     def _fail(self, message: str) -> None:
-        self._fault = message
+        self._error = message
         self._show_state()
 
     def _show_state(self) -> None:
-        advice = self._fault or self._switching
-        if self._glance:
-            status, activity = self._glance.status, self._activity
-            state, name = words.state_of(status, activity), self._session.path.resolve().name
+        advice = self._error or self._switching
+        if self._snapshot:
+            status, activity = self._snapshot.status, self._activity
+            state, name = state_of(status, activity), self._session.path.resolve().name
             self.query_one(Dashboard).show_engine(activity, state)
-            title = Content.assemble("  ", words.badge(state), "  ", words.text(name, "bold"))
+            title = Content.assemble("  ", badge(state), "  ", text(name, "bold"))
             self.query_one("#title", LiveText).show(title)
+            unsettled = len(self._snapshot.unsettled)
             banner = self._banner if activity.state == "running" else None
-            advice = advice or banner or words.next_step(status, activity)
+            advice = advice or banner or next_step(status, activity, unsettled)
         if advice:
-            line = Content.assemble(("Next: ", "bold $text-accent"), words.text(advice))
+            line = Content.assemble(("Next: ", "bold $text-accent"), text(advice))
             self.query_one("#next", LiveText).show(line)

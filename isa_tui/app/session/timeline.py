@@ -1,4 +1,4 @@
-"""One clip from left to right: its reviewed frames, its doubtful stretches and its tracks."""
+"""One clip from left to right: its reviewed frames, its uncertain spans and its tracks."""
 
 from itertools import groupby
 
@@ -7,11 +7,11 @@ from textual.content import Content
 from textual.events import Click
 from textual.widget import Widget
 
-from isa_core.api.footage import ClipLabels
-from isa_tui.app.session.painting import colour_of
-from isa_tui.app.session.requests import ShowFrame
+from isa_core.api import ClipLabels
+from isa_tui.app.session.rendering import colour_of
+from isa_tui.app.session.state import ShowFrame
 
-LEGEND = "● reviewed  ○ asked for  ▒ doubtful  ━ a track  ═ the chosen one"
+LEGEND = "● reviewed  ○ asked for  ▒ uncertain  ━ track  ═ selected track"
 
 _CURSOR = {" ": "│", "─": "┬", "━": "┿", "═": "╪"}
 _Cell = tuple[str, str]
@@ -39,8 +39,8 @@ class Timeline(Widget):
         if not view or not width:
             return Content()
         frames: list[_Cell] = [("─", "$foreground 30%")] * width
-        for stretch in view.doubts:
-            self._mark(frames, stretch[0], stretch[-1], ("▒", "$text-warning"))
+        for span in view.uncertain_spans:
+            self._mark(frames, span[0], span[-1], ("▒", "$text-warning"))
         for flags, mark in (
             (view.asked, ("○", "$text-primary")),
             (view.reviewed, ("●", "$text-success")),
@@ -48,22 +48,17 @@ class Timeline(Widget):
             for column in np.unique(np.flatnonzero(flags) * width // len(flags)):
                 frames[column] = mark
         rows = [frames, *self._lanes(height - 1 - (height > 3))]
-        here = self._position * width // len(view.clip)
+        here, lines = self._position * width // len(view.clip), []
         for row in rows:
             sign, style = row[here]
-            row[here] = (
-                (_CURSOR[sign], "$foreground") if sign in _CURSOR else (sign, f"{style} reverse")
-            )
-        lines = [
-            Content.assemble(
-                *((sign * len(list(run)), style) for (sign, style), run in groupby(row))
-            )
-            for row in rows
-        ]
+            cursor = _CURSOR.get(sign)
+            row[here] = (cursor, "$foreground") if cursor else (sign, f"{style} reverse")
+            runs = ((sign * len(list(run)), style) for (sign, style), run in groupby(row))
+            lines.append(Content.assemble(*runs))
         return Content("\n").join([*lines, Content.styled(LEGEND, "$foreground-muted")][:height])
 
     def _lanes(self, count: int) -> list[list[_Cell]]:
-        """Tracks that do not meet share a lane. The chosen one comes first, then the longest."""
+        """Tracks that do not overlap share a lane. The selected comes first, then the longest."""
         assert self._view
         lanes: list[list[_Cell]] = [[(" ", "")] * self.size.width for _ in range(count)]
         used = np.zeros((count, self.size.width + 1), bool)

@@ -1,4 +1,4 @@
-"""The commands that look after the install and a session."""
+"""The commands that check and repair the install and a session."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +10,7 @@ from click.shell_completion import get_completion_class
 from isa_core import Session, examine
 from isa_tui import reports
 from isa_tui.commands import options
-from isa_tui.terminal import plain, reporter
+from isa_tui.terminal import print_result, reporter
 
 
 @click.command()
@@ -18,24 +18,27 @@ from isa_tui.terminal import plain, reporter
 @click.option(
     "--rebuild",
     is_flag=True,
-    help="Rebuild a damaged database from the kept copy of people's work. Nothing is deleted.",
+    help="Rebuild a damaged database from the session's journal. Nothing is deleted.",
 )
 @options.model
 @options.device
 @options.as_json
 def doctor(session: Path | None, rebuild: bool, as_json: bool, **settings: Any) -> None:
-    """Check the install, the device, the model and a session. Exits 1 if any is at fault."""
+    """Check the install, the device, the model and a session.
+
+    Exits 1 if any check fails.
+    """
     if rebuild and not session:
-        raise click.UsageError("--rebuild needs the SESSION that it is about.")
+        raise click.UsageError("--rebuild needs a SESSION.")
     findings = []
     for found in examine(session, rebuild=rebuild, progress=reporter(), **options.given(settings)):
         findings.append(found)
         if not as_json:
-            click.echo(plain(f"{'ok' if found.ok else 'FAULT':5}  {found.name:8}  {found.message}"))
-    sound = all(found.ok for found in findings)
+            print_result(f"{'ok' if found.ok else 'FAULT':5}  {found.name:8}  {found.message}")
+    passed = all(found.ok for found in findings)
     if as_json:
-        reports.print_json({"ok": sound, "checks": list(map(asdict, findings))})
-    if not sound:
+        reports.print_json({"ok": passed, "checks": list(map(asdict, findings))})
+    if not passed:
         raise SystemExit(1)
 
 
@@ -45,9 +48,9 @@ def doctor(session: Path | None, rebuild: bool, as_json: bool, **settings: Any) 
 def relocate(session: Path, places: tuple[Path, ...]) -> None:
     """Point a session to footage that has moved.
 
-    A PLACE is a video or a folder, which is searched. Footage is known by its content.
+    A PLACE is a video, or a folder to search. Footage is recognised by its content.
     """
-    reports.say_what_next(Session(session, reporter()).relocate(places))
+    reports.print_next_step(Session(session, reporter()).relocate(places))
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""The widget that shows a frame. Decoding and painting happen off the event loop."""
+"""The widget that shows a frame. Decoding and rendering happen off the event loop."""
 
 import textwrap
 from functools import cached_property, partial
@@ -7,12 +7,10 @@ from typing import NamedTuple
 from rich.segment import Segment
 from textual.strip import Strip
 
-from exchange.boxes import Array, Boxes
-from isa_core import Session
-from isa_core.api.images import Pictures
-from isa_core.media.clip import Clip
-from isa_tui.app.session.painting import Colours, fitted, paint, zoomed
-from isa_tui.app.tasks import Caller, Ended
+from isa_core import Boxes, Session
+from isa_core.api import Array, Clip, FrameImages
+from isa_tui.app.session.rendering import Colours, fitted, render_frame, zoomed
+from isa_tui.app.workers import WorkerCallback, WorkerHost
 from isa_tui.terminal import plain
 
 
@@ -20,12 +18,12 @@ class Scene(NamedTuple):
     clip: Clip
     position: int
     boxes: Boxes
-    chosen: int | None
+    selected: int | None
     zoom: bool
 
 
-class ImageLabels(Caller):
-    """Paints one scene at a time, and passes over those that were replaced meanwhile."""
+class FrameView(WorkerHost):
+    """Renders one scene at a time, and skips those that were replaced meanwhile."""
 
     ALLOW_SELECT = False
 
@@ -40,19 +38,16 @@ class ImageLabels(Caller):
         self.busy = self.auto_links = False
 
     @cached_property
-    def _images(self) -> Pictures:
+    def _images(self) -> FrameImages:
         return self._session.view.images()
 
     def show(self, scene: Scene) -> None:
         self._scene = scene
         if not self.busy and self.size.area:
             self.busy = True
-            room = self.size.width, 2 * self.size.height
-            self.call(
-                partial(self._paint, scene, room),
-                partial(self._ended, scene),
-                partial(self._failed, scene),
-            )
+            viewport = self.size.width, 2 * self.size.height
+            render = partial(self._render_scene, scene, viewport)
+            self.run_in_thread(render, partial(self._ended, scene), partial(self._failed, scene))
 
     def on_resize(self) -> None:
         if self._scene:
@@ -62,25 +57,26 @@ class ImageLabels(Caller):
         self._scene = None
 
     def render_line(self, y: int) -> Strip:
-        width, paper = self.size.width, self.visual_style.rich_style
+        width, background = self.size.width, self.visual_style.rich_style
         line = y - (self.size.height - len(self._strips)) // 2
         if not 0 <= line < len(self._strips):
-            return Strip.blank(width, paper)
+            return Strip.blank(width, background)
         strip = self._strips[line]
-        margin = Strip.blank(max(0, width - strip.cell_length) // 2, paper)
-        return Strip.join([margin, strip]).adjust_cell_length(width, paper)
+        margin = Strip.blank(max(0, width - strip.cell_length) // 2, background)
+        return Strip.join([margin, strip]).adjust_cell_length(width, background)
 
-    def _paint(self, scene: Scene, room: tuple[int, int]) -> None:
-        """The scan's small copy comes at once. The video is decoded only if that is too coarse."""
-        clip, position, boxes, chosen, zoom = scene
+    def _render_scene(self, scene: Scene, viewport: tuple[int, int]) -> None:
+        """Shows the cached thumbnail first. The video is decoded only if that is too coarse."""
+        clip, position, boxes, selected, zoom = scene
         frame = clip.frames[position][:2]
-        whole = (0.0, 0.0, *frame)
-        region = zoomed(boxes.xyxy[chosen], frame, room) if zoom and chosen is not None else whole
-        size = fitted(region, room)
+        region = (0.0, 0.0, float(frame[0]), float(frame[1]))
+        if zoom and selected is not None:
+            region = zoomed(boxes.xyxy[selected], frame, viewport)
+        size = fitted(region, viewport)
 
         def present(pixels: Array) -> None:
-            strips = paint(pixels, frame, region, size, boxes, chosen, self._colours)
-            self.post_message(Ended(partial(self._present, strips)))
+            strips = render_frame(pixels, frame, region, size, boxes, selected, self._colours)
+            self.post_message(WorkerCallback(partial(self._present, strips)))
 
         small = self._images.thumbnail(clip, position)
         if small is not None:
@@ -95,12 +91,12 @@ class ImageLabels(Caller):
         self._strips = strips
         self.refresh()
 
-    def _ended(self, painted: Scene, _: None = None) -> None:
+    def _ended(self, rendered: Scene, _: None = None) -> None:
         self.busy = False
-        if self._scene and self._scene is not painted:
+        if self._scene and self._scene is not rendered:
             self.show(self._scene)
 
-    def _failed(self, painted: Scene, message: str) -> None:
+    def _failed(self, rendered: Scene, message: str) -> None:
         lines = textwrap.wrap(plain(message), max(10, self.size.width - 4))
         self._present([Strip([Segment(line, self.visual_style.rich_style)]) for line in lines])
-        self._ended(painted)
+        self._ended(rendered)

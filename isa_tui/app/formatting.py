@@ -1,4 +1,4 @@
-"""Wording that several screens share. Users' text only ever becomes `Content`, never markup."""
+"""Text that several screens share. Users' text only ever becomes `Content`, never markup."""
 
 import os
 from datetime import timedelta
@@ -7,8 +7,8 @@ from pathlib import Path
 from rich.text import Text
 from textual.content import Content
 
-from exchange.words import counted
 from isa_core import Activity, Status
+from isa_core.api import counted
 from isa_tui.terminal import plain
 
 _STATE_STYLES = {
@@ -28,14 +28,14 @@ def cell(value: object, right: bool = False) -> Text:
     return Text(plain(str(value)).replace("\n", " "), justify="right" if right else None)
 
 
-def short(path: Path) -> str:
-    """From the home folder, as a shell takes it."""
+def short_path(path: Path) -> str:
+    """With ~ for the home folder."""
     home = Path.home()
     return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
 
 
-def path_of(typed: str) -> Path:
-    return Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (half a ~name is no error)
+def parse_path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (no error for a half-typed ~name)
 
 
 def duration(seconds: float) -> str:
@@ -58,22 +58,23 @@ def badge(state: str) -> Content:
     return text(f"{mark} {state}", _STATE_STYLES.get(state, "$text-warning"))
 
 
-def next_step(status: Status, activity: Activity) -> str:
-    folder = status.request and short(status.request.parent)
+def next_step(status: Status, activity: Activity, unsettled: int) -> str:
+    """`unsettled` counts the problems that need a decision."""
+    folder = status.request and short_path(status.request.parent)
     left = status.rounds[-1].frames - status.rounds[-1].reviewed_frames if folder else 0
     correct = f"Correct {counted(left, 'frame')} in {folder}"
     if activity.state == "failed":
-        return "The engine ended with a fault. Press p to see why, and to resume."
+        return "The engine failed. Press p to see why, and to resume."
     if status.refused_files:
-        refused = f"Settle {counted(status.refused_files, 'refused file')} under Round (2)."
+        refused = f"Settle {counted(status.refused_files, 'refused file')} on the Round page (2)."
         return f"{refused} {correct}" if folder else refused
     if status.state == "done":
-        if status.problems:
-            return "Settle what is left under Round (2), then press e to export."
+        if unsettled:
+            return f"Settle {counted(unsettled, 'problem')} on the Round page (2), then export (e)."
         if status.draft_frames:
             return f"{counted(status.draft_frames, 'frame')} changed. Press p to ingest."
-        return "All done. Look through the Footage (3), and press e to export."
+        return "All done. Check the labels on the Footage page (3), and press e to export."
     if activity.state != "running":
         start = "start" if state_of(status, activity) == "new" else "resume"
         return f"Press p to {start} the engine." + (f" {correct}" if folder else "")
-    return correct if folder else "Wait for the engine. It goes on if you quit."
+    return correct if folder else "Wait for the engine. It keeps running if you quit."

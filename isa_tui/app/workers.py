@@ -1,73 +1,67 @@
-"""Running the API's calls off the event loop, so that keys are always answered."""
+"""Running the API's calls off the event loop, so that the app stays responsive."""
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from textual.message import Message
 from textual.widget import Widget
 
-from exchange.errors import explain
 from isa_core import IsaError
+from isa_core.api import explain
 from isa_tui.terminal import plain
 
 T = TypeVar("T")
 
-_REST = 3
-"""A poll that takes long waits this many times as long, and leaves the cores to the engine."""
+_BACKOFF = 3
+"""A slow poll waits this many times its own duration, to leave the CPU to the engine."""
 
 
-class Ended(Message, bubble=False):
-    """Carries a call back to the event loop."""
+class WorkerCallback(Message, bubble=False):
+    """Posted by a worker thread, to run a function on the event loop."""
 
-    def __init__(self, then: Callable[[], object]) -> None:
+    def __init__(self, function: Callable[[], object]) -> None:
         super().__init__()
-        self.then = then
+        self.function = function
 
 
-class Caller(Widget):
+class WorkerHost(Widget):
     """A widget or a screen that calls the API. Results that come after it is gone are dropped."""
 
-    def on_ended(self, message: Ended) -> None:
-        message.then()
+    def on_worker_callback(self, message: WorkerCallback) -> None:
+        message.function()
 
-    def call(
+    def run_in_thread(
         self,
         work: Callable[[], T],
-        then: Callable[[T], object] = lambda _: None,
-        failed: Callable[[str], object] | None = None,
+        on_result: Callable[[T], object] = lambda _: None,
+        on_error: Callable[[str], object] | None = None,
     ) -> None:
-        """A fault that is meant for the user goes to `failed`, or else into a notification."""
+        """An error that is meant for the user goes to `on_error`, or else into a notification."""
 
         def run() -> None:
-            self.post_message(Ended(self._attempt(work, then, failed or self.complain)))
+            try:
+                outcome = partial(on_result, work())
+            except (IsaError, OSError) as error:
+                outcome = partial(on_error or self.notify_error, explain(error))
+            self.post_message(WorkerCallback(outcome))
 
         self.run_worker(run, thread=True)
 
-    def tell(self, message: str) -> None:
+    def notify_info(self, message: str) -> None:
         self.notify(plain(message), markup=False, timeout=4)
 
-    def complain(self, message: str) -> None:
+    def notify_error(self, message: str) -> None:
         self.notify(plain(message), severity="error", markup=False, timeout=10)
-
-    @staticmethod
-    def _attempt(
-        work: Callable[[], T], then: Callable[[T], object], failed: Callable[[str], object]
-    ) -> Callable[[], object]:
-        try:
-            result = work()
-        except (IsaError, OSError) as error:
-            message = explain(error)
-            return lambda: failed(message)
-        return lambda: then(result)
 
 
 class Poll:
-    """Reads again and again, one reading at a time, while its screen is the one in front."""
+    """Calls `read` periodically, one call at a time, while its screen is in front."""
 
     def __init__(
         self,
-        owner: Caller,
+        owner: WorkerHost,
         seconds: float,
         read: Callable[[], T],
         show: Callable[[T], object],
@@ -91,10 +85,10 @@ class Poll:
             def ended(show: Callable[[T], object], result: T) -> None:
                 if self._due:  # unless `now` was called meanwhile
                     took = time.monotonic() - started
-                    self._due = time.monotonic() + max(self._seconds, _REST * took)
+                    self._due = time.monotonic() + max(self._seconds, _BACKOFF * took)
                 self._busy = False
                 show(result)
 
-            self._owner.call(
+            self._owner.run_in_thread(
                 self._read, lambda r: ended(self._show, r), lambda m: ended(self._failed, m)
             )
