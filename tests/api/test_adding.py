@@ -30,8 +30,8 @@ def test_footage_joins_a_session_whose_engine_is_running(later, footage, tmp_pat
     answer_truthfully(later, footage)
     before = human_boxes(later)
     with later.stepping() as step:
-        said = isa("add", later.path, tmp_path / "other", tmp_path / "stills").output
-        assert "Added 18 frames, which makes 78." in said
+        output = isa("add", later.path, tmp_path / "other", tmp_path / "stills").output
+        assert "Added 18 frames, which makes 78." in output
         assert step().frames == 78
     assert {frame.clip for frame in later.view.round()} >= {1, 2}
     assert [view.clip.source for view in later.view.footage().clips] == [
@@ -58,8 +58,8 @@ def test_new_images_in_a_folder_come_after_the_old_ones(tmp_path):
 def test_what_is_there_already_changes_nothing(session, footage, tmp_path, isa):
     shutil.copy(footage / "tank.mp4", tmp_path / "copy.mp4")
     before = snapshot(session.path)
-    said = isa("add", session.path, footage, tmp_path / "copy.mp4").output
-    assert "a copy of tank.mp4" in said and "has all of that already" in said
+    output = isa("add", session.path, footage, tmp_path / "copy.mp4").output
+    assert "a copy of tank.mp4" in output and "has all of that already" in output
     assert snapshot(session.path) == before
 
 

@@ -34,7 +34,7 @@ def everything(session):
     return {p.frame_index: shapes(p, labels.classes) for p in labels.pictures if len(p.boxes)}
 
 
-def hand_in(session, frames, name="a"):
+def submit_file(session, frames, name="a"):
     unpack(dialects.coco(named(frames), SIZE), folder_of(session, 1) / "done" / name)
     return scan(session)
 
@@ -61,7 +61,7 @@ def test_a_track_is_found_again_by_overlap(now, left):
 def test_a_whole_track_changes_on_reviewed_frames_too_and_comes_back(staged, isa):
     session = staged({0: [FISH, TURTLE], 30: [FISH, TURTLE]})
     before = everything(session)
-    hand_in(session, {0: [FISH, TURTLE]})
+    submit_file(session, {0: [FISH, TURTLE]})
     isa("decide", "delete", session.path, 10)
     isa("decide", "relabel", session.path, 7, "FISH")
     assert everything(session) == {frame: [("fish", *TURTLE[1:])] for frame in (0, 30)}
@@ -78,7 +78,7 @@ def test_a_whole_track_changes_on_reviewed_frames_too_and_comes_back(staged, isa
 def test_a_later_answer_overrules_a_deletion_only_if_it_touches_the_box(staged, box, stands):
     session = staged({0: [FISH], 30: [FISH]})
     session.decide.delete_track(10)
-    hand_in(session, {0: [box]})
+    submit_file(session, {0: [box]})
     assert everything(session) == ({} if stands else {0: [MOVED], 30: [FISH]})
     assert bool(session.decide.standing()) == stands
 
@@ -86,7 +86,7 @@ def test_a_later_answer_overrules_a_deletion_only_if_it_touches_the_box(staged, 
 def test_moving_a_box_is_no_objection_to_its_new_class(staged):
     session = staged({0: [FISH], 30: [FISH]})
     session.decide.relabel_track(10, "turtle")
-    hand_in(session, {0: [MOVED]})
+    submit_file(session, {0: [MOVED]})
     assert reviewed(session) == {0: [("turtle", *MOVED[1:])]}
 
 
@@ -96,7 +96,7 @@ def test_accepting_reviews_a_frame_until_a_file_says_more(staged):
         session.decide.accept(f"tank_f{frame:06d}.jpg")
     assert (session.status().state, reviewed(session)) == ("working", PROPOSALS)
     session.decide.undo()
-    assert hand_in(session, {0: [NEW]}).problems == []
+    assert submit_file(session, {0: [NEW]}).problems == []
     assert (session.status().state, reviewed(session)) == ("waiting", {0: [NEW], 30: PROPOSALS[30]})
 
 
@@ -117,7 +117,7 @@ def test_a_decision_about_nothing_is_refused(staged, isa, arguments, cause):
 def test_nothing_is_decided_about_labels_that_have_changed_since_they_were_seen(staged):
     session = staged()
     seen = session.view.footage().version
-    hand_in(session, {0: [NEW]})
+    submit_file(session, {0: [NEW]})
     with pytest.raises(IsaError, match="changed just now"):
         session.decide.delete_track(10, seen)
     with pytest.raises(IsaError, match="Round 2 is not open"):
@@ -126,12 +126,12 @@ def test_nothing_is_decided_about_labels_that_have_changed_since_they_were_seen(
 
 def test_settling_touches_only_the_disputed_frames(staged, isa):
     session = staged()
-    hand_in(session, {0: [NEW], 30: PROPOSALS[30]}, "a")
-    (conflict,) = hand_in(session, {0: [MOVED], 30: [NEW]}, "b").problems
+    submit_file(session, {0: [NEW], 30: PROPOSALS[30]}, "a")
+    (conflict,) = submit_file(session, {0: [MOVED], 30: [NEW]}, "b").problems
     assert "isa decide settle" in conflict
     isa("decide", "settle", session.path, folder_of(session) / "done/a/result.json")
     assert (session.status().problems, reviewed(session)) == ([], {0: [NEW], 30: [NEW]})
-    hand_in(session, {0: [NEW, TURTLE]}, "a")
+    submit_file(session, {0: [NEW, TURTLE]}, "a")
     assert (session.status().problems, reviewed(session)[0]) == ([], [NEW, TURTLE])
     session.decide.undo()
     assert len(session.status().problems) == 1
@@ -194,9 +194,9 @@ BESIDE = ("fish", 46, 60, 106, 90)
 def test_deleting_a_track_spares_the_object_under_it(staged, real, returned_first, kept):
     session = staged({0: [FISH, real], 30: [FISH, real]})
     if returned_first:
-        hand_in(session, {0: [*kept, real]})
+        submit_file(session, {0: [*kept, real]})
     session.decide.delete_track(10)
-    hand_in(session, {0: [*kept, real]})
+    submit_file(session, {0: [*kept, real]})
     assert everything(session) == {0: [real], 30: [real]}
     assert len(session.decide.standing()) == 1
 
@@ -212,7 +212,7 @@ def test_a_deleted_track_that_retraining_has_dropped_takes_no_other_with_it(stag
 def test_a_turtle_drawn_where_a_deleted_fish_was_stays(staged):
     session = staged({0: [FISH], 30: [FISH]})
     session.decide.delete_track(10)
-    hand_in(session, {0: [UNDER]})
+    submit_file(session, {0: [UNDER]})
     assert everything(session) == {0: [UNDER]}
 
 
@@ -220,7 +220,7 @@ def test_a_turtle_drawn_where_a_deleted_fish_was_stays(staged):
 def test_relabelling_a_track_spares_the_object_under_it(staged, kept):
     session = staged({0: [UNDER, FISH], 30: [UNDER, FISH]}, classes=("fish", "turtle", "crab"))
     session.decide.relabel_track(7, "crab")
-    hand_in(session, {0: [UNDER, *kept]})
+    submit_file(session, {0: [UNDER, *kept]})
     crab = ("crab", *FISH[1:])
     assert everything(session) == {0: [crab] * len(kept) + [UNDER], 30: [crab, UNDER]}
 
@@ -228,7 +228,7 @@ def test_relabelling_a_track_spares_the_object_under_it(staged, kept):
 def test_a_third_class_overrules_a_relabelling(staged):
     session = staged({0: [FISH], 30: [FISH]}, classes=("fish", "turtle", "crab"))
     session.decide.relabel_track(10, "crab")
-    hand_in(session, {0: [UNDER]})
+    submit_file(session, {0: [UNDER]})
     assert (everything(session), session.decide.standing()) == ({0: [UNDER], 30: [FISH]}, {})
 
 

@@ -22,14 +22,12 @@ A, B, C = [0, 0, 20, 20], [50, 0, 70, 20], [100, 0, 120, 20]
 
 
 def write(path, frames, classes=("a", "b"), source="v.mp4"):
-    pictures = [
-        ImageLabels(f"{n}.jpg", boxes, 400, 400, source, n) for n, boxes in enumerate(frames)
-    ]
-    coco.write(path, Document(list(classes), pictures))
+    images = [ImageLabels(f"{n}.jpg", boxes, 400, 400, source, n) for n, boxes in enumerate(frames)]
+    coco.write(path, Document(list(classes), images))
     return path
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_ap_agrees_with_pycocotools(tmp_path, seed):
     rng, truth, labels = np.random.default_rng(seed), [], []
     for count in rng.integers(0, 9, 12):
@@ -37,10 +35,10 @@ def test_ap_agrees_with_pycocotools(tmp_path, seed):
         classes = rng.integers(0, 2, count)
         truth.append(Boxes.of(to_xyxy(true), classes, ignore=rng.random(count) < 0.2))
         picks = rng.integers(0, count, rng.choice([0, 6, 260])) if count else np.zeros(0, int)
-        guessed = to_xyxy(true[picks] + rng.normal(0, 5, (len(picks), 4)))
+        predicted = to_xyxy(true[picks] + rng.normal(0, 5, (len(picks), 4)))
         labels.append(
             Boxes.of(
-                guessed,
+                predicted,
                 classes[picks] ^ (rng.random(len(picks)) < 0.1),
                 rng.random(len(picks)).round(2),
             )

@@ -12,7 +12,7 @@ from PIL import Image
 
 from exchange.boxes import Boxes
 from isa_core import IsaError
-from isa_core.api.export.mp4 import write_mp4
+from isa_core.api.export.video import write_mp4
 from isa_core.store.workspace import Workspace
 from tests.support.helpers import drop, exported
 from tests.support.staging import FISH, reviewed, set_labels, stage
@@ -21,7 +21,7 @@ BOX = [40, 60, 60, 30]
 
 
 @pytest.fixture
-def bring(tmp_path):
+def import_frames(tmp_path):
     def run(session, frames):
         """`frames` is {index: [what differs from a fish at BOX, ...]}, and becomes reviewed."""
         pictures = session.labels().pictures
@@ -53,11 +53,11 @@ def frames_in(folder, format):
 
 @pytest.mark.parametrize("format", ["coco", "yolo", "voc", "mot", "cvat"])
 def test_unlabelled_frames_are_left_out_and_empty_ones_are_not(
-    staged, bring, isa, tmp_path, format
+    staged, import_frames, isa, tmp_path, format
 ):
-    session, folder = bring(staged(None), {3: [{}], 4: [], 40: [{}]}), tmp_path / "set"
-    said = isa("export", session.path, "--format", format, "-o", folder, "--images").stderr
-    assert "Left out 57 frames" in said and "Wrote 2 boxes on 3 frames" in said
+    session, folder = import_frames(staged(None), {3: [{}], 4: [], 40: [{}]}), tmp_path / "set"
+    output = isa("export", session.path, "--format", format, "-o", folder, "--images").stderr
+    assert "Left out 57 frames" in output and "Wrote 2 boxes on 3 frames" in output
     assert frames_in(folder, format) == [3, 4, 40] and len(list(folder.rglob("*.??g"))) == 3
     assert [image.origin for image in session.labels().pictures].count("none") == 57
 
@@ -68,8 +68,12 @@ def test_nothing_is_exported_before_any_frame_is_labelled(staged, tmp_path):
 
 
 @pytest.mark.parametrize("reviewed_only", [False, True])
-def test_single_files_do_not_show_other_frames_as_empty(staged, bring, tmp_path, reviewed_only):
-    session = bring(staged({0: [FISH]} if reviewed_only else None), {3: [{}], 4: [], 5: [{}]})
+def test_single_files_do_not_show_other_frames_as_empty(
+    staged, import_frames, tmp_path, reviewed_only
+):
+    session = import_frames(
+        staged({0: [FISH]} if reviewed_only else None), {3: [{}], 4: [], 5: [{}]}
+    )
     with pytest.raises(IsaError, match=r"would look empty.*--format mot"):
         session.export(tmp_path / "a.txt", reviewed_only=reviewed_only)
     for name in ("a.xml", "a.mp4"):
@@ -81,8 +85,10 @@ def test_single_files_do_not_show_other_frames_as_empty(staged, bring, tmp_path,
 
 
 @pytest.mark.parametrize("format", ["coco", "yolo", "voc", "mot", "cvat"])
-def test_a_partial_export_comes_back_as_the_same_frames(staged, bring, footage, tmp_path, format):
-    session = bring(staged(None), {3: [{}], 4: [], 40: [{}]})
+def test_a_partial_export_comes_back_as_the_same_frames(
+    staged, import_frames, footage, tmp_path, format
+):
+    session = import_frames(staged(None), {3: [{}], 4: [], 40: [{}]})
     session.export(tmp_path / "out.zip", format)
     new = stage(tmp_path / "new", footage / "tank.mp4", None)
     first = 0 if format == "cvat" else None
@@ -90,11 +96,14 @@ def test_a_partial_export_comes_back_as_the_same_frames(staged, bring, footage, 
     assert reviewed(new) == {3: [FISH], 4: [], 40: [FISH]}
 
 
-def test_yolo_takes_no_ignore_region_for_background(staged, bring, isa, tmp_path):
+def test_yolo_takes_no_ignore_region_for_background(staged, import_frames, isa, tmp_path):
     region = {"bbox": [20, 40, 200, 100], "iscrowd": 1}
-    session, folder = bring(staged(None), {1: [region], 2: [region, {}], 3: []}), tmp_path / "set"
-    said = isa("export", session.path, "--format", "yolo", "-o", folder, "--images").stderr
-    assert "1 frame with only ignore regions" in said and "Wrote 1 box on 2 frames" in said
+    session, folder = (
+        import_frames(staged(None), {1: [region], 2: [region, {}], 3: []}),
+        tmp_path / "set",
+    )
+    output = isa("export", session.path, "--format", "yolo", "-o", folder, "--images").stderr
+    assert "1 frame with only ignore regions" in output and "Wrote 1 box on 2 frames" in output
     assert frames_in(folder, "yolo") == [2, 3]
     shown = np.array(Image.open(folder / "images/train/tank_f000002.jpg"), int)
     ((_, true),) = Workspace(session.path).clips[0].read([2])
@@ -194,15 +203,15 @@ def at(x, track=None):
         ({0: [at(0), at(90)], 1: [at(92), at(2)], 9: [at(3)]}, [[0, 2], [3], [90, 92]]),
     ],
 )
-def test_imported_tracks_are_whole_before_any_step(staged, bring, frames, tracks):
-    assert tracks_of(bring(staged(None), frames)) == tracks
+def test_imported_tracks_are_whole_before_any_step(staged, import_frames, frames, tracks):
+    assert tracks_of(import_frames(staged(None), frames)) == tracks
 
 
-def test_an_imported_track_is_not_split_by_older_labels(staged, bring):
+def test_an_imported_track_is_not_split_by_older_labels(staged, import_frames):
     session = staged(None)
     older = [[x, 60, x + 60, 90] for x in (0, 100, 101)]
     set_labels(Workspace(session.path), Boxes.of(older, track=[1, 2, 1], frame=[0, 1, 1]))
-    bring(session, {0: [at(0, 5)], 1: [at(99, 5), at(110)], 2: [at(200, 5)]})
+    import_frames(session, {0: [at(0, 5)], 1: [at(99, 5), at(110)], 2: [at(200, 5)]})
     assert tracks_of(session) == [[0, 99, 200], [110]]
 
 

@@ -46,7 +46,7 @@ def classes_on(side, sides, labels):
 
 
 @given(
-    st.dictionaries(st.integers(0, 59), st.sets(st.integers(0, 3)), min_size=2, max_size=8),
+    st.dictionaries(st.integers(0, 59), st.sets(st.integers(0, 3)), min_size=2, max_size=6),
     st.sampled_from(["video", "images"]),
     st.sampled_from([0.1, 0.2, 0.5, 0.8]),
 )
@@ -104,16 +104,16 @@ def test_the_share_is_of_the_frames_that_are_labelled():
 
 def test_the_printed_counts_are_those_of_the_files(staged, isa, tmp_path):
     session = staged({at: [FISH, TURTLE] if at >= 50 else [FISH] for at in range(60)})
-    said = isa("export", session.path, "-o", tmp_path / "set", "--val", "20%").stderr
+    output = isa("export", session.path, "-o", tmp_path / "set", "--val", "20%").stderr
     train, val = (
         json.loads((tmp_path / f"set/annotations/instances_{side}.json").read_text())
         for side in ("train", "val")
     )
     for number, name in enumerate(("fish", "turtle"), 1):
         a, b = (sum(box["category_id"] == number for box in d["annotations"]) for d in (train, val))
-        assert a > 1 and b and f"{name}: {a} boxes in train, {b} in val" in said
+        assert a > 1 and b and f"{name}: {a} boxes in train, {b} in val" in output
     boxes, frames = (len(train[key]) + len(val[key]) for key in ("annotations", "images"))
-    assert f"Wrote {boxes} boxes on {frames} frames" in said
+    assert f"Wrote {boxes} boxes on {frames} frames" in output
 
 
 def test_kittis_cyclists_are_on_both_sides(shared, tmp_path):

@@ -3,13 +3,16 @@
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from isa_core import IsaError, Progress, Session, predict
 from isa_core.api.demo import Demo
+from isa_core.media.video import write_video
 from tests.support.helpers import snapshot
 from tests.support.staging import FISH, stage
 
@@ -30,14 +33,22 @@ def in_own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
-@pytest.fixture
-def own(footage, tmp_path):
-    return stage(tmp_path / "own", Path(shutil.copy(footage / "tank.mp4", tmp_path)))
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """Small frames, since these tests are about paths."""
+    path = tmp_path_factory.mktemp("small") / "tank.mp4"
+    write_video(path, (np.full((96, 112, 3), 4 * n, np.uint8) for n in range(60)), 15)
+    return path
 
 
 @pytest.fixture
-def other(footage, tmp_path):
-    return stage(tmp_path / "other", footage / "tank.mp4", {5: [FISH]})
+def own(clip, tmp_path):
+    return stage(tmp_path / "own", Path(shutil.copy(clip, tmp_path)), {0: [FISH], 59: [FISH]})
+
+
+@pytest.fixture
+def other(clip, tmp_path):
+    return stage(tmp_path / "other", clip, {5: [FISH]})
 
 
 def on_images(folder, place="second"):
@@ -72,26 +83,26 @@ def test_another_sessions_output_needs_force(own, other, name, format):
     own.export(name, format)
 
 
+PROTECTED = [
+    *("tank.mp4", "soft.mp4", "hard.mp4", "own/../tank.mp4", "link/isa.toml"),
+    *("own/session.db", "own/session.db-journal", "own/cache/a.json", "own/models/a.json"),
+    *("own/outputs.txt", "own/engine.log", "other/session.db", "other/journal/9.json"),
+    *("other/exchange/round-001/done/a.json", "other/a.json"),
+]
+
+
 @pytest.mark.parametrize("command", ["export", "report", "pack"])
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("tank.mp4", "soft.mp4", "hard.mp4", "own/../tank.mp4", "link/isa.toml"),
-        *("own/session.db", "own/session.db-journal", "own/cache/a.json", "own/models/a.json"),
-        *("own/outputs.txt", "own/engine.log", "other/session.db", "other/journal/9.json"),
-        *("other/exchange/round-001/done/a.json", "other/a.json"),
-    ],
-)
-def test_footage_and_sessions_are_no_target_even_by_force(own, other, command, name):
+def test_footage_and_sessions_are_no_target_even_by_force(own, other, command):
     Path("soft.mp4").symlink_to("tank.mp4")
     Path("hard.mp4").hardlink_to("tank.mp4")
     Path("link").symlink_to("other")
-    refused(lambda: getattr(own, command)(name, force=True), "session")
+    for name in PROTECTED:
+        refused(partial(getattr(own, command), name, force=True), "session")
 
 
-@pytest.mark.parametrize("name", [".", "own", "other", "own/exchange", "other/set"])
-def test_nor_are_their_folders(own, other, name):
-    refused(lambda: own.export(name, "yolo", force=True), "session|footage")
+def test_nor_are_their_folders(own, other):
+    for name in (".", "own", "other", "own/exchange", "other/set"):
+        refused(partial(own.export, name, "yolo", force=True), "session|footage")
 
 
 def test_a_pipe_is_never_replaced(own):

@@ -38,7 +38,7 @@ def test_a_session_that_is_moved_with_its_footage_goes_on(project):
     assert Session(moved / "s").step().round == 2
 
 
-def test_a_copy_goes_its_own_way(later, tmp_path):
+def test_a_copy_is_independent(later, tmp_path):
     drop(later, {15: [BOX]})
     later.step()
     before, copy = snapshot(later.path), Session(shutil.copytree(later.path, tmp_path / "a" / "b"))
@@ -79,6 +79,7 @@ def test_a_change_in_the_middle_that_keeps_the_size_is_noticed(tmp_path, size, c
     assert fingerprint(tmp_path / "a") != fingerprint(tmp_path / "b")
 
 
+@pytest.mark.slow
 @pytest.mark.real_model
 def test_a_model_that_was_downloaded_needs_no_network(tmp_path, monkeypatch):
     from isa_core import Progress
@@ -120,7 +121,7 @@ def test_the_group_may_write_in_the_exchange_and_others_never(staged, umask, mas
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
-def test_another_account_of_the_group_hands_in_and_a_stranger_cannot(footage, umask):
+def test_another_account_of_the_group_submits_and_a_stranger_cannot(footage, umask):
     def run(script, user, groups):
         ids = {"user": user, "group": user, "extra_groups": groups, "umask": 0o027}
         return subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, **ids)

@@ -21,6 +21,7 @@ def no_engine_is_left(session):
         process.kill()
 
 
+@pytest.mark.slow
 def test_start_and_stop_in_the_middle_of_training(session, footage, isa):
     set_setting(session, "steps", 100_000)
     assert "Started" in isa("start", session.path).stderr
@@ -38,6 +39,7 @@ def test_start_and_stop_in_the_middle_of_training(session, footage, isa):
     assert (session.step().round, session.engine.activity().state) == (2, "idle")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["isa stop", "SIGTERM"])
 def test_a_watcher_in_the_foreground_is_seen_and_ends_cleanly(session, how):
     watcher = subprocess.Popen([sys.executable, "-m", "isa_tui", "watch", session.path])
@@ -49,6 +51,7 @@ def test_a_watcher_in_the_foreground_is_seen_and_ends_cleanly(session, how):
     assert session.engine.activity().state == "stopped"
 
 
+@pytest.mark.slow
 def test_an_engine_that_was_killed_is_told_from_one_that_failed(session):
     session.engine.start()
     until(lambda: "running" in (session.path / "engine.json").read_text())
@@ -63,7 +66,7 @@ def test_an_engine_that_was_killed_is_told_from_one_that_failed(session):
         session.engine.start()
 
 
-def test_an_unforeseen_fault_is_reported_too(session, footage):
+def test_an_unexpected_error_is_reported_too(session, footage):
     class Faulty(Progress):
         def loss(self, value):
             raise KeyError("unheard of")
@@ -74,6 +77,7 @@ def test_an_unforeseen_fault_is_reported_too(session, footage):
     assert session.engine.activity().error == "KeyError: 'unheard of'"
 
 
+@pytest.mark.slow
 def test_a_round_completes_after_the_app_is_killed(session, footage):
     screen, terminal = pty.openpty()
     app = subprocess.Popen(
@@ -108,18 +112,18 @@ def test_a_round_completes_after_the_app_is_killed(session, footage):
 
 
 def test_run_makes_a_session_once(session, footage, isa, monkeypatch):
-    monkeypatch.setattr("isa_tui.commands.running.on_terminal", lambda: True)
-    monkeypatch.setattr("isa_tui.commands.running.become", lambda *words: opened.append(words[-1]))
+    monkeypatch.setattr("isa_tui.commands.start.on_terminal", lambda: True)
+    monkeypatch.setattr("isa_tui.commands.start.exec_isa", lambda *words: opened.append(words[-1]))
     monkeypatch.chdir(session.path.parent)
-    opened = []
+    opened, started = [], []
+    monkeypatch.setattr("isa_core.api.background.EngineControl.start", lambda e: started.append(e))
     command = ("run", footage / "tank.mp4", "--classes")
     assert (
         "other footage or classes"
         in isa(*command, "crab", "--session", session.path, code=1).stderr
     )
-    assert "Going on" in isa(*command, "fish", "--session", session.path).stderr
-    assert session.engine.activity().state == "running"
-    monkeypatch.setattr("isa_core.api.background.EngineControl.start", lambda _: None)
+    assert "Resuming" in isa(*command, "fish", "--session", session.path).stderr
+    assert len(started) == 1
     model = json.loads(
         (session.path / "isa.toml").read_text().split("\nmodel = ")[1].split("\n")[0]
     )
@@ -130,7 +134,7 @@ def test_run_makes_a_session_once(session, footage, isa, monkeypatch):
 
 def test_without_a_terminal_there_is_no_app(session, isa):
     assert "needs a terminal" in isa(session.path, code=1).stderr
-    assert "Commands:" in isa(code=2).stderr
+    assert "Correct:" in isa(code=2).stderr
     assert "No such command" in isa("stpe", code=2).stderr
     assert "tank_f000030  waiting" in isa("frames", session.path).stdout
     assert "Round 1 asks" in isa("log", session.path).stdout

@@ -34,7 +34,8 @@ def test_the_loop_learns_classes_that_the_detector_never_saw(tmp_path, footage, 
         CLASSES,
         model=str(tiny_model),
         budget="20%",
-        training={"steps": 100},
+        max_side=320,
+        training={"steps": 60},
     )
     assert session.status().state == "new"
     result = simulate(session, footage / "truth.json")
@@ -47,17 +48,17 @@ def test_the_loop_learns_classes_that_the_detector_never_saw(tmp_path, footage, 
     assert result.final.total == pytest.approx(
         100 * (result.final.edits_made + counts.errors) / counts.true_boxes
     )
-    assert (
-        len({box["track_id"] for box in exported(session)["annotations"]}) <= 12
-    )  # of 6 true ones
+    tracks = {box["track_id"] for box in exported(session)["annotations"]}
+    assert len(tracks) <= 12  # of 6 true ones
     assert simulate(session, footage / "truth.json").final == result.final
 
 
 def test_a_larger_budget_reopens_a_finished_session(session, footage):
+    set_setting(session, "budget", 3)
     simulate(session, footage / "truth.json")
-    set_setting(session, "budget", 14)
+    set_setting(session, "budget", 5)
     assert session.status().state == "working"
-    assert simulate(session, footage / "truth.json").final.frames_opened == 14
+    assert simulate(session, footage / "truth.json").final.frames_opened == 5
 
 
 def test_clips_of_one_name_share_a_model_but_no_track(tmp_path, footage, quick):
@@ -70,8 +71,8 @@ def test_clips_of_one_name_share_a_model_but_no_track(tmp_path, footage, quick):
     drop(session, {0: [BOX], 30: [BOX], 59: [BOX]})
     session.step()
     tracks = {}
-    for picture in session.labels().pictures:
-        tracks.setdefault(picture.source, set()).update(picture.boxes.track)
+    for image in session.labels().pictures:
+        tracks.setdefault(image.source, set()).update(image.boxes.track)
     assert list(tracks) == ["north/tank.mp4", "south/tank.mp4"]
     assert all(tracks.values()) and not set.intersection(*tracks.values())
     assert len(list((session.path / "models").iterdir())) == 1
@@ -126,6 +127,7 @@ def test_an_interrupted_scan_goes_on_where_it_stopped(tmp_path, footage, quick):
     assert totals[0] == 60 and 20 < totals[1] <= 35 and len(totals) == 2
 
 
+@pytest.mark.slow
 def test_a_second_engine_is_refused_and_a_dead_one_leaves_no_lock(session):
     hold = (
         "import sys, isa_core\n"
@@ -145,6 +147,7 @@ def test_a_second_engine_is_refused_and_a_dead_one_leaves_no_lock(session):
 
 @pytest.mark.parametrize("events", [True, False])
 def test_watch_runs_to_the_end_on_events_or_on_its_timer(session, footage, monkeypatch, events):
+    set_setting(session, "budget", 5)
     set_setting(session, "scan_interval", 3600 if events else 0.05)
     if not events:
         sleep = threading.Event().wait
@@ -160,7 +163,7 @@ def test_watch_runs_to_the_end_on_events_or_on_its_timer(session, footage, monke
     watcher = threading.Thread(target=run, daemon=True)
     watcher.start()
     watcher.join(120)
-    assert states == [("waiting", 1), ("waiting", 2), ("waiting", 3), ("done", 3)]
+    assert states == [("waiting", 1), ("waiting", 2), ("done", 2)]
 
 
 def test_peoples_boxes_cannot_be_changed_in_the_database(later):

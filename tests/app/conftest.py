@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+from textual._context import visible_screen_stack
 
 from isa_core.api.background import EngineControl
-from isa_tui.app.app import IsaApp, Opening
+from isa_tui.app.app import IsaApp, SessionLaunch
 from tests.support.staging import FISH, TURTLE, stage
 
 RED, WALKER = "[red]x", "行人"
@@ -27,8 +28,10 @@ class User:
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
 
     def lines(self):
-        screen = self.app.screen
-        return screen._compositor.render_strips()  # the one way to the cells of a whole screen
+        """Textual has no public way to the cells of a whole screen. A dialog that is rendered
+        without the stack of screens behind it caches a blank background."""
+        visible_screen_stack.set(list(self.app._background_screens))
+        return self.app.screen._compositor.render_strips()
 
     def screen(self):
         return "\n".join(strip.text.rstrip() for strip in self.lines()) + "\n"
@@ -37,13 +40,10 @@ class User:
         deadline = time.monotonic() + 90
         while not condition():
             assert time.monotonic() < deadline, self.screen()
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.1)
 
     async def sees(self, *words):
-        await self.until(lambda: all(part in self.screen() for part in words))
-
-    async def types(self, text):
-        await self.press(*text)
+        await self.until(lambda: all(map(self.screen().__contains__, words)))
 
     async def matches(self, name):
         """The screen's text against its snapshot. ISA_UPDATE_SNAPSHOTS=1 writes them anew."""
@@ -57,7 +57,7 @@ class User:
             path.write_text(steady(), encoding="utf-8")
         expected, deadline = path.read_text(encoding="utf-8"), time.monotonic() + 20
         while steady() != expected and time.monotonic() < deadline:
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
         assert steady() == expected
 
 
@@ -89,7 +89,7 @@ def started(monkeypatch):
 def using(home):
     @asynccontextmanager
     async def use(session=None, size=(80, 24)):
-        app = IsaApp(Opening(session.path) if session else None)
+        app = IsaApp(SessionLaunch(session.path) if session else None)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield User(pilot)
 

@@ -5,16 +5,17 @@ import shutil
 
 import pytest
 
-from isa_core import Session
+from isa_core import Boxes, Session
 from isa_core.engine.activity import ACTIVITY, Activity
+from isa_core.store.workspace import Workspace
 from isa_tui import preferences
-from isa_tui.app.session.painting import colour_of
-from isa_tui.app.session.picture import ImageLabels
+from isa_tui.app.session.frame_view import FrameView
+from isa_tui.app.session.rendering import colour_of
 from tests.app.conftest import PROPOSALS, RED, WALKER
 from tests.support import dialects
 from tests.support.dialects import unpack
 from tests.support.helpers import engines_of, folder_of
-from tests.support.staging import SIZE, reviewed, scan, stage
+from tests.support.staging import FISH, SIZE, named, reviewed, scan, set_labels, stage
 
 NEW = (RED, 400, 10, 440, 40)
 
@@ -28,37 +29,53 @@ def colours(user):
     return {tuple(c.triplet) for s in styles for c in (s.color, s.bgcolor) if c and c.triplet}
 
 
-async def test_making_a_session_from_the_form(home, using, footage, tiny_model):
+async def test_the_new_session_form_checks_its_fields(home, using, footage, tiny_model):
     shutil.copy(footage / "tank.mp4", home / "[b]行人.mp4")
     async with using() as user:
         await user.sees("No session under ~/work")
         await user.press("n")
         await user.sees("[b]行人.mp4")
         await user.press("tab", "down", "enter")
-        await user.sees("1 video(s)", "[b]行人-isa")
+        await user.sees("✔ 1 video", "[b]行人-isa")
         form = user.app.screen
         form.query_one("#model").value = str(tiny_model)
-        await user.types("cars, [red]x")
+        form.query_one("#classes").value = "cars, [red]x"
         await user.sees("✔ cars (known)", "+ [red]x (to be learnt)")
         await user.press("tab", "tab", "x")
         await user.sees("is not an F1")
         await user.press("backspace", "tab", "x")
         await user.sees("neither a share")
-        await user.press("backspace", "3", "tab", *"cuda:99", "tab", "tab", "tab", "enter")
+        await user.press(*["tab"] * 4, "enter")
+        await user.sees("Invalid value for '--budget'")
+    assert not (home / "[b]行人-isa").exists()
+
+
+@pytest.mark.slow
+async def test_the_form_creates_a_session_and_starts_its_engine(home, using, footage, tiny_model):
+    shutil.copy(footage / "tank.mp4", home / "[b]行人.mp4")
+    async with using() as user:
+        await user.press("n")
+        await user.sees("[b]行人.mp4")
+        form = user.app.screen
+        values = {"source": "[b]行人.mp4", "classes": "cars, [red]x", "budget": "3"}
+        for name, value in (values | {"model": str(tiny_model), "device": "cuda:99"}).items():
+            form.query_one(f"#{name}").value = value
+        await user.sees("[b]行人-isa")
+        form.query_one("Button").press()
         await user.sees("no device 'cuda:99'")
         form.query_one("#device").value = "cpu"
         await user.until(lambda: not form.query_one("Button").disabled)
-        await user.pilot.pause()
-        assert await user.pilot.click("Button")
+        form.query_one("Button").press()
         await user.sees("1 Dashboard", "0 of 3 frames reviewed")
         session = Session(home / "[b]行人-isa")
         try:
             assert session.status().classes == ["cars", RED]
-            await user.sees("frame(s) in ~/work/[b]行人-isa/exchange/round-001")
+            await user.sees(" in ~/work/[b]行人-isa/exchange/round-001")
         finally:
             session.engine.stop()
 
 
+@pytest.mark.slow
 async def test_pausing_resuming_and_an_engine_that_dies(odd, using):
     try:
         async with using() as user:
@@ -72,7 +89,7 @@ async def test_pausing_resuming_and_an_engine_that_dies(odd, using):
             await user.press("p")
             await user.sees("Watching the exchange folder")
             engines_of(odd)[0].kill()
-            await user.sees("The engine has ended", "was killed")
+            await user.sees("The engine failed", "was killed")
             await user.press("enter")
             await user.sees("Watching the exchange folder")
         assert odd.engine.activity().state == "running"
@@ -94,7 +111,7 @@ async def test_a_session_that_was_opened_is_listed_from_anywhere(odd, using, tmp
     assert preferences.known_sessions() == []
 
 
-async def test_a_fault_in_the_session_is_shown_and_goes_away(odd, using):
+async def test_an_error_in_the_session_is_shown_and_goes_away(odd, using):
     async with using(odd) as user:
         (odd.path / "isa.toml").write_text("budgett = 1")
         await user.sees("`budgett`")
@@ -112,7 +129,7 @@ async def test_drafts_show_as_they_are_saved_and_the_round_is_ended(
         unpack(dialects.labelme(frames(f0=[NEW]), SIZE), folder_of(odd) / "left")
         await user.sees("◐ draft 1")
         await user.press(key)
-        await user.sees("The edits on 1 draft(s) go in")
+        await user.sees("This ingests 1 draft,")
         assert reviewed(odd) == {}
         await user.press("enter")
         await user.sees(f"● reviewed {count}", "this round is over")
@@ -157,17 +174,28 @@ async def test_settling(odd, using, started, files, words, choice, expected):
         scan(odd)
     async with using(odd) as user:
         await user.press("2")
-        await user.sees("Needs you")
+        await user.sees("Problems")
         await user.press("s")
         await user.sees(words, "Not now")
         await user.press(*["down"] * choice, "enter")
-        await user.until(
-            lambda: "Needs you" not in user.screen() and "Not now" not in user.screen()
-        )
+        await user.until(lambda: "Problems" not in user.screen() and "Not now" not in user.screen())
     assert (odd.status().problems, reviewed(odd)) == ([], expected)
 
 
-async def test_looking_through_the_footage(odd, using):
+async def test_a_notice_is_shown_with_its_remedy_and_leaves_nothing_to_settle(home, using, footage):
+    session = stage(home / "s", footage / "tank.mp4", {0: [FISH]}, budget=1)
+    outside = ("fish", 900, 900, 950, 950)
+    unpack(dialects.coco(named({0: [FISH, outside]}), SIZE), folder_of(session) / "done")
+    scan(session)
+    set_labels(Workspace(session.path), Boxes.of())
+    (notice,) = session.view.troubles()
+    async with using(session, (160, 24)) as user:
+        await user.press("2")
+        await user.sees("Notices", notice.remedy, "All done")
+        assert "Settle" not in user.screen()
+
+
+async def test_browsing_the_footage(odd, using):
     async with using(odd, (120, 40)) as user:
         await user.press("2")
         await user.sees("b-tank_f000030")
@@ -175,17 +203,17 @@ async def test_looking_through_the_footage(odd, using):
         await user.sees(
             "Frame 30 of 0-59", "○ asked for", "[b]tank.mp4", f"10 {RED}", f"7 {WALKER}"
         )
-        image = user.app.screen.query_one(ImageLabels)
+        image = user.app.screen.query_one(FrameView)
 
-        def painted():
+        def rendered():
             strips = map(image.render_line, range(image.size.height))
             return {
                 tuple(s.style.color.triplet) for strip in strips for s in strip if "▀" in s.text
             }
 
-        await user.until(lambda: {(255, 255, 255), colour_of(7)} <= painted())
+        await user.until(lambda: {(255, 255, 255), colour_of(7)} <= rendered())
         await user.press("z")
-        await user.until(lambda: colour_of(7) not in painted())
+        await user.until(lambda: colour_of(7) not in rendered())
         await user.press("right", "right", "left")
         await user.sees("Frame 31 of")
         await user.press("n")

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -8,8 +9,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import version
 
+import click
 import pytest
 
+from isa_tui.cli import main
 from tests.support.helpers import BOX, drop, folder_of, human_boxes
 
 ISA = [sys.executable, "-m", "isa_tui"]
@@ -75,7 +78,7 @@ def test_step_exits_1_for_a_refused_file_and_still_takes_the_others(isa, session
         ("tank.mp4", ["--classes", "a,A"], "named twice"),
     ],
 )
-def test_init_explains_a_fault_and_leaves_nothing(
+def test_init_explains_an_error_and_leaves_nothing(
     isa, tmp_path, footage, tiny_model, monkeypatch, source, options, message
 ):
     monkeypatch.chdir(tmp_path)
@@ -150,11 +153,33 @@ def test_a_mistake_in_the_settings_is_named(isa, session, text, message):
     assert f"isa.toml: {message}" in isa("step", session.path, code=1).stderr
 
 
-def test_help_status_and_an_idle_step_import_no_torch(later):
+def test_the_help_lists_every_command_once_under_its_task(isa):
+    sections = re.findall(r"(?m)^(\w+):\n((?:  .+\n)+)", isa("--help").stdout)[1:]
+    titles = [title for title, _ in sections]
+    names = [line.split()[0] for _, lines in sections for line in lines.splitlines()]
+    assert titles == ["Start", "Correct", "Inspect", "Export", "Maintain"]
+    assert sorted(names) == sorted(main.commands) and len(names) == 29
+
+
+@pytest.mark.parametrize("path", [[], ["decide"], ["classes"]], ids=str)
+def test_no_summary_is_cut_off_or_wrapped_at_80_columns(monkeypatch, path):
+    monkeypatch.setenv("COLUMNS", "80")
+    group = main.commands[path[0]] if path else main
+    lines = group.get_help(click.Context(group)).splitlines()
+    assert max(map(len, lines)) <= 80
+    for command in group.commands.values():
+        summary = command.help.partition("\n\n")[0].strip()
+        assert any(line.split(None, 1) == [command.name, summary] for line in lines), summary
+
+
+def test_help_status_the_app_and_an_idle_step_import_no_torch(later):
     program = (
         "import sys; from isa_tui.cli import main\n"
-        "for words in ['--help'], ['status', sys.argv[1]], ['step', sys.argv[1]]:\n"
+        "for words in ['--help'], ['status', sys.argv[1]]:\n"
         "    main(words, standalone_mode=False)\n"
+        "import isa_tui.app.app\n"
+        "assert not {'av', 'cv2', 'scipy', 'torch'} & sys.modules.keys()\n"
+        "main(['step', sys.argv[1]], standalone_mode=False)\n"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, later.path]).returncode == 0
