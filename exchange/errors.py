@@ -11,7 +11,7 @@ class IsaError(Exception):
 class BadFile(IsaError):
     """Raised by code that sees only a file's content. The caller adds the file's name."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
+    def __init__(self, cause: str, remedy: str) -> None:
         self.cause, self.remedy = cause, remedy
 
     def __str__(self) -> str:
