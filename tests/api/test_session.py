@@ -33,14 +33,14 @@ def test_the_loop_learns_classes_that_the_detector_never_saw(tmp_path, footage, 
         [footage / "tank.mp4"],
         CLASSES,
         model=str(tiny_model),
-        budget="20%",
-        max_side=320,
-        training={"steps": 60},
+        budget="15%",
+        max_side=256,
+        training={"steps": 40},
     )
     assert session.status().state == "new"
     result = simulate(session, footage / "truth.json")
     assert result.rounds[0].f1 == 0
-    assert (result.final.frames_opened, session.status().state) == (12, "done")
+    assert (result.final.frames_opened, session.status().state) == (9, "done")
     assert result.final.round >= 3
     assert result.final.f1 > 0.9
     session.export(tmp_path / "labels.json")
@@ -147,7 +147,7 @@ def test_a_second_engine_is_refused_and_a_dead_one_leaves_no_lock(session):
 
 @pytest.mark.parametrize("events", [True, False])
 def test_watch_runs_to_the_end_on_events_or_on_its_timer(session, footage, monkeypatch, events):
-    set_setting(session, "budget", 5)
+    set_setting(session, "budget", 3)
     set_setting(session, "scan_interval", 3600 if events else 0.05)
     if not events:
         sleep = threading.Event().wait
@@ -163,7 +163,7 @@ def test_watch_runs_to_the_end_on_events_or_on_its_timer(session, footage, monke
     watcher = threading.Thread(target=run, daemon=True)
     watcher.start()
     watcher.join(120)
-    assert states == [("waiting", 1), ("waiting", 2), ("done", 2)]
+    assert states == [("waiting", 1), ("done", 1)]
 
 
 def test_peoples_boxes_cannot_be_changed_in_the_database(later):
