@@ -14,7 +14,7 @@ from isa_core.estimates import estimate
 from isa_core.media.clip import FrameKey
 from isa_core.metrics import Counts, match_to_truth
 from isa_core.selection.base import SelectionContext
-from isa_core.store.edit_counts import mark
+from isa_core.store.edit_counts import audit_counts
 
 _SIZES = (5, 15, 40)
 _DRAWS = 20
@@ -56,7 +56,7 @@ def _check(bench: Bench, run: Run) -> list[tuple[str, float, float, float]]:
                 if not view.reviewed[at]:
                     verdict = match_to_truth(boxes, truth[view.clip.source][at], run.tolerance)
                     answer = Boxes.concat([verdict.right, verdict.missed])
-                    seen[FrameKey(view.clip.number, at)] = mark(boxes, answer)
+                    seen[FrameKey(view.clip.number, at)] = audit_counts(boxes, answer)
                     true += verdict.counts
         clips = [view.clip for view in views]
         reviewed = {FrameKey(c.number, at) for c in clips for at in range(len(c))} - set(seen)

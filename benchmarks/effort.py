@@ -39,18 +39,18 @@ def main(bench: Bench, budgets: list[int], strategies: list[str], variant: str) 
     ]
     efforts = bench.play(runs)
     for tolerance, budget in product(bench.tolerances, budgets):
-        rivals = {
+        conflicting = {
             name: interpolation_effort(bench.footage(name), (budget or 15) / 100, tolerance)
             for name in names
         }
-        rows = [_row(name, "interpolation", [rivals[name]]) for name in names]
+        rows = [_row(name, "interpolation", [conflicting[name]]) for name in names]
         for strategy in strategies:
             ratios = []
             for name in names:
                 which = name, tolerance, strategy, budget
                 own = [e for run, e in efforts.items() if (run.set, *run[2:5]) == which]
                 rows.append(_row(name, strategy, own))
-                ratios.append(fmean(effort.total for effort in own) / rivals[name].total)
+                ratios.append(fmean(effort.total for effort in own) / conflicting[name].total)
             rows.append(["ratio", strategy, "", "", "", f"{geometric_mean(ratios):.3f}", ""])
         title = f"Tolerance {tolerance}, {f'budget {budget}%' if budget else 'default target'}"
         print_table((title, "Method", "Opened", "Edits", "F1", "Total", "By seed"), rows)

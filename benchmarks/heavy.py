@@ -51,14 +51,14 @@ def training(folder: Path, steps: int, batch: int, self_training: int) -> None:
 
 @main.command()
 @_SET
-@click.option("--first", default=0, show_default=True, help="The stretch's first frame.")
+@click.option("--first", default=0, show_default=True, help="The excerpt's first frame.")
 @click.option("--frames", default=25, show_default=True)
 def tracking(folder: Path, first: int, frames: int) -> None:
-    """`--tracker sam2` beside the default, between the true boxes of a stretch's two ends."""
+    """`--tracker sam2` beside the default, between the true boxes of an excerpt's two ends."""
     footage, rows = TruthSet.load(folder), []
     clip = index_clips(find_footage([footage.media]), "frames", Progress())[0]
     with tempfile.TemporaryDirectory() as scratch:
-        (media := Path(scratch, "stretch")).mkdir()
+        (media := Path(scratch, "excerpt")).mkdir()
         for index, pixels in clip.read(range(first, first + frames)):
             Image.fromarray(pixels).save(media / f"{index - first}.png")
         images = [

@@ -64,7 +64,7 @@ def _bytetrack(session: Path, threshold: float) -> Document:
     """On the boxes of the same scan."""
     workspace, labels = Workspace(session), Session(session).labels()
     features, clip = runtime_of(workspace)[1].worker.features, workspace.clips[0]
-    ensemble = Ensemble.untested(
+    ensemble = Ensemble.uncalibrated(
         counterparts(labels.classes, features.projection.labels), None, threshold
     )
     tracker = trackers.ByteTrackTracker(

@@ -24,7 +24,7 @@ _UHD = 3840, 2160
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", default=DEFAULT_MODEL, show_default=True)
-@click.option("--pictures", default=2, show_default=True)
+@click.option("--images", default=2, show_default=True)
 def main(folder: Path, model: str, images: int) -> None:
     """The set's frames are laid side by side into 4K images, which the plain detector labels."""
     footage = TruthSet.load(folder)

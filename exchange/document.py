@@ -36,7 +36,7 @@ class ImageLabels:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class FrameSequence:
     """Labels of one video, by frame number from 0.
 
     A few bytes can describe a million frames, so they become images only once the video is known.
@@ -75,6 +75,6 @@ class Document:
     """Its classes are bare numbers from 0, and no list of their names came with it."""
     other_shapes: list[str] = field(default_factory=list)
     """Its shapes that have no area, such as "a point on a.jpg"."""
-    timelines: list[Timeline] = field(default_factory=list)
+    timelines: list[FrameSequence] = field(default_factory=list)
     unlisted_are_empty: bool = False
     """In its format, an image with no label file has no objects."""

@@ -55,8 +55,8 @@ class Place(NamedTuple):
     def path(self) -> Folders:
         """The best guess at the image's folder, without the hint."""
         if self.within:
-            return telling((*self.location, *self.stated))
-        return telling(self.stated) or telling(self.location)
+            return distinctive((*self.location, *self.stated))
+        return distinctive(self.stated) or distinctive(self.location)
 
     def fit(self, folder: Folders) -> tuple[int, int]:
         """How many trailing names it shares with a folder: of the distinctive ones, and of all."""
@@ -64,7 +64,7 @@ class Place(NamedTuple):
         if not self.within:
             paths += [self.location, (*self.location, *self.hint)]
         return max(
-            (shared_tail(telling(path), telling(folder)), shared_tail(path, folder))
+            (shared_tail(distinctive(path), distinctive(folder)), shared_tail(path, folder))
             for path in paths
         )
 
@@ -78,7 +78,7 @@ def _place(home: str, stated: str, source: str, hint: str, sidecar: bool) -> Pla
 
 
 @lru_cache(maxsize=4096)
-def telling(parts: Folders) -> Folders:
+def distinctive(parts: Folders) -> Folders:
     """The distinctive folders: without those that any data set has, such as `images`."""
     return tuple(part for part in parts if not _LAYOUT.fullmatch(folder_key(part)))
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from exchange.boxes import Boxes
-from exchange.document import ImageLabels, Timeline
+from exchange.document import FrameSequence, ImageLabels
 from exchange.formats.shapes import check_count
 
 
-def end(timeline: Timeline) -> int:
+def end(timeline: FrameSequence) -> int:
     """One past the last frame that it names."""
     last = int(timeline.image.boxes.frame.max(initial=-1))
     return 1 + max(last, timeline.frames[-1] if timeline.frames else -1)
 
 
-def resampled(timeline: Timeline, ratio: float) -> Timeline:
+def resampled(timeline: FrameSequence, ratio: float) -> FrameSequence:
     """For a video that has `ratio` times as many frames as its editor counted."""
     boxes, until, velocity = timeline.image.boxes, timeline.until, timeline.velocity
     assert until is not None and velocity is not None
@@ -27,7 +27,7 @@ def resampled(timeline: Timeline, ratio: float) -> Timeline:
     return replace(timeline, image=image, frames=None, until=stops, velocity=velocity / ratio)
 
 
-def cut(timeline: Timeline, length: int) -> Timeline:
+def cut(timeline: FrameSequence, length: int) -> FrameSequence:
     """For an editor that may count a frame more than there are."""
     boxes, until, velocity = timeline.image.boxes, timeline.until, timeline.velocity
     assert until is not None and velocity is not None
@@ -37,7 +37,7 @@ def cut(timeline: Timeline, length: int) -> Timeline:
     return replace(timeline, image=image, frames=frames, until=until[kept], velocity=velocity[kept])
 
 
-def images(timeline: Timeline, length: int) -> list[ImageLabels]:
+def images(timeline: FrameSequence, length: int) -> list[ImageLabels]:
     """For the frames that it covers, among the first `length`."""
     frames = range(length) if timeline.frames is None else timeline.frames
     wanted = np.zeros(length, bool)
@@ -56,7 +56,7 @@ def images(timeline: Timeline, length: int) -> list[ImageLabels]:
     ]
 
 
-def _per_frame(timeline: Timeline, length: int) -> Boxes:
+def _per_frame(timeline: FrameSequence, length: int) -> Boxes:
     """A box for each frame that a box lasts."""
     boxes, velocity = timeline.image.boxes, timeline.velocity
     if timeline.until is None:

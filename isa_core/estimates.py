@@ -54,7 +54,7 @@ def estimate(sample: Sequence[Counts]) -> Estimate | None:
     return Estimate(precision, recall, f1, len(sample))
 
 
-def frames_to_prove(sample: Sequence[Counts], target: float, most: int) -> int | None:
+def frames_to_confirm(sample: Sequence[Counts], target: float, most: int) -> int | None:
     """How many more frames like these would lift the lower bound on F1 to `target`. None if
     `most` would not."""
     tp, fp, fn = _columns(sample)

@@ -74,7 +74,7 @@ def largest_iou(a: Array, b: Array, labels: tuple[Array, Array] | None = None) -
     return largest
 
 
-def crowding(xyxy: Array) -> Array:
+def occlusion(xyxy: Array) -> Array:
     """(n,) the largest share of each box that lies inside one of the others."""
     largest = np.zeros(len(xyxy))
     for rows, near in neighbourhoods(xyxy, xyxy):
@@ -83,8 +83,8 @@ def crowding(xyxy: Array) -> Array:
     return largest
 
 
-def crowding_by_frame(boxes: Boxes) -> Array:
-    """The `crowding` of each frame, for all the frames at once."""
+def occlusion_by_frame(boxes: Boxes) -> Array:
+    """The `occlusion` of each frame, for all the frames at once."""
     order = np.lexsort((boxes.xyxy[:, 0], boxes.frame))
     frames, xyxy, shared = boxes.frame[order], boxes.xyxy[order], np.zeros(len(boxes))
     rows, apart = np.arange(len(boxes)), 1

@@ -55,7 +55,7 @@ def match(a: Boxes, b: Boxes, min_iou: float, same_class: bool = True) -> tuple[
     return assign_near(a.xyxy, b.xyxy, reach, gain)
 
 
-def others(count: int, rows: Array) -> Array:
+def unmatched_rows(count: int, rows: Array) -> Array:
     """The row numbers below `count` that are not in `rows`."""
     return np.delete(np.arange(count), rows)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, share_inside
-from isa_core.matching import match, others
+from isa_core.matching import match, unmatched_rows
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ def match_to_truth(labels: Boxes, truth: Boxes, tolerance: float) -> Matches:
     """`tolerance` is an IoU. An unmatched label that is mostly in an ignore region is dropped."""
     labels, objects = labels.objects, truth.objects
     hits, found = match(labels, objects, tolerance)
-    unmatched = labels[others(len(labels), hits)]
+    unmatched = labels[unmatched_rows(len(labels), hits)]
     fp = unmatched[_ignored_share(unmatched, truth) <= 0.5]
-    return Matches(labels[hits], fp, objects[others(len(objects), found)])
+    return Matches(labels[hits], fp, objects[unmatched_rows(len(objects), found)])
 
 
 def _ignored_share(boxes: Boxes, truth: Boxes) -> Array:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from exchange.boxes import Array
-from exchange.document import ImageLabels, Timeline
+from exchange.document import FrameSequence, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.shapes import Collector, Shape, check_frames
 from exchange.formats.values import FIX, count, size, track
@@ -19,7 +19,7 @@ _Steps = list[tuple[int, Shape | None]]
 """A track's frames in order, each with its box or with None from where it is outside."""
 
 
-def timelines(root: Element, collector: Collector, read_shape: ReadShape) -> list[Timeline]:
+def timelines(root: Element, collector: Collector, read_shape: ReadShape) -> list[FrameSequence]:
     tasks = root.findall("meta/project/tasks/task")
     tracks: dict[str | None, list[_Steps]] = defaultdict(list)
     for entry in root.iterfind("track"):
@@ -67,7 +67,7 @@ def _offsets(tasks: list[Element]) -> Iterator[int]:
 
 def _timeline(
     meta: Element, whole: Element, tracks: list[_Steps], collector: Collector, by_cvat: bool
-) -> Timeline:
+) -> FrameSequence:
     """`whole` holds the source and the size, which a job's export has outside of its `meta`."""
     listed = _listed_frames(meta)
     given = np.unique([frame for steps in tracks for frame, _ in steps]).astype(int)
@@ -99,7 +99,7 @@ def _timeline(
     source = (whole.findtext("source") or meta.findtext("source") or "").strip() or None
     name = source or (meta.findtext("name") or "").strip()
     boxes = collector.numbered(shapes, frames, name or "the video")
-    return Timeline(
+    return FrameSequence(
         ImageLabels(name, boxes, width, height, source, folder=name),
         listed,
         np.array(until, int) if held and listed else None,

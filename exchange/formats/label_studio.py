@@ -12,7 +12,7 @@ from pydantic import AfterValidator, AliasChoices, Field, RootModel
 
 from exchange.boxes import Boxes
 from exchange.clutter import VIDEO_SUFFIXES
-from exchange.document import Document, ImageLabels, Timeline
+from exchange.document import Document, FrameSequence, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.label_file import LabelFile
 from exchange.formats.shapes import (
@@ -207,7 +207,7 @@ def _labelled(
             collector.skip_shape(region.type, name)
 
 
-def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) -> Timeline:
+def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) -> FrameSequence:
     """Frames count from 1. From a key frame that is `enabled`, a box moves evenly to the next one,
     or stays to the video's end. Any other key frame is the box's last for the time being."""
     name, shapes, starts, stops, velocity = video.file_name, [], [], [], []
@@ -231,4 +231,6 @@ def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) 
     check_frames(end := max([length - 1, *starts]) + 1)
     image = replace(video, boxes=collector.numbered(shapes, starts, name), source=name)
     frames = range(end) if length else None
-    return Timeline(image, frames, np.array(stops, int), np.reshape(velocity, (-1, 4)), rate=rate)
+    return FrameSequence(
+        image, frames, np.array(stops, int), np.reshape(velocity, (-1, 4)), rate=rate
+    )

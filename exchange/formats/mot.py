@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from exchange.document import Document, ImageLabels, Timeline
+from exchange.document import Document, FrameSequence, ImageLabels
 from exchange.errors import BadFile
 from exchange.formats.class_lists import class_list
 from exchange.formats.label_file import FileSet, LabelFile
@@ -65,7 +65,7 @@ def read(file: LabelFile) -> Document:
         per_frame = zip(named.lines, boxes.by_frame(length), strict=True)
         images = [replace(whole, file_name=name, boxes=own.but(frame=0)) for name, own in per_frame]
         return collector.document(images)
-    timeline = Timeline(whole, range(length), first_frame=first_frame)
+    timeline = FrameSequence(whole, range(length), first_frame=first_frame)
     return collector.document([], timelines=[timeline])
 
 

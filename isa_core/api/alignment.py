@@ -10,7 +10,7 @@ import numpy as np
 from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile, IsaError
 from exchange.names import class_key
-from exchange.places import shared_tail, telling
+from exchange.places import distinctive, shared_tail
 
 
 def with_classes(document: Document, classes: list[str]) -> Document:
@@ -38,7 +38,7 @@ def counterparts(wanted: list[ImageLabels], among: list[ImageLabels]) -> list[Im
     found: dict[Hashable, ImageLabels] = {}
     for image in among:
         if found.setdefault(key(image), image) is not image:
-            raise BadFile(f"it lists the frame {image.file_name} twice. Keep one version of it.")
+            raise BadFile(f"it lists the frame {image.file_name} twice.", "Keep one version of it.")
     pairs = ((image, found.get(key(image))) for image in wanted)
     return [b if b and (numbered or _may_be_same(a, b)) else None for a, b in pairs]
 
@@ -57,5 +57,5 @@ def _parts(image: ImageLabels) -> tuple[str, ...]:
 
 def _may_be_same(a: ImageLabels, b: ImageLabels) -> bool:
     """`day/1.png` may be `1.png`, but is not `night/1.png`."""
-    ours, theirs = (telling(_parts(image)[:-1])[-1:] for image in (a, b))
+    ours, theirs = (distinctive(_parts(image)[:-1])[-1:] for image in (a, b))
     return not (ours and theirs) or shared_tail(ours, theirs) > 0

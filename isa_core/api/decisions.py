@@ -50,7 +50,7 @@ class Decider:
             for round_ in (round_ for round_ in state.rounds if key in round_.frames):
                 folder = self._workspace.folder(round_.number).path
                 raise IsaError(f"{token} is in round {round_.number}. Correct it in {folder}.")
-            if key in state.reviews or key in state.wishes():
+            if key in state.reviews or key in state.requested_frames():
                 what = "reviewed" if key in state.reviews else "asked for"
                 raise IsaError(f"{token} is {what} already.")
             return self._store(tables, state, Decision("ask", f"Asked for {token}.", *key))
@@ -73,11 +73,11 @@ class Decider:
             for key, review in state.reviews.items():
                 own = [
                     answer
-                    for answer in (review.answer, *review.rivals)
+                    for answer in (review.answer, *review.conflicting)
                     if names & {answer.file.sent_as, f"returns/{answer.file.copy}"}
                     and annotator in (None, answer.annotator)
                 ]
-                if review.rivals and (not keys or key in keys):
+                if review.conflicting and (not keys or key in keys):
                     if len(own) > 1 and not all(same(a.boxes, own[0].boxes) for a in own):
                         raise IsaError(
                             f"{file}: it has both sides. Name the annotator who is right, or the "

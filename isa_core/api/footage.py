@@ -85,7 +85,7 @@ def read_footage(workspace: Workspace) -> Footage:
     for key in state.reviews:
         reviewed[key.clip][key.position] = True
     waiting = state.unreviewed(state.open_round) if state.open_round else []
-    for key in (*waiting, *state.wishes()):
+    for key in (*waiting, *state.requested_frames()):
         asked[key.clip][key.position] = True
     views = []
     for clip, boxes, checked, wanted in zip(clips, labels, reviewed, asked, strict=True):

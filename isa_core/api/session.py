@@ -31,7 +31,7 @@ from isa_core.store.classes import added, aliased, check_names, renamed
 from isa_core.store.labels import best_labels
 from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
-from isa_core.training.card import is_whole
+from isa_core.training.card import is_intact
 
 AnyPath = str | PathLike[str]
 AnyPaths = AnyPath | Sequence[AnyPath]
@@ -228,7 +228,7 @@ class Session:
         with self._engine() as (runtime, *_):
             label_all(runtime)
             trained = (state := runtime.read_state()).trained
-            if trained and trained.model and not is_whole(self._workspace.models / trained.model):
+            if trained and trained.model and not is_intact(self._workspace.models / trained.model):
                 train(state, runtime)
             return self._status(engine_running=False)
 

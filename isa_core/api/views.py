@@ -57,7 +57,7 @@ class FrameImages:
         with self._lock:
             if not self._reader or self._reader[0] != clip.number:
                 check_unchanged(clip.path, clip.fingerprint)
-                arguments = clip.path, clip.landmarks, _FRAMES_KEPT, clip.stream, clip.frames
+                arguments = clip.path, clip.seek_points, _FRAMES_KEPT, clip.stream, clip.frames
                 self._reader = clip.number, FrameReader(*arguments)
             return self._reader[1].image(position, cancelled)
 

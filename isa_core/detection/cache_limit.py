@@ -25,8 +25,8 @@ def find_room(folder: Path, limit: int | None, wanted: int, held: int) -> int:
     needed = max(0, min(room, wanted) - held)
     if needed and needed + SPARE_BYTES > free:
         raise IsaError(
-            f"{folder}: the scan needs {amount(needed + SPARE_BYTES)} and the disk has "
-            f"{amount(free)} free. Make room, or lower `cache_limit` in isa.toml."
+            f"{folder}: the scan needs {format_bytes(needed + SPARE_BYTES)} and the disk has "
+            f"{format_bytes(free)} free. Make room, or lower `cache_limit` in isa.toml."
         )
     return room
 
@@ -45,5 +45,5 @@ def allot(sizes: Sequence[Array], first: Sequence[FrameKey], room: int) -> list[
     return np.split(kept, starts[1:-1])
 
 
-def amount(size: float) -> str:
+def format_bytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

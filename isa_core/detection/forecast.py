@@ -8,7 +8,7 @@ from timeit import repeat
 import numpy as np
 import torch
 
-from isa_core.detection.cache_limit import amount, find_room
+from isa_core.detection.cache_limit import find_room, format_bytes
 from isa_core.detection.detector import Detector
 from isa_core.detection.resolution import Resolution
 from isa_core.faults import device_faults
@@ -34,9 +34,9 @@ def forecast(
     seconds = _OVERHEAD * pace * sum(n * resolution.pixels(size) for size, n in sizes.items())
     costs = f"The scan will take about {duration(seconds)} on this machine's {device}"
     if wanted <= room:
-        return f"{costs}, and its cache up to {amount(wanted)}."
+        return f"{costs}, and its cache up to {format_bytes(wanted)}."
     return (
-        f"{costs}. Its cache is limited to {amount(room)} of {amount(wanted)}, so "
+        f"{costs}. Its cache is limited to {format_bytes(room)} of {format_bytes(wanted)}, so "
         f"{1 - room / wanted:.0%} of the frames are scanned again whenever they are labelled. To "
         "avoid that, raise `cache_limit` in isa.toml."
     )

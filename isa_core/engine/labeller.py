@@ -121,7 +121,7 @@ def _label_image(frame: FrameFeatures, ensemble: Ensemble, job: LabelJob) -> Box
         boxes = imported.objects
     else:
         boxes = ensemble.candidates(frame, imported)
-        boxes = boxes[threshold(boxes, ensemble.sure)]
+        boxes = boxes[threshold(boxes, ensemble.score_threshold)]
     return boxes.but(frame=frame.key.position, track=NO_TRACK)
 
 

@@ -27,7 +27,7 @@ def check_models(settings: Settings, progress: Progress) -> Network:
     network = load_network(settings.model, device, progress)
     with detector_faults(settings.model):
         _try_out(network, trains=settings.train == "full")
-    if is_adapted(settings.model) and heads.are_in(folder := Path(settings.model)):
+    if is_adapted(settings.model) and heads.has_saved_heads(folder := Path(settings.model)):
         _check_heads(folder, network)
         if settings.train == "full":
             progress.say(f"{folder}: its heads are not used when the whole detector is trained.")

@@ -5,11 +5,11 @@ from functools import partial
 
 from exchange.boxes import Array, Boxes
 from isa_core.engine.runtime import Runtime
-from isa_core.estimates import frames_to_prove
+from isa_core.estimates import frames_to_confirm
 from isa_core.media.clip import Clip
 from isa_core.review.audit import latest_sample
 from isa_core.selection import STRATEGIES
-from isa_core.selection.base import WISH, Choice, SelectionContext
+from isa_core.selection.base import REQUESTED, Choice, SelectionContext
 from isa_core.selection.params import SelectionParams
 from isa_core.settings import Settings
 from isa_core.store.labels import clip_labels
@@ -53,21 +53,24 @@ def _choose(
     embeddings: Callable[[int], Array | None],
     params: SelectionParams = SelectionParams(),
 ) -> Choice:
-    frames, wishes = sum(map(len, clips)), dict.fromkeys(state.wishes(), WISH)
-    to_prove = None
+    frames, requested_frames = (
+        sum(map(len, clips)),
+        dict.fromkeys(state.requested_frames(), REQUESTED),
+    )
+    to_confirm = None
     if settings.target:
-        to_prove = frames_to_prove(latest_sample(state), settings.target, frames)
-    if to_prove == 0:
-        return wishes
+        to_confirm = frames_to_confirm(latest_sample(state), settings.target, frames)
+    if to_confirm == 0:
+        return requested_frames
     context = SelectionContext(
         clips=list(clips),
         cuts=tables.labels.cuts(),
         labels=labels,
-        asked={*state.proposals, *wishes},
+        asked={*state.proposals, *requested_frames},
         reviewed=set(state.reviews),
         budget=settings.budget_frames(frames),
         has_target=bool(settings.target),
-        to_prove=to_prove,
+        to_confirm=to_confirm,
         labelled=list(state.chunk_versions),
         seed=settings.seed,
         embeddings=embeddings,
@@ -75,4 +78,4 @@ def _choose(
         order=settings.order,
         params=params,
     )
-    return STRATEGIES[settings.strategy].choose(context) | wishes
+    return STRATEGIES[settings.strategy].choose(context) | requested_frames

@@ -40,7 +40,7 @@ class Frame(NamedTuple):
         return self.file is None and self.page is None
 
 
-class Landmark(NamedTuple):
+class SeekPoint(NamedTuple):
     """A seek point: an intra-coded frame of a video, from which decoding can start."""
 
     position: int
@@ -74,7 +74,7 @@ class Clip:
     kind: Kind
     frames: tuple[Frame, ...]
     fingerprint: str | None = None
-    landmarks: tuple[Landmark, ...] = ()
+    seek_points: tuple[SeekPoint, ...] = ()
     stream: int = 0
     """Which of the file's video streams it is."""
 
@@ -130,7 +130,7 @@ class Clip:
         elif indices:
             check_unchanged(self.path, self.fingerprint)
             if frames[0].is_video:
-                yield from read_video(self.path, {*indices}, self.landmarks, self.stream, frames)
+                yield from read_video(self.path, {*indices}, self.seek_points, self.stream, frames)
             else:
                 pages = read_pages(self.path, (frames[index] for index in indices))
                 yield from zip(indices, pages, strict=True)

@@ -73,8 +73,8 @@ class Indexer:
         elif unused:
             self._omissions.parts[path] = listed(list(dict.fromkeys(unused.values())))
         for stream in pending:
-            frames, landmarks = index_video(path, self._progress, stream)
-            yield Clip(0, "", "", path, "video", frames, digest, landmarks, stream)
+            frames, seek_points = index_video(path, self._progress, stream)
+            yield Clip(0, "", "", path, "video", frames, digest, seek_points, stream)
 
     def _needs_reading(self, file: Path, indexed: Frame | None) -> bool:
         """Also true for a known file with several pages. Session format 4 read only the first,

@@ -21,7 +21,7 @@ from av.video.stream import VideoStream
 from exchange.boxes import Array
 from exchange.files import replacing
 from exchange.words import counted
-from isa_core.media.clip import Frame, Landmark, changed
+from isa_core.media.clip import Frame, SeekPoint, changed
 from isa_core.media.scaling import Levels, in_eight_bits, measure, with_scales
 from isa_core.media.streams import damaged, decode, deep_values, open_stream, unreadable
 from isa_core.progress import Progress
@@ -31,16 +31,16 @@ _LANDMARK_SPACING = 24  # frames, at least
 
 class VideoIndex(NamedTuple):
     frames: tuple[Frame, ...]
-    landmarks: tuple[Landmark, ...]
+    seek_points: tuple[SeekPoint, ...]
     """Empty if the video is damaged, or if its timestamps do not tell its frames apart."""
 
 
 def index_video(path: Path, progress: Progress, stream: int = 0) -> VideoIndex:
     """Counts frames by decoding them all, because headers and timestamps can be wrong."""
     index, is_damaged = _count(path, stream, progress, threads=True)
-    if not index.landmarks:  # it will be read without threads, and must be counted that way
+    if not index.seek_points:  # it will be read without threads, and must be counted that way
         index, is_damaged = _count(path, stream, progress, threads=False)
-        index = index._replace(landmarks=())
+        index = index._replace(seek_points=())
     if not index.frames:
         raise unreadable(path, "no frame of it decodes")
     if is_damaged:
@@ -51,11 +51,11 @@ def index_video(path: Path, progress: Progress, stream: int = 0) -> VideoIndex:
 def read_video(
     path: Path,
     wanted: Iterable[int],
-    landmarks: Sequence[Landmark] = (),
+    seek_points: Sequence[SeekPoint] = (),
     stream: int = 0,
     frames: Sequence[Frame] = (),
 ) -> Iterator[tuple[int, Array]]:
-    with closing(FrameReader(path, landmarks, stream=stream, frames=frames)) as reader:
+    with closing(FrameReader(path, seek_points, stream=stream, frames=frames)) as reader:
         for index in sorted(wanted):
             if (image := reader.image(index)) is not None:
                 yield index, image
@@ -67,23 +67,23 @@ class FrameReader:
     def __init__(
         self,
         path: Path,
-        landmarks: Sequence[Landmark],
+        seek_points: Sequence[SeekPoint],
         kept: int = 1,
         stream: int = 0,
         frames: Sequence[Frame] = (),
     ) -> None:
         """`frames` give each one's size and scale."""
         self._stream, self._stored = stream, frames
-        self._path, self._landmarks = path, list(landmarks)
-        self._times = {mark.position: mark.timestamp for mark in landmarks}
+        self._path, self._seek_points = path, list(seek_points)
+        self._times = {mark.position: mark.timestamp for mark in seek_points}
         self._frames = self._from(0)
         self._recent: deque[tuple[int, av.VideoFrame]] = deque(maxlen=kept)
         self._orientation = _orientation(self._advance(0))
 
     def image(self, index: int, abandoned: Callable[[], bool] = bool) -> Array | None:
         """None if it was `abandoned` on the way there."""
-        mark = max(0, bisect_right(self._landmarks, index, key=lambda m: m.position) - 1)
-        start = self._landmarks[mark].position if mark else 0
+        mark = max(0, bisect_right(self._seek_points, index, key=lambda m: m.position) - 1)
+        start = self._seek_points[mark].position if mark else 0
         if index < self._recent[0][0] or start > self._recent[-1][0] + 1:
             self._frames.close()
             self._frames = self._from(mark)
@@ -113,13 +113,13 @@ class FrameReader:
         # MPEG streams have no index, and a seek may land just past the key frame.
         for aim in (mark, mark - 1) if mark else ():
             with open_stream(self._path, self._stream, threads=True) as stream:
-                goal = self._landmarks[mark]
-                if frames := _seek(stream, self._landmarks[aim].timestamp, goal):
+                goal = self._seek_points[mark]
+                if frames := _seek(stream, self._seek_points[aim].timestamp, goal):
                     yield from enumerate(frames, goal.position)
                     return
         if mark:
-            del self._landmarks[1:]  # trying the next would start all over again
-        with open_stream(self._path, self._stream, threads=bool(self._landmarks)) as stream:
+            del self._seek_points[1:]  # trying the next would start all over again
+        with open_stream(self._path, self._stream, threads=bool(self._seek_points)) as stream:
             yield from enumerate(decode(stream, []))
 
 
@@ -144,9 +144,9 @@ def write_video(path: Path, images: Iterable[Array], fps: Fraction | int) -> Non
 
 
 def _count(path: Path, number: int, progress: Progress, threads: bool) -> tuple[VideoIndex, bool]:
-    """Also whether it is damaged. With `threads`, it gives up once it can have no landmarks."""
+    """Also whether it is damaged. With `threads`, it gives up once it can have no seek points."""
     damage: list[object] = []
-    landmarks: list[Landmark] = []
+    seek_points: list[SeekPoint] = []
     frames, levels = list[Frame](), list[Levels | None]()
     sizes, sideways, before = dict[Frame, Frame](), False, None
     with open_stream(path, number, threads) as stream:
@@ -157,18 +157,20 @@ def _count(path: Path, number: int, progress: Progress, threads: bool) -> tuple[
                 disordered = before is not None and (frame.pts or 0) <= before
                 if damage or frame.is_corrupt or frame.pts is None or disordered:
                     return VideoIndex((), ()), False
-                far = not landmarks or count - landmarks[-1].position >= _LANDMARK_SPACING
+                far = not seek_points or count - seek_points[-1].position >= _LANDMARK_SPACING
                 if not count or (frame.key_frame and far):
-                    landmarks.append(Landmark(count, frame.pts, _checksum(frame)))
+                    seek_points.append(SeekPoint(count, frame.pts, _checksum(frame)))
             width, height = (frame.height, frame.width) if sideways else (frame.width, frame.height)
             size = Frame(width, height)
             frames.append(sizes.setdefault(size, size))
             levels.append(None if (values := deep_values(frame)) is None else measure(values))
             before = frame.pts
-    return VideoIndex(with_scales(frames, levels), () if damage else tuple(landmarks)), bool(damage)
+    return VideoIndex(with_scales(frames, levels), () if damage else tuple(seek_points)), bool(
+        damage
+    )
 
 
-def _seek(stream: VideoStream, aim: int, goal: Landmark) -> Iterator[av.VideoFrame] | None:
+def _seek(stream: VideoStream, aim: int, goal: SeekPoint) -> Iterator[av.VideoFrame] | None:
     assert isinstance(stream.container, InputContainer)
     with suppress(av.FFmpegError):
         stream.container.seek(aim, stream=stream)

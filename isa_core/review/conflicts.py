@@ -53,7 +53,7 @@ def find_conflicts(state: SessionState) -> list[Conflict]:
     """One for each pair of files, or of people in a file, that disagree."""
     disputed: dict[tuple[Side, ...], list[FrameKey]] = {}
     for key, review in sorted(state.reviews.items()):
-        for rival in review.rivals:
+        for rival in review.conflicting:
             sides = _side(review.answer, rival), _side(rival, review.answer)
             disputed.setdefault(sides, []).append(key)
     return [Conflict(used, other, frames) for (used, other), frames in disputed.items()]

@@ -14,7 +14,7 @@ from exchange.companions import REQUEST
 from exchange.document import ImageLabels
 from exchange.errors import BadFile, IsaError
 from exchange.names import base_name, name_key, stem, token_parts, without_roboflow
-from exchange.places import Place, shared_tail, telling
+from exchange.places import Place, distinctive, shared_tail
 from exchange.returns import Member
 from exchange.words import counted
 from isa_core.media.clip import Clip, FrameKey
@@ -146,8 +146,8 @@ class FrameFinder:
         if named is None or named == key:
             return key
         # Editors pair files by their names, but labelme then opens the image that is named inside.
-        ours = telling(self._clips[named.clip].path.parts)
-        is_beside = shared_tail(telling(place.location), ours) == len(ours) > 0
+        ours = distinctive(self._clips[named.clip].path.parts)
+        is_beside = shared_tail(distinctive(place.location), ours) == len(ours) > 0
         if (is_beside or self._chosen) and (key is None or image.name_field == "<filename>"):
             return named
         raise BadFile(

@@ -21,7 +21,7 @@ from exchange.names import (
     without_prefixes,
     without_roboflow,
 )
-from exchange.places import Folders, Place, folder_key, is_split, shared_tail, telling
+from exchange.places import Folders, Place, distinctive, folder_key, is_split, shared_tail
 from exchange.words import listed
 from isa_core.media.clip import Clip, FrameKey, fingerprint
 from isa_core.media.extensions import IMAGE_SUFFIXES
@@ -62,7 +62,7 @@ class ImageNames:
                 self._best[key] = max(self._best[key], self._fit(place, key.clip)[0])
                 places.add((place, key.clip))
         for place, clip in places:
-            shared = shared_tail(place.path, telling(self._clips[clip].path.parts))
+            shared = shared_tail(place.path, distinctive(self._clips[clip].path.parts))
             self._claims[clip] = max(self._claims[clip], shared)
 
     def candidates(self, file_name: str) -> _Candidates:
@@ -156,9 +156,9 @@ class ImageNames:
     def _other_folder(self, key: FrameKey, place: Place) -> str | None:
         """The folder that the label is for, where it is not the frame's."""
         clip, fit, path = self._clips[key.clip], self._fit(place, key.clip)[0], place.path
-        ours = telling(clip.path.parts)
+        ours = distinctive(clip.path.parts)
         if fit < self._best[key]:
-            return "/".join((telling(place.stated) or telling(place.hint) or path)[-1:])
+            return "/".join((distinctive(place.stated) or distinctive(place.hint) or path)[-1:])
         shared = shared_tail(path, ours)
         if fit > shared or shared >= min(len(path), len(ours)):
             return None
@@ -168,7 +168,7 @@ class ImageNames:
         beside = _swapped(clip.path, ours[-1 - shared], theirs)
         if is_other_image(beside / str(clip.frames[key.position].file), clip, key.position):
             return theirs
-        is_stated = len(telling(place.stated)) > shared
+        is_stated = len(distinctive(place.stated)) > shared
         if is_split(theirs) or not (is_stated or place.sidecar):
             return None
         is_source = folder_key(theirs) in self._source_names - set(map(folder_key, ours))
@@ -210,7 +210,7 @@ class ImageNames:
     def _by_folder(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
         for clip in self._folders:
-            for name in (*telling(clip.path.parts)[-1:], clip.slug):
+            for name in (*distinctive(clip.path.parts)[-1:], clip.slug):
                 found.setdefault(folder_key(name), []).append(clip.number)
         return found
 
@@ -224,7 +224,7 @@ class ImageNames:
 
     @cached_property
     def _source_names(self) -> set[str]:
-        parts: Iterable[Folders] = (telling(Path(clip.source).parts) for clip in self._folders)
+        parts: Iterable[Folders] = (distinctive(Path(clip.source).parts) for clip in self._folders)
         return {folder_key(part) for source in parts for part in source}
 
 

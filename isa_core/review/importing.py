@@ -8,7 +8,7 @@ from exchange import limits, returns
 from exchange.boxes import Boxes
 from exchange.errors import BadFile, IsaError
 from exchange.names import name_key, stem, without_roboflow
-from exchange.places import Place, telling
+from exchange.places import Place, distinctive
 from exchange.submission import Submission
 from exchange.words import counted, listed
 from isa_core.progress import Progress
@@ -172,14 +172,14 @@ class Importer:
 def _unlabelled(contents: returns.Contents) -> list[returns.Member]:
     """An empty label file for each image of a YOLO data set that has none."""
     folders: dict[tuple[str, ...], returns.Member] = {}
-    names = {(telling(path.parent.parts), name_key(path.stem)) for path in contents.unread}
+    names = {(distinctive(path.parent.parts), name_key(path.stem)) for path in contents.unread}
     for member in contents.members:
         if member.document.unlisted_are_empty:
-            folders.setdefault(folder := telling(member.path.parent.parts), member)
+            folders.setdefault(folder := distinctive(member.path.parent.parts), member)
             names.add((folder, name_key(member.path.stem)))
     found = []
     for image in contents.images:
-        like = folders.get(folder := telling(image.parent.parts))
+        like = folders.get(folder := distinctive(image.parent.parts))
         if like and (folder, name_key(image.stem)) not in names and _pairs(like.path, image):
             blank = replace(like.document.pictures[0], file_name=str(image), boxes=Boxes.of())
             document = replace(like.document, pictures=[blank])

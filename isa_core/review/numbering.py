@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from exchange import timelines
 from exchange.clutter import VIDEO_SUFFIXES
-from exchange.document import ImageLabels, Timeline
+from exchange.document import FrameSequence, ImageLabels
 from exchange.errors import BadFile
 from exchange.names import base_name, letters, name_key, stem, without_prefixes, without_roboflow
-from exchange.places import Folders, Place, folder_key, is_split, shared_tail, telling
+from exchange.places import Folders, Place, distinctive, folder_key, is_split, shared_tail
 from exchange.words import counted, listed
 from isa_core.media.clip import Clip
 from isa_core.media.discovery import natural_order
@@ -116,14 +116,14 @@ class Numbering:
 
     def _fit(self, series: Series, clip: Clip) -> int:
         """A folder that holds several videos names none of them, even if one has its name."""
-        folders, is_video = telling(series.location), not clip.is_folder
-        home = telling(clip.path.parent.parts)
-        ours = (*home, clip.path.name) if is_video else telling(clip.path.parts)
+        folders, is_video = distinctive(series.location), not clip.is_folder
+        home = distinctive(clip.path.parent.parts)
+        ours = (*home, clip.path.name) if is_video else distinctive(clip.path.parts)
         paths = [folders]
         while paths[-1] and (is_split(last := paths[-1][-1]) or _PART.fullmatch(folder_key(last))):
             paths.append(paths[-1][:-1])
         paths = [path for path in paths if not (is_video and path == home)]
-        paths.append((*folders, *telling(series.hint)) if telling(series.hint) else ())
+        paths.append((*folders, *distinctive(series.hint)) if distinctive(series.hint) else ())
         fit = max(shared_tail(path, ours) for path in paths)
         if is_video and "/" in clip.source:
             fit = max(fit, shared_tail(folders, home) + bool(fit))
@@ -132,11 +132,11 @@ class Numbering:
     def _called(self, name: str) -> list[Clip]:
         """Those that a video's name or path, or the start of a frame's name, may mean."""
         path = PureWindowsPath(name)
-        folders = () if path.anchor else telling(path.parts[:-1])[-1:]
+        folders = () if path.anchor else distinctive(path.parts[:-1])[-1:]
         for spelling, plain in product(_SPELLINGS, without_prefixes(path.name)):
             clips = self._by_name.get((spelling, spelling(plain)), [])
             if folders:
-                clips = [c for c in clips if shared_tail(folders, telling(c.path.parts[:-1]))]
+                clips = [c for c in clips if shared_tail(folders, distinctive(c.path.parts[:-1]))]
             if clips:
                 return clips
         return []
@@ -157,8 +157,8 @@ def _names_of(clip: Clip) -> set[str]:
 
 def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:
     """Whether the labels' folder or file is named after other footage that lies beside the clip."""
-    names = {*telling(series.location)[-1:], *series.hint[-1:]}
-    ours = telling(clip.path.parts)[-1:]
+    names = {*distinctive(series.location)[-1:], *series.hint[-1:]}
+    ours = distinctive(clip.path.parts)[-1:]
     for name in (name for name in names if ours and folder_key(name) != folder_key(ours[0])):
         other = Path(*(name if part == ours[0] else part for part in clip.path.parts))
         with suppress(OSError, ValueError):
@@ -170,7 +170,7 @@ def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:
 
 
 def unroll(
-    timeline: Timeline, clip: Clip, first_frame: int | None, approximate: bool
+    timeline: FrameSequence, clip: Clip, first_frame: int | None, approximate: bool
 ) -> tuple[list[tuple[ImageLabels, int | None]], NotInSession | None]:
     """An image for each frame, with its position in the clip; and an error, if some have none.
 
@@ -197,7 +197,7 @@ def unroll(
     return placed, None
 
 
-def _at_true_rate(timeline: Timeline, clip: Clip, approximate: bool) -> Timeline:
+def _at_true_rate(timeline: FrameSequence, clip: Clip, approximate: bool) -> FrameSequence:
     """Label Studio counts frames by the clock, at 24 per second unless it is told otherwise."""
     if timeline.frames:
         if abs(len(timeline.frames) - len(clip)) <= 1:
@@ -224,7 +224,7 @@ def _at_true_rate(timeline: Timeline, clip: Clip, approximate: bool) -> Timeline
     return timelines.cut(timelines.resampled(timeline, ratio), len(clip))
 
 
-def _slots(timeline: Timeline, clip: Clip) -> Sequence[int | None]:
+def _slots(timeline: FrameSequence, clip: Clip) -> Sequence[int | None]:
     """The position of each of the timeline's frames. A folder may lack images that it counts."""
     if not clip.is_folder or (timeline.image.source == clip.source and not timeline.of_images):
         return range(len(clip))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from exchange.boxes import Boxes
 from exchange.names import names_a_frame
-from isa_core.matching import others
+from isa_core.matching import unmatched_rows
 from isa_core.store.edits import same, unmoved
 from isa_core.store.records import Answer, AnswerKey, FrameAnnotations, Relation, Relations, Sender
 from isa_core.store.reviews import live_answers, winners
@@ -123,7 +123,7 @@ def _kept_deletions(pairs: list[_Pair]) -> float:
 
 
 def _not_in(proposed: Boxes, boxes: Boxes) -> Boxes:
-    return boxes[others(len(boxes), unmoved(proposed, boxes)[1])]
+    return boxes[unmatched_rows(len(boxes), unmoved(proposed, boxes)[1])]
 
 
 def _words(name: str) -> list[str]:

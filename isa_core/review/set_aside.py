@@ -34,7 +34,7 @@ def set_aside(workspace: Workspace, path: Path, progress: Progress) -> Path:
             for key, review in sorted(state.reviews.items())
             if any(
                 _is_answer(a.file) and a.file.sent_as in names
-                for a in (review.answer, *review.rivals)
+                for a in (review.answer, *review.conflicting)
             )
         ]
 

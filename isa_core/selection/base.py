@@ -29,7 +29,7 @@ class SelectionContext:
     budget: int
     """For all rounds together."""
     has_target: bool
-    to_prove: int | None
+    to_confirm: int | None
     """How many more random frames are likely to show that the target is reached, if any are."""
     seed: int
     embeddings: Callable[[int], Array | None] = lambda _: None
@@ -51,9 +51,9 @@ class SelectionContext:
 
     def audit_round(self, usual: int) -> Choice:
         """A round of random frames alone, if two of the `usual` size could confirm the target."""
-        if self.to_prove is None or self.to_prove > min(self.budget_left, 2 * usual):
+        if self.to_confirm is None or self.to_confirm > min(self.budget_left, 2 * usual):
             return {}
-        size = min(usual, math.ceil(self.params.audit_margin * self.to_prove))
+        size = min(usual, math.ceil(self.params.audit_margin * self.to_confirm))
         return self.draw(min(self.budget_left, max(self.params.min_round, size)))
 
     def masks(self, keys: Set[FrameKey]) -> list[Array]:
@@ -79,14 +79,14 @@ class SelectionContext:
         return list(map(FrameKey, clips.tolist(), (indices - starts[clips]).tolist()))
 
 
-SPREAD, CUT, RANDOM, WISH = "spread", "cut", "random", "wish"
+SPREAD, CUT, RANDOM, REQUESTED = "spread", "cut", "random", "wish"
 VARIETY, BATCH = "variety", "batch"
 
 REASONS = {
     SPREAD: "It is far from any reviewed frame.",
     CUT: "It is next to a cut.",
     RANDOM: "It was drawn at random, to measure the quality of the labels.",
-    WISH: "Someone asked for it.",
+    REQUESTED: "Someone asked for it.",
     VARIETY: "It stands for images that are unlike the reviewed ones.",
     BATCH: "It is next in the order that was set.",
     "new": "It has an object that nobody has confirmed.",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import at_edge, crowding_by_frame, paired_iou, to_state
+from isa_core.geometry import at_edge, occlusion_by_frame, paired_iou, to_state
 from isa_core.media.clip import Clip
 from isa_core.selection.base import SPREAD
 from isa_core.selection.params import DEFAULTS, UncertaintyWeights
@@ -68,7 +68,7 @@ def _add_track_terms(
     general += weights.smallness * smallness.clip(-1, 1)
     faint += weights.low_score * (1 - boxes.score)
     end += weights.at_edge * at_edge(boxes.xyxy, np.array([0, 0, *clip.frames[0][:2]])).any(axis=1)
-    crossing += crowding_by_frame(boxes)
+    crossing += occlusion_by_frame(boxes)
     for rows in boxes.rows_by_track():
         frames, xyxy = boxes.frame[rows], boxes.xyxy[rows]
         for last in (frames[0], frames[-1]):

@@ -111,15 +111,17 @@ class AnswerTables(RoundTables):
     def newest_answer(self) -> int:
         return self._value("SELECT coalesce(max(id), 0) FROM answers")
 
-    def add_decision(self, decision: Decision, teaches: bool) -> None:
+    def add_decision(self, decision: Decision, changes_training_set: bool) -> None:
         details = decision._asdict() | {
             key: table_of(getattr(decision, key)).tolist() for key in _DECIDED_BOXES
         }
         insert = "INSERT INTO decisions (details, teaches) VALUES (?, ?)"
-        self._db.execute(insert, (json.dumps(details), teaches))
+        self._db.execute(insert, (json.dumps(details), changes_training_set))
 
-    def undo_decision(self, number: int, teaches: bool) -> None:
-        self._db.execute("INSERT INTO decisions (undoes, teaches) VALUES (?, ?)", (number, teaches))
+    def undo_decision(self, number: int, changes_training_set: bool) -> None:
+        self._db.execute(
+            "INSERT INTO decisions (undoes, teaches) VALUES (?, ?)", (number, changes_training_set)
+        )
 
     def decisions(self) -> list[Decision]:
         """Those that were not undone, oldest first."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, paired_iou
-from isa_core.matching import others
+from isa_core.matching import unmatched_rows
 from isa_core.media.clip import FrameKey
 from isa_core.store.edits import unmoved
 from isa_core.store.records import Answer, Decision, Return
@@ -118,7 +118,7 @@ def _hits(decision: Decision, boxes: Boxes, any_class: bool = False) -> Array:
             fit = paired_iou(corners, boxes.xyxy[own]) * (boxes.label[own] == label)
             fit *= fit >= overlap[own]  # it is as much like that other object as like the track
             if fit.any():
-                own = own[others(len(own), fit.argmax())]
+                own = own[unmatched_rows(len(own), fit.argmax())]
         if len(own):
             hit[own[overlap[own].argmax()]] = True
     return hit

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import astuple
 
 from exchange.boxes import Boxes
-from isa_core.matching import others
+from isa_core.matching import unmatched_rows
 from isa_core.metrics import Counts, match_to_truth
 from isa_core.store.edits import Edits, count_edits, unmoved
 from isa_core.store.records import Marks
@@ -16,7 +16,7 @@ _EDITS = len(astuple(Edits()))
 
 
 def marks_for(proposed: Boxes, corrected: Boxes) -> Marks:
-    edits, audit = count_edits(proposed, corrected), mark(proposed, corrected)
+    edits, audit = count_edits(proposed, corrected), audit_counts(proposed, corrected)
     return tuple(map(int, (*astuple(edits), *astuple(audit))))
 
 
@@ -29,15 +29,15 @@ def edits_of(reviews: Iterable[Review]) -> Edits:
 def audit_of(review: Review) -> Counts:
     if review.answer.marks and review.boxes is review.answer.boxes:
         return Counts(*review.answer.marks[_EDITS:])
-    return mark(review.proposed, review.boxes)
+    return audit_counts(review.proposed, review.boxes)
 
 
-def mark(proposed: Boxes, corrected: Boxes) -> Counts:
+def audit_counts(proposed: Boxes, corrected: Boxes) -> Counts:
     """A proposal is a true positive if it was left unchanged, or moved only a little."""
     objects = corrected.objects
     rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
     alike = proposed.label[rows] == objects.label[columns]
-    rest = [objects[others(len(objects), columns[alike])], corrected[corrected.ignore]]
-    edited = proposed[others(len(proposed), rows[alike])]
+    rest = [objects[unmatched_rows(len(objects), columns[alike])], corrected[corrected.ignore]]
+    edited = proposed[unmatched_rows(len(proposed), rows[alike])]
     matched = match_to_truth(edited, Boxes.concat(rest), _TRUE_POSITIVE_IOU)
     return Counts(right=int(alike.sum())) + matched.counts

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Array, Boxes
-from isa_core.matching import assign_near, match, others
+from isa_core.matching import assign_near, match, unmatched_rows
 
 ROUNDING = 1.5
 """Pixels. Editors round and clamp corners, so a shift of about one is not an edit."""
@@ -52,7 +52,10 @@ def unchanged(before: Boxes, after: Boxes, slack: float = ROUNDING) -> bool:
 def count_edits(before: Boxes, after: Boxes) -> Edits:
     rows, columns = unmoved(before, after)
     relabelled = (_kinds(before)[rows] != _kinds(after)[columns]).sum()
-    gone, new = before[others(len(before), rows)], after[others(len(after), columns)]
+    gone, new = (
+        before[unmatched_rows(len(before), rows)],
+        after[unmatched_rows(len(after), columns)],
+    )
     moved = len(follow(gone, new)[0])
     return Edits(len(new) - moved, moved, int(relabelled), len(gone) - moved)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from isa_core.media.clip import Clip, Frame, Landmark, Scale
+from isa_core.media.clip import Clip, Frame, Scale, SeekPoint
 from isa_core.store.database import Queries
 
 _IF_NEW = "ON CONFLICT DO NOTHING"
@@ -35,13 +35,15 @@ class FootageTables(Queries):
     def clips(self, root: Path) -> list[Clip]:
         """A clip that is not at its stored path may have moved with the session at `root`."""
         clips, streams = [], dict(self._db.execute("SELECT clip, stream FROM streams"))
-        landmarks = "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
+        seek_points = (
+            "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
+        )
         for number, source, slug, was, nearby, kind, fingerprint in self._db.execute(
             "SELECT * FROM clips ORDER BY number"
         ):
             path = Path(next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was))
             frames, stream = self._frames(number), streams.get(number, 0)
-            marks = tuple(map(Landmark._make, self._db.execute(landmarks, [number])))
+            marks = tuple(map(SeekPoint._make, self._db.execute(seek_points, [number])))
             clips.append(Clip(number, source, slug, path, kind, frames, fingerprint, marks, stream))
         return clips
 
@@ -56,7 +58,7 @@ class FootageTables(Queries):
             self._insert("pages", pages, _IF_NEW)
             runs = ((number, at, scale and json.dumps(scale)) for at, scale in _runs(clip))
             self._insert("runs", runs, _IF_NEW)
-            self._insert("landmarks", ((number, *mark) for mark in clip.landmarks))
+            self._insert("landmarks", ((number, *mark) for mark in clip.seek_points))
             self._insert("streams", [(number, clip.stream)] if clip.stream else [])
 
     def _frames(self, clip: int) -> tuple[Frame, ...]:

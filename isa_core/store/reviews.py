@@ -13,7 +13,7 @@ class Review(NamedTuple):
     boxes: Boxes
     """The answer's, after any decisions about their tracks."""
     proposed: Boxes
-    rivals: list[Answer]
+    conflicting: list[Answer]
     """Other files' different edits. Any at all are a conflict, which a person must settle."""
     history: Sequence[Answer]
 
@@ -41,8 +41,8 @@ def settle(history: Sequence[Answer], proposed: Boxes, chosen: Mapping[int, int]
     nudged = edited or [a for a in answers if not unchanged(proposed, a.boxes, EXACT)]
     used = (nudged or answers)[-1]
     claims = {a.number for a in edited} | {n for pair in open_relations for n in pair[:2]}
-    rivals = [a for a in answers if a.number in claims and not same(a.boxes, used.boxes)]
-    return Review(used, used.boxes, proposed, rivals, history)
+    conflicting = [a for a in answers if a.number in claims and not same(a.boxes, used.boxes)]
+    return Review(used, used.boxes, proposed, conflicting, history)
 
 
 def live_answers(history: Sequence[Answer], chosen: Mapping[int, int]) -> list[Answer]:

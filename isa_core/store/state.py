@@ -92,7 +92,7 @@ class SessionState:
     def unreviewed(self, round_: Round) -> list[FrameKey]:
         return [key for key in round_.frames if key not in self.reviews]
 
-    def wishes(self) -> set[FrameKey]:
+    def requested_frames(self) -> set[FrameKey]:
         """Frames that a person wants in the next round."""
         wanted = {FrameKey(d.clip, d.position) for d in self.decisions if d.kind == "ask"}
         return {key for key in wanted if key not in self.proposals and key not in self.reviews}

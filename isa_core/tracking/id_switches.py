@@ -10,7 +10,7 @@ from collections.abc import Iterator, Set
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import box_size, crowding, iou, neighbourhoods, to_state
+from isa_core.geometry import box_size, iou, neighbourhoods, occlusion, to_state
 from isa_core.tracking.appearance import COLOUR_DIMS, Shot
 from isa_core.tracking.params import DEFAULTS, IdSwitchParams, TrackingParams
 from isa_core.tracking.smoothing import interpolate, split_tracks
@@ -27,7 +27,7 @@ def fix_id_switches(
     filled, parts = lines.by_frame(len(frames)), []
     for rows in boxes.rows_by_frame():
         found, index = boxes[rows], boxes.frame[rows[0]]
-        shares = crowding(filled[index].xyxy)[filled[index].track.searchsorted(found.track)]
+        shares = occlusion(filled[index].xyxy)[filled[index].track.searchsorted(found.track)]
         parts.append((frames[index].embed(found, params.appearance).embeddings, shares))
     embeddings, covered = map(np.concatenate, zip(*parts, strict=True))
 

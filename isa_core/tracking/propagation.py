@@ -8,7 +8,7 @@ import numpy as np
 
 from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.geometry import at_edge, largest_iou, to_cxcywh
-from isa_core.matching import match, others
+from isa_core.matching import match, unmatched_rows
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Detections, Shot
 from isa_core.tracking.assistant import labeling_assistant
@@ -83,7 +83,10 @@ def _track_objects(
 
         # An object that is in only one of the key frames follows its detections while they last.
         for key, paired, direction in ((first, rows, 1), (last, columns, -1)):
-            between, alone = _unclaimed(between, claimed, params), key[others(len(key), paired)]
+            between, alone = (
+                _unclaimed(between, claimed, params),
+                key[unmatched_rows(len(key), paired)],
+            )
             free = KeyFrameInterval(between[::direction], speed, direction)
             paths = best_paths(alone, free, params=params.beam_search)
             claimed = path_boxes(paths, free, alone.boxes.track)

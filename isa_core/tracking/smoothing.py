@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import at_edge, box_size, crowding_by_frame, to_state, to_xyxy
+from isa_core.geometry import at_edge, box_size, occlusion_by_frame, to_state, to_xyxy
 from isa_core.tracking.appearance import Shot
 from isa_core.tracking.params import DEFAULTS, SmoothingParams, TrackingParams
 
@@ -52,7 +52,7 @@ def smooth(boxes: Boxes, is_key: Array, frames: Shot, params: TrackingParams = D
     for rows in lines.rows_by_frame():
         frame = frames[lines.frame[rows[0]]]
         bounds[rows], flow[rows] = (frame.bounds, frame.flow(lines.xyxy[rows], params.appearance))
-    covered, xyxy = crowding_by_frame(lines), lines.xyxy.copy()
+    covered, xyxy = occlusion_by_frame(lines), lines.xyxy.copy()
     for track, rows in zip(tracks, lines.rows_by_track(), strict=True):
         if len(rows) > 2:
             given = rows[track.frame - track.frame[0]]

@@ -62,7 +62,7 @@ def folder_checksum(folder: Path) -> str:
     return digest.hexdigest()[:10]
 
 
-def is_whole(folder: Path) -> bool:
+def is_intact(folder: Path) -> bool:
     """False only if its files are gone or have changed. One that cannot be read is an error."""
     try:
         return folder.name.endswith(folder_checksum(folder))

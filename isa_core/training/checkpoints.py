@@ -24,7 +24,7 @@ from isa_core.faults import file_faults
 from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.training import heads
-from isa_core.training.card import Card, folder_checksum, is_whole, read_card, saving
+from isa_core.training.card import Card, folder_checksum, is_intact, read_card, saving
 from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.finetuned_model import FineTunedModel
 from isa_core.training.holdout import HoldoutPredictions, load_holdout, save_holdout
@@ -119,7 +119,7 @@ class CheckpointStore:
 
     def _detector_alone(self) -> Ensembles:
         threshold = self.settings.assistant.score_threshold
-        alone = Ensemble.untested(self._counterparts, None, threshold, self.params)
+        alone = Ensemble.uncalibrated(self._counterparts, None, threshold, self.params)
         return Ensembles(alone, alone)
 
     def _has_our_features(self, folder: Path) -> bool:
@@ -128,7 +128,7 @@ class CheckpointStore:
     def _read(self, folder: Path) -> TrainedModel | None:
         """With the checksum right, a fault in loading it is the machine's, and never damage."""
         if not (
-            is_whole(folder) and (self.settings.train == "full" or self._has_our_features(folder))
+            is_intact(folder) and (self.settings.train == "full" or self._has_our_features(folder))
         ):
             return None
         remedy = "It is kept. Run this again, or delete that folder to train a new one."
@@ -141,13 +141,13 @@ class CheckpointStore:
     def _exported(self, folder: Path) -> TrainedModel:
         card, default = read_card(folder), self.settings.assistant.score_threshold
         columns = [own[0] if own else None for own in find_labels(self.spellings, card.classes)]
-        has_heads = heads.are_in(folder)
+        has_heads = heads.has_saved_heads(folder)
         uses_heads = has_heads and self.settings.train == "head"
         with exported_faults(folder):
             if uses_heads and not self._has_our_features(folder):
                 raise ValueError("its heads were trained on another detector's features")
             model = self._load(folder if uses_heads else None, columns)
-        ensemble = Ensemble.untested(self._counterparts, model, default, self.params)
+        ensemble = Ensemble.uncalibrated(self._counterparts, model, default, self.params)
         if uses_heads or not has_heads:
             weight, thresholds, f1 = (
                 np.array([usual if column is None else saved[column] for column in columns])

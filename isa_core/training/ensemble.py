@@ -14,7 +14,7 @@ from isa_core.detection.class_names import to_classes
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.training import fusion
 from isa_core.training.calibration import fit_calibration, logit_bias
-from isa_core.training.holdout import MOST, HoldoutPredictions
+from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 from isa_core.training.params import DEFAULTS, TrainingParams
 
@@ -30,8 +30,8 @@ class Ensemble:
     detector_weight: Array
     """(classes,) from 0 to 1. The model has the rest."""
     thresholds: Array
-    """(classes,) the fused scores that are rescaled to `sure`."""
-    sure: float
+    """(classes,) the fused scores that are rescaled to `score_threshold`."""
+    score_threshold: float
     """The score threshold that later stages apply to every class."""
     detector_f1: Array
     """(classes,) on the reviewed frames, or 1 without any."""
@@ -40,17 +40,26 @@ class Ensemble:
     params: TrainingParams = DEFAULTS
 
     @classmethod
-    def untested(
+    def uncalibrated(
         cls,
         counterparts: list[list[int]],
         model: Model | None,
-        sure: float,
+        score_threshold: float,
         params: TrainingParams = DEFAULTS,
     ) -> "Ensemble":
         """Before any review: the weights for F1 = 1, and one threshold for every class."""
         f1 = np.ones(len(counterparts))
         weight = fusion.weight_from_f1(f1, params.fusion)
-        ensemble = cls(counterparts, model, weight, np.full_like(f1, sure), sure, f1, {}, params)
+        ensemble = cls(
+            counterparts,
+            model,
+            weight,
+            np.full_like(f1, score_threshold),
+            score_threshold,
+            f1,
+            {},
+            params,
+        )
         return ensemble.with_detector_weight(weight)
 
     def with_detector_weight(self, weight: Array) -> "Ensemble":
@@ -68,10 +77,10 @@ class Ensemble:
         f1 = self._f1(detected, truth)
         weight = self.with_detector_weight(fusion.weight_from_f1(f1, params)).detector_weight
         fused = self._fused(detected, predicted, weight)
-        thresholds = fusion.calibrate(fused, truth, len(f1), self.sure, params)
+        thresholds = fusion.calibrate(fused, truth, len(f1), self.score_threshold, params)
         return replace(self, detector_weight=weight, thresholds=thresholds, detector_f1=f1)
 
-    def tried(
+    def calibrated_on_holdout(
         self,
         holdout: HoldoutPredictions,
         reviews: TrainingSet,
@@ -80,7 +89,7 @@ class Ensemble:
     ) -> "Ensemble":
         """For unrelated images: with the weights and thresholds that save most on the `holdout`."""
         params, classes = self.params.calibration, len(self.counterparts)
-        recent = [key for key in holdout if key in reviews][-MOST:]
+        recent = [key for key in holdout if key in reviews][-MAX_IMAGES:]
         with_predictions = [key for key in recent if holdout[key] is not None]
         keys = with_predictions or recent
         detected = [self.detected(features_of(key)) for key in keys]
@@ -90,7 +99,9 @@ class Ensemble:
             weight = self.with_detector_weight(np.full(classes, candidate)).detector_weight
             if tuple(weight) not in fits:
                 fused = self._fused(detected, predicted, weight)
-                fits[tuple(weight)] = fit_calibration(fused, truth, classes, self.sure, params)
+                fits[tuple(weight)] = fit_calibration(
+                    fused, truth, classes, self.score_threshold, params
+                )
         # Ties go to the detector, unless it has saved nothing: then the model can only be better.
         options = ([(w[c], own[c]) for w, own in fits.items()] for c in range(classes))
         best = [
@@ -121,26 +132,28 @@ class Ensemble:
         frames, imported = zip(*samples, strict=True)
         if 2 * sum(map(self.model.is_in_domain, frames)) > len(frames):
             return self
-        found = [own[own.score >= self.sure] for own in map(self.candidates, frames, imported)]
+        found = [
+            own[own.score >= self.score_threshold] for own in map(self.candidates, frames, imported)
+        ]
         f1 = self._f1(list(map(self.detected, frames)), found)
         absent = ~np.isin(np.arange(len(shared)), Boxes.concat(found).label)
         fall_back = shared & (absent | (f1 < self.params.fusion.min_relative_f1 * self.detector_f1))
         weight = np.where(fall_back, 1, self.detector_weight)
-        thresholds = np.where(fall_back, self.sure, self.thresholds)
+        thresholds = np.where(fall_back, self.score_threshold, self.thresholds)
         return replace(self, detector_weight=weight, thresholds=thresholds)
 
     def candidates(self, frame: FrameFeatures, suggested: Boxes | None = None) -> Boxes:
-        """Fused boxes of any score. Imported ones replace those they match, and pass `sure`."""
+        """Fused boxes of any score. Imported ones replace those they match, above the threshold."""
         params, (clip, position) = self.params.fusion, frame.key
         detected, predicted = self.detected(frame), self._predicted(frame)
         fused = fusion.fuse(detected, predicted, self.detector_weight, params)
         if position < len(self.logit_biases.get(clip, ())):
             bias = self.logit_biases[clip][position, fused.label]
             fused = fused.but(score=expit(logit(fused.score) + bias))
-        fused = fusion.rescale(fused, self.thresholds, self.sure)
+        fused = fusion.rescale(fused, self.thresholds, self.score_threshold)
         if not suggested:
             return fused
-        imported = suggested.objects.but(score=(1 + self.sure) / 2, track=NO_TRACK)
+        imported = suggested.objects.but(score=(1 + self.score_threshold) / 2, track=NO_TRACK)
         return fusion.supplemented(imported, fused, params)
 
     def detected(self, frame: FrameFeatures) -> Boxes:
@@ -164,7 +177,9 @@ class Ensemble:
 
     def _f1(self, detected: list[Boxes], truth: list[Boxes]) -> Array:
         classes = len(self.counterparts)
-        return fusion.agreement(detected, truth, classes, self.sure, self.params.fusion)
+        return fusion.f1_by_class(
+            detected, truth, classes, self.score_threshold, self.params.fusion
+        )
 
 
 class Ensembles(NamedTuple):

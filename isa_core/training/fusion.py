@@ -6,7 +6,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, largest_iou, nms
-from isa_core.matching import assign, others
+from isa_core.matching import assign, unmatched_rows
 from isa_core.metrics import Counts, count_errors, truth_for
 from isa_core.training.params import DEFAULTS, FusionParams
 
@@ -27,7 +27,10 @@ def fuse(
     a, b = detected[rows], predicted[columns]
     share = (a.score / (a.score + b.score))[:, None]
     paired = a.but(xyxy=share * a.xyxy + (1 - share) * b.xyxy, score=a.score + b.score)
-    unpaired = [detected[others(len(detected), rows)], predicted[others(len(predicted), columns)]]
+    unpaired = [
+        detected[unmatched_rows(len(detected), rows)],
+        predicted[unmatched_rows(len(predicted), columns)],
+    ]
     fused = Boxes.concat([paired, *unpaired])
     fused = fused[fused.score >= params.min_score]
     return fused[nms(fused, params.nms_iou)]
@@ -38,7 +41,7 @@ def supplemented(boxes: Boxes, more: Boxes, params: FusionParams = DEFAULTS.fusi
     return Boxes.concat([boxes, more[largest_iou(more.xyxy, boxes.xyxy) < params.match_iou]])
 
 
-def agreement(
+def f1_by_class(
     detected: Sequence[Boxes],
     truth: Sequence[Boxes],
     classes: int,

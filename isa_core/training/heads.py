@@ -38,7 +38,7 @@ _Samples = list[tuple[FrameFeatures, Boxes]]
 @dataclass
 class Heads:
     footage: Literal["clips", "images"]
-    scan_of: Callable[[FrameKey], FrameFeatures]
+    features_of: Callable[[FrameKey], FrameFeatures]
     unknown: Array
     """(classes,) true where the pretrained detector has no such class."""
     capacity: int
@@ -60,7 +60,7 @@ class Heads:
         self, training_set: TrainingSet, rng: np.random.Generator, share: float = 1.0
     ) -> None:
         steps = max(min(self.steps, self.params.optimisation.min_steps), round(share * self.steps))
-        samples = [(self.scan_of(key), boxes) for key, boxes in training_set.items()]
+        samples = [(self.features_of(key), boxes) for key, boxes in training_set.items()]
         self.embeddings = np.array([frame.embedding() for frame, _ in samples])
         levels, params = {FINEST}, self.params.multiscale
         if self.footage == "images":
@@ -126,7 +126,7 @@ class Heads:
         return head
 
 
-def are_in(folder: Path) -> bool:
+def has_saved_heads(folder: Path) -> bool:
     return (folder / _FILE).exists() or (folder / PROJECTION).exists()
 
 

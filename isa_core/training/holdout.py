@@ -13,7 +13,7 @@ from exchange.boxes import Boxes
 from isa_core.media.clip import FrameKey
 
 FILE = "trials.safetensors"
-MOST = 1000
+MAX_IMAGES = 1000
 """Images whose predictions are kept. Older ones are from a very different model."""
 
 HoldoutPredictions = Mapping[FrameKey, Boxes | None]
@@ -21,7 +21,7 @@ HoldoutPredictions = Mapping[FrameKey, Boxes | None]
 
 
 def save_holdout(holdout: HoldoutPredictions, folder: Path) -> None:
-    first = len(holdout) - MOST
+    first = len(holdout) - MAX_IMAGES
     kept = {n: b for n, b in enumerate(holdout.values()) if b is not None and n >= first}
     boxes = Boxes.concat(own.but(frame=number) for number, own in kept.items())
     arrays = {"xyxy": boxes.xyxy, "label": boxes.label, "score": boxes.score, "frame": boxes.frame}

@@ -14,7 +14,7 @@ from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.training.checkpoints import TrainedModel
 from isa_core.training.ensemble import Ensemble, Ensembles
-from isa_core.training.holdout import MOST, HoldoutPredictions
+from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 
 PseudoLabeller = Callable[[TrainedModel], TrainingSet]
@@ -86,7 +86,7 @@ class RecurrentTrainer:
             self._model.train(chosen | dict(extra), rng, share)
         for_clips, folders = self._uncalibrated(), [clip for clip in clips if not clip.tracked]
         if holdout:
-            for_images = for_clips.tried(holdout, reviewed, features_of, folders)
+            for_images = for_clips.calibrated_on_holdout(holdout, reviewed, features_of, folders)
         else:  # only clips are reviewed, so the detector keeps the classes that it knows
             for_images = for_clips.with_detector_weight(np.ones_like(for_clips.detector_weight))
         if len(folders) < len(clips):
@@ -115,13 +115,15 @@ class RecurrentTrainer:
 
     def _uncalibrated(self) -> Ensemble:
         prior = self._prior
-        return Ensemble.untested(prior.counterparts, self._model, prior.sure, prior.params)
+        return Ensemble.uncalibrated(
+            prior.counterparts, self._model, prior.score_threshold, prior.params
+        )
 
     def _predict_new_images(self, reviewed: TrainingSet) -> HoldoutPredictions:
         """On the unrelated images that the model is about to be trained on for the first time."""
         clips, known = self.features.clips, self.start.holdout
         new = [key for key in reviewed if key not in known and not clips[key.clip].tracked]
-        frames = map(self.features.get, new[-MOST:] if self._model.knows.any() else [])
+        frames = map(self.features.get, new[-MAX_IMAGES:] if self._model.knows.any() else [])
         predicted = {one.key: self._model.detect(one).clipped(*one.size) for one in frames}
         return {key: predicted.get(key) for key in new}
 

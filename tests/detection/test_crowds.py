@@ -155,5 +155,5 @@ def test_searching_for_near_boxes_gives_what_comparing_all_does(seed, overlap, a
     assert geometry.nms(boxes, overlap, across_classes).tolist() == kept
     assert (geometry.largest_iou(xyxy + 3, xyxy) == geometry.iou(xyxy + 3, xyxy).max(1)).all()
     inside = (geometry.share_inside(xyxy, xyxy) * (1 - np.eye(320))).max(axis=1)
-    assert geometry.crowding(xyxy) == pytest.approx(inside)
-    assert geometry.crowding_by_frame(boxes) == pytest.approx(inside)
+    assert geometry.occlusion(xyxy) == pytest.approx(inside)
+    assert geometry.occlusion_by_frame(boxes) == pytest.approx(inside)

@@ -15,7 +15,7 @@ from torchvision.models import detection
 from isa_core import IsaError, Progress, Session
 from isa_core.detection.detectors import loading
 from isa_core.detection.detectors.faster_rcnn import (
-    Shape,
+    Architecture,
     as_group_norm,
     focal_proposal_loss,
     le_detector,
@@ -203,7 +203,7 @@ def test_a_checkpoint_that_cannot_work_is_refused_at_init(
 
 def test_the_le_detector_has_its_published_parts():
     resnet = timm.create_model("resnet50").state_dict()
-    model = le_detector(3, Shape())
+    model = le_detector(3, Architecture())
     model.backbone.body.load_state_dict(as_group_norm(resnet))
     norms = {type(m).__name__ for m in model.modules() if "Norm" in type(m).__name__}
     assert norms - {"Conv2dNormActivation"} == {"GroupNorm"}

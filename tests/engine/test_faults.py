@@ -18,7 +18,7 @@ from isa_core.detection.detectors import inference, precision
 from isa_core.detection.detectors.base import Network
 from isa_core.detection.detectors.loading import load_network
 from isa_core.tracking import sam2, sam2_propagation
-from isa_core.training.card import is_whole
+from isa_core.training.card import is_intact
 from isa_core.training.finetune import load_state
 from isa_core.training.head import Head
 from tests.support import stills, tiny
@@ -107,7 +107,7 @@ def test_a_file_that_cannot_be_opened_is_not_taken_for_a_missing_one(later, tiny
     load_network(str(tiny_model), tiny.CPU, Progress())  # so that nothing is left to import
     for read in (
         lambda: read_projection(cache),
-        lambda: is_whole(model),
+        lambda: is_intact(model),
         lambda: sam2_propagation._read(file),
         lambda: load_state(file, None, None),
         lambda: load_network(str(tiny_model), tiny.CPU, Progress()),
@@ -121,7 +121,7 @@ def test_a_model_folder_that_may_not_be_listed_is_not_damaged(later, monkeypatch
     for name in ("listdir", "scandir"):
         monkeypatch.setattr(os, name, raising(PermissionError(errno.EACCES, "Permission denied")))
     with pytest.raises(PermissionError):
-        is_whole(model)
+        is_intact(model)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from exchange.boxes import Boxes
 from isa_core import IsaError
-from isa_core.estimates import estimate, frames_to_prove
+from isa_core.estimates import estimate, frames_to_confirm
 from isa_core.metrics import Counts
 from isa_core.settings import make_settings
-from isa_core.store.edit_counts import mark
+from isa_core.store.edit_counts import audit_counts
 from tests.support.helpers import drop, folder_of, request_of, set_setting
 from tests.support.staging import set_labels
 
@@ -56,21 +56,23 @@ def test_the_interval_holds_the_truth_when_errors_come_in_runs(frames):
 
 def test_the_frames_that_a_proof_needs():
     perfect = Counts(right=1)
-    assert frames_to_prove([perfect] * 10, 0.95, 1000) == 62
+    assert frames_to_confirm([perfect] * 10, 0.95, 1000) == 62
     assert estimate([perfect] * 72).f1.low >= 0.95 > estimate([perfect] * 71).f1.low
-    assert frames_to_prove([perfect] * 72, 0.95, 1000) == 0
-    assert frames_to_prove([perfect] * 10, 0.95, 61) is None
-    assert frames_to_prove([Counts(9, 1, 1)] * 10, 0.95, 1000) is None
-    assert frames_to_prove([Counts()] * 500, 0.95, 1000) is None
+    assert frames_to_confirm([perfect] * 72, 0.95, 1000) == 0
+    assert frames_to_confirm([perfect] * 10, 0.95, 61) is None
+    assert frames_to_confirm([Counts(9, 1, 1)] * 10, 0.95, 1000) is None
+    assert frames_to_confirm([Counts()] * 500, 0.95, 1000) is None
 
 
 def test_a_nudge_is_no_error_but_a_refit_or_another_class_is():
     box, tiny = [0, 0, 100, 100], [200, 200, 203, 203]
     proposed = Boxes.of([box, tiny])
-    assert mark(proposed, Boxes.of([[4, 4, 104, 100], [201, 201, 204, 204]])) == Counts(right=2)
-    assert mark(proposed, Boxes.of([[0, 0, 60, 100], tiny])) == Counts(1, 1, 1)
-    assert mark(proposed, Boxes.of([box, tiny], label=[1, 0])) == Counts(1, 1, 1)
-    assert mark(proposed, Boxes.of([box, tiny], ignore=[True, False])) == Counts(right=1)
+    assert audit_counts(proposed, Boxes.of([[4, 4, 104, 100], [201, 201, 204, 204]])) == Counts(
+        right=2
+    )
+    assert audit_counts(proposed, Boxes.of([[0, 0, 60, 100], tiny])) == Counts(1, 1, 1)
+    assert audit_counts(proposed, Boxes.of([box, tiny], label=[1, 0])) == Counts(1, 1, 1)
+    assert audit_counts(proposed, Boxes.of([box, tiny], ignore=[True, False])) == Counts(right=1)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_reviewed_frames_set_the_threshold_and_the_detector_weight():
     thresholds = fusion.calibrate(found, reviewed, 2, 0.85)
     assert 0.48 < thresholds[0] < 0.62 and thresholds[1] == 0.85
     assert list(fusion.rescale(found[0], thresholds, 0.85).score >= 0.85) == [True, False]
-    scores = (fusion.agreement([Boxes.of([box])], reviewed, 1, 0.85)[0] for box in (A, B))
+    scores = (fusion.f1_by_class([Boxes.of([box])], reviewed, 1, 0.85)[0] for box in (A, B))
     right, wrong = map(fusion.weight_from_f1, scores)
     assert right > wrong == 0
 
@@ -85,9 +85,9 @@ def test_many_boxes_at_once_give_what_one_by_one_does(seed, count):
     boxes = Boxes.of(
         xyxy, rng.integers(2, size=count), rng.random(count), -1, rng.integers(9, size=count)
     )
-    crowded = geometry.crowding_by_frame(boxes)
+    crowded = geometry.occlusion_by_frame(boxes)
     for rows in boxes.rows_by_frame():
-        assert crowded[rows] == pytest.approx(geometry.crowding(xyxy[rows]))
+        assert crowded[rows] == pytest.approx(geometry.occlusion(xyxy[rows]))
     kept, overlap = [], geometry.iou(xyxy, xyxy) * (boxes.label[:, None] == boxes.label)
     for row in np.argsort(-boxes.score):
         kept += [row] if (overlap[row, kept] <= 0.3).all() else []

@@ -65,13 +65,13 @@ def test_a_late_frame_is_found_without_decoding_from_the_start(
 
 def test_a_seek_that_finds_other_pixels_is_not_used(tmp_path, decoded):
     (clip,) = clips_in(encode(tmp_path / "a.mp4", "libx264", range(120), g="12"))
-    late = [m._replace(checksum=0) for m in clip.landmarks[1:]]
-    misled = replace(clip, landmarks=(clip.landmarks[0], *late))
+    late = [m._replace(checksum=0) for m in clip.seek_points[1:]]
+    misled = replace(clip, seek_points=(clip.seek_points[0], *late))
     decoded.clear()
     assert [number_on(image) for _, image in misled.read([90, 119])] == [90, 119]
     assert len(decoded) >= 120
     shifted = replace(
-        clip, landmarks=tuple(m._replace(position=m.position + 1) for m in clip.landmarks)
+        clip, seek_points=tuple(m._replace(position=m.position + 1) for m in clip.seek_points)
     )
     with pytest.raises(IsaError, match="has changed"):
         list(shifted.read())

@@ -115,8 +115,8 @@ def test_of_equally_distinct_images_the_least_confident_is_asked_for():
 
 def test_a_target_within_reach_gets_a_round_of_random_frames():
     now = context([clip_of(500)], 500, asked=range(0, 500, 25), has_target=True)
-    assert list(adaptive.choose(replace(now, to_prove=3)).values()) == ["random"] * 4
-    assert len(set(adaptive.choose(replace(now, to_prove=300)).values())) > 1
+    assert list(adaptive.choose(replace(now, to_confirm=3)).values()) == ["random"] * 4
+    assert len(set(adaptive.choose(replace(now, to_confirm=300)).values())) > 1
 
 
 def test_every_free_frame_is_as_likely_to_be_drawn():

@@ -44,7 +44,7 @@ def set_labels(workspace, boxes):
     with workspace.writing() as tables:
         state = SessionState.read(tables)
         annotation_version, reviews = state.annotation_version, len(state.reviews)
-        one = Ensemble.untested([[]], None, 0.85)
+        one = Ensemble.uncalibrated([[]], None, 0.85)
         trained = TrainingRecord(state.revision, annotation_version, 0, reviews, None)
         tables.labels.replace_training(trained, Ensembles(one, one).as_bytes())
         for clip in workspace.clips:

@@ -3,13 +3,13 @@
 import torch
 import transformers as hf
 
-from isa_core.detection.detectors.faster_rcnn import Shape
+from isa_core.detection.detectors.faster_rcnn import Architecture
 from isa_core.detection.detectors.torchvision import FasterRcnn, LeDetector, SsdLite
 from isa_core.devices import seeded
 
 CPU = torch.device("cpu")
 LABELS = ["person", "car"]
-SHAPE = Shape((1, 1, 1, 1), width=32, pyramid=32, hidden=64)
+SHAPE = Architecture((1, 1, 1, 1), width=32, pyramid=32, hidden=64)
 _NAMES = {"id2label": dict(enumerate(LABELS))}
 _LAYERS = _NAMES | {
     "d_model": 32,

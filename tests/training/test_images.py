@@ -57,11 +57,18 @@ def test_a_class_goes_to_whichever_of_detector_and_model_has_been_right():
             boxes.but(score=np.where(boxes.label == 1, informed, random)),
             truth,
         )
-    ensemble = Ensemble.untested([[0], [1]], StubModel(), 0.85)
-    detector_weight = ensemble.tried(holdout, reviews, frames.get, []).detector_weight
+    ensemble = Ensemble.uncalibrated([[0], [1]], StubModel(), 0.85)
+    detector_weight = ensemble.calibrated_on_holdout(
+        holdout, reviews, frames.get, []
+    ).detector_weight
     assert detector_weight[0] >= 0.75 and detector_weight[1] <= 0.5
     # Before the model has been tried, a detector that has saved edits keeps its class.
-    assert ensemble.tried(dict.fromkeys(holdout), reviews, frames.get, []).detector_weight[0] == 1
+    assert (
+        ensemble.calibrated_on_holdout(
+            dict.fromkeys(holdout), reviews, frames.get, []
+        ).detector_weight[0]
+        == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,9 +102,9 @@ def test_the_ensemble_uses_the_parameters_that_it_is_given():
     model.detect = lambda _: Boxes.of([0, 0, 10, 10])
     corners = np.array([[0, 0, 10, 10], [50, 50, 60, 60]])
     frame = FrameFeatures(corners, np.full((2, 1), 0.9), [], None, None, 0, (100, 100))
-    ensemble = Ensemble.untested([[0], []], model, 0.85, params)
+    ensemble = Ensemble.uncalibrated([[0], []], model, 0.85, params)
     assert ensemble.candidates(frame).score == pytest.approx([0.3 * 0.9 + 0.7])
-    assert len(Ensemble.untested([[0], []], model, 0.85).candidates(frame)) == 2
+    assert len(Ensemble.uncalibrated([[0], []], model, 0.85).candidates(frame)) == 2
 
 
 def test_heads_suit_the_sizes_of_the_objects():

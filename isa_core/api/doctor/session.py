@@ -13,7 +13,7 @@ from exchange.errors import IsaError
 from exchange.submission import Submission
 from exchange.words import counted, listed
 from isa_core.api.doctor.checks import Finding, check
-from isa_core.detection.cache_limit import SPARE_BYTES, amount
+from isa_core.detection.cache_limit import SPARE_BYTES, format_bytes
 from isa_core.media.clip import check_unchanged
 from isa_core.progress import Progress
 from isa_core.store import database, journal
@@ -106,5 +106,7 @@ def _disk(workspace: Workspace) -> str:
         )
     workspace.check_writable()
     if (free := shutil.disk_usage(root).free) < SPARE_BYTES:
-        raise IsaError(f"{root}: its disk has {amount(free)} free. Make room, or delete cache/.")
-    return f"{amount(free)} free" + (f" on {mount.fstype}" if mount else "")
+        raise IsaError(
+            f"{root}: its disk has {format_bytes(free)} free. Make room, or delete cache/."
+        )
+    return f"{format_bytes(free)} free" + (f" on {mount.fstype}" if mount else "")

@@ -13,7 +13,7 @@ from isa_core.detection.detectors.names import DETECTOR
 from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 from isa_core.training import holdout
-from isa_core.training.card import is_whole, read_card, saving
+from isa_core.training.card import is_intact, read_card, saving
 
 
 def write_model(workspace: Workspace, target: Target, progress: Progress) -> list[str]:
@@ -58,6 +58,6 @@ def _latest(workspace: Workspace) -> Path:
         raise IsaError(
             f"{workspace.root}: no model has been trained yet. Submit a round and run isa step."
         )
-    if not is_whole(folder := workspace.models / name):
+    if not is_intact(folder := workspace.models / name):
         raise IsaError(f"{folder}: missing or damaged. `isa auto` trains it again.")
     return folder

@@ -23,7 +23,7 @@ _STRIDES = (4, 8, 16, 32)
 _CANONICAL_SIDE, _CANONICAL_LEVEL = 224, 2  # such a box is pooled at stride 16 (Lin et al., 2017)
 
 
-class Shape(NamedTuple):
+class Architecture(NamedTuple):
     """The defaults are ResNet-50's."""
 
     blocks: tuple[int, ...] = (3, 4, 6, 3)
@@ -32,7 +32,7 @@ class Shape(NamedTuple):
     hidden: int = 1024
 
     @classmethod
-    def of(cls, state: Mapping[str, Tensor]) -> "Shape":
+    def of(cls, state: Mapping[str, Tensor]) -> "Architecture":
         ends = [name for name in state if name.endswith(".conv3.weight")]
         hidden, inputs = state["roi_heads.box_head.fc6.weight"].shape
         return cls(
@@ -43,12 +43,12 @@ class Shape(NamedTuple):
         )
 
 
-def faster_rcnn(classes: int, shape: Shape) -> FasterRCNN:
+def faster_rcnn(classes: int, shape: Architecture) -> FasterRCNN:
     """As torchvision's `fasterrcnn_resnet50_fpn`. `classes` counts the background."""
     return _assemble(classes, shape, FrozenBatchNorm2d, None)
 
 
-def le_detector(classes: int, shape: Shape) -> FasterRCNN:
+def le_detector(classes: int, shape: Architecture) -> FasterRCNN:
     """With group normalisation, Precise RoI Pooling, and focal loss on the proposals."""
     group_norm = partial(nn.GroupNorm, _GROUPS)
     model = _assemble(classes, shape, group_norm, group_norm)
@@ -95,7 +95,7 @@ class _NoResize(GeneralizedRCNNTransform):
         return image, target
 
 
-def _assemble(classes: int, shape: Shape, norm: Any, pyramid_norm: Any) -> FasterRCNN:
+def _assemble(classes: int, shape: Architecture, norm: Any, pyramid_norm: Any) -> FasterRCNN:
     resnet = ResNet(Bottleneck, list(shape.blocks), width_per_group=shape.width, norm_layer=norm)
     stages = {f"layer{stage + 1}": str(stage) for stage in range(4)}
     channels = [256 << stage for stage in range(4)]

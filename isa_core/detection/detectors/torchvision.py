@@ -15,7 +15,12 @@ from torchvision.models import detection
 from exchange.boxes import Boxes
 from isa_core.detection.detector import check_finite
 from isa_core.detection.detectors.base import LE_SGD, BatchOutput, Network, tensors_in, with_rows
-from isa_core.detection.detectors.faster_rcnn import Shape, as_group_norm, faster_rcnn, le_detector
+from isa_core.detection.detectors.faster_rcnn import (
+    Architecture,
+    as_group_norm,
+    faster_rcnn,
+    le_detector,
+)
 from isa_core.devices import seeded
 
 COCO_LABELS = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"][1:]
@@ -38,7 +43,7 @@ class VisionDetector(Network):
         if state.keys() >= _FASTER_RCNN_KEYS:
             count = len(state["roi_heads.box_predictor.cls_score.bias"]) - 1
             kind = FasterRcnn if "backbone.body.bn1.running_mean" in state else LeDetector
-            network = kind(Shape.of(state), _named(labels, count), device)
+            network = kind(Architecture.of(state), _named(labels, count), device)
         elif (scores := state.get("head.classification_head.module_list.0.1.bias")) is not None:
             network = SsdLite(_named(labels, len(scores) // SsdLite.ANCHORS - 1), device)
         else:
@@ -82,7 +87,7 @@ class FasterRcnn(VisionDetector):
     _build = staticmethod(faster_rcnn)
     _heads = ("rpn.head", "roi_heads.box_predictor")
 
-    def __init__(self, shape: Shape, labels: Sequence[str], device: torch.device) -> None:
+    def __init__(self, shape: Architecture, labels: Sequence[str], device: torch.device) -> None:
         super().__init__(self._build(len(labels) + 1, shape), labels, device)
         self._shape = shape
 
@@ -106,7 +111,7 @@ class LeDetector(FasterRcnn):
     def untrained(cls, resnet: Mapping[str, Tensor], device: torch.device) -> "LeDetector":
         """On a pretrained ResNet-50. The rest is random, the same each time, and has no classes."""
         with seeded(0):
-            network = cls(Shape(), [], device)
+            network = cls(Architecture(), [], device)
         network.module.backbone.body.load_state_dict(as_group_norm(resnet))
         return network
 
