@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
-
 from exchange import instructions, stability
 from exchange.boxes import Array
 from exchange.document import Document, ImageLabels
@@ -147,6 +145,8 @@ class Request:
 
 def save_image(path: Path, image: Array) -> None:
     """With no EXIF. The name's ending chooses the format."""
+    from PIL import Image  # slow to import, and `isa status` needs none
+
     with replacing(path) as draft:
         Image.fromarray(image).save(draft, quality=95, subsampling=0)
 

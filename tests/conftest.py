@@ -22,7 +22,8 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def files_settle_quickly(monkeypatch):
+def files_are_quick(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(stability, "SETTLE_SECONDS", 0.02)
 
 

@@ -33,6 +33,7 @@ def run_shell_loop(session, correct):
     return subprocess.run(["sh", "-c", script], cwd=session.path.parent, env=environment).returncode
 
 
+@pytest.mark.slow
 def test_the_shell_loop(session, tmp_path):
     set_setting(session, "budget", 3)
     assert run_shell_loop(session, 'cp "$1" "$2"') == 0
@@ -40,6 +41,7 @@ def test_the_shell_loop(session, tmp_path):
     assert len(json.loads((tmp_path / "labels.json").read_text())["images"]) == 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correct", ['echo "{" > "$2"', "true", "false"])
 def test_the_shell_loop_fails_if_a_round_is_not_submitted(session, tmp_path, correct):
     assert run_shell_loop(session, correct) == 1

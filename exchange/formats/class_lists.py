@@ -4,8 +4,6 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import yaml
-
 from exchange.clutter import YAML_SUFFIXES
 from exchange.errors import BadFile, cause_prefix
 from exchange.formats.label_file import FileSet, LabelFile
@@ -47,6 +45,8 @@ def _for_folder(files: FileSet, folder: PurePosixPath) -> ClassList | None:
 def _parse(_: FileSet, path: PurePosixPath, content: bytes) -> ClassList:
     if len(content) > MAX_CLASS_LIST_BYTES:
         raise BadFile(f"{path.name} is too large for a list of classes.", "Remove it.")
+    import yaml  # slow to import
+
     try:
         with cause_prefix(f"its class list {path.name} cannot be read: "):
             text = LabelFile(path, content).text

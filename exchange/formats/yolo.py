@@ -2,8 +2,6 @@
 
 import re
 
-import yaml
-
 from exchange.clutter import YAML_SUFFIXES
 from exchange.document import Document, ImageLabels
 from exchange.formats import yolo_rows
@@ -46,5 +44,7 @@ def text(image: ImageLabels) -> str:
 
 
 def data_yaml(classes: list[str], train: str, val: str) -> str:
+    import yaml  # slow to import
+
     listing = {"train": train, "val": val, "nc": len(classes), "names": dict(enumerate(classes))}
     return yaml.safe_dump(listing, allow_unicode=True, sort_keys=False)

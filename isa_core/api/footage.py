@@ -10,7 +10,7 @@ import numpy as np
 from exchange.boxes import NO_TRACK, Array, Boxes
 from exchange.names import frame_token
 from isa_core.media.clip import Clip, FrameKey
-from isa_core.selection.uncertainty import DOUBTFUL, Uncertainty, assess
+from isa_core.selection.uncertainty import UNCERTAIN_RISK, Uncertainty, assess
 from isa_core.store.labels import clip_labels
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
@@ -44,7 +44,7 @@ class ClipLabels:
     @cached_property
     def uncertain(self) -> Array:
         """(boxes,) whether each box's risk reaches the threshold."""
-        return self.uncertainty.risk >= DOUBTFUL
+        return self.uncertainty.risk >= UNCERTAIN_RISK
 
     @cached_property
     def uncertain_spans(self) -> list[range]:

@@ -118,7 +118,7 @@ class Views:
             return []
         return find_unconfirmed(self._workspace, round_, None).reasons(self._workspace)
 
-    def troubles(self) -> list[Problem | ConflictView]:
+    def problems(self) -> list[Problem | ConflictView]:
         """`Status.problems`, as objects from which a front end can offer remedies."""
         workspace = self._workspace
         with workspace.reading() as tables:

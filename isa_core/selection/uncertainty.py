@@ -13,7 +13,7 @@ from isa_core.media.clip import Clip
 from isa_core.selection.base import SPREAD
 from isa_core.selection.params import DEFAULTS, UncertaintyWeights
 
-DOUBTFUL = 0.2
+UNCERTAIN_RISK = 0.2
 """The risk from which a box is shown as doubtful."""
 
 _CAUSES = np.array([SPREAD, "new", "end", "crossing", "bend", "faint"])

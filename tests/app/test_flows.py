@@ -188,7 +188,7 @@ async def test_a_notice_is_shown_with_its_remedy_and_leaves_nothing_to_settle(ho
     unpack(dialects.coco(named({0: [FISH, outside]}), SIZE), folder_of(session) / "done")
     scan(session)
     set_labels(Workspace(session.path), Boxes.of())
-    (notice,) = session.view.troubles()
+    (notice,) = session.view.problems()
     async with using(session, (160, 24)) as user:
         await user.press("2")
         await user.sees("Notices", notice.remedy, "All done")

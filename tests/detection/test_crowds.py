@@ -44,6 +44,7 @@ def found_once(xyxy, truth):
     return len(xyxy) == len(match(Boxes.of(xyxy), truth, 0.5)[0]) == len(truth)
 
 
+@pytest.mark.slow
 def test_a_session_labels_every_object_of_a_crowd(tmp_path, tiny_model):
     (tmp_path / "dish").mkdir()
     frames = [crowd(22, 14, shift, zoom=2) for shift in (0, 1, 2)]

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,6 +54,7 @@ def test_a_chunk_of_large_frames_is_shorter_and_self_training_takes_a_sample():
     assert sample[0].frames.start < 3000 and sample[-1].frames.start > 87_000
 
 
+@pytest.mark.slow
 def test_seams_cost_neither_boxes_nor_identities(tmp_path, footage, tiny_model):
     settings = {"model": str(tiny_model), "max_side": 320, "training": {"steps": 100}}
     Session.create(tmp_path / "s", footage / "tank.mp4", CLASSES, **settings)

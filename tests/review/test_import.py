@@ -126,6 +126,7 @@ def test_a_different_import_is_a_conflict_until_it_overrules(new, tmp_path, isa)
     assert "Conflict" not in isa(*command, "--overrule").stderr
 
 
+@pytest.mark.slow
 def test_reviewed_frames_are_trained_on_and_never_asked_for(tmp_path, footage, quick):
     settings = quick | {"budget": 9, "strategy": "even"}
     session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish,turtle", **settings)

@@ -265,7 +265,7 @@ def test_an_empty_frame_with_no_proposals_needs_no_confirmation(staged):
 
 def test_a_problem_has_its_cause_and_its_remedy_as_fields(waiting):
     drop(waiting, {"tank_f000000.json": '{"shapes": ['}, "a.zip")
-    (problem,) = waiting.view.troubles()
+    (problem,) = waiting.view.problems()
     assert problem.cause.startswith("in tank_f000000.json: the JSON is cut off")
     assert problem.remedy.startswith("Save or copy the file again")
     assert waiting.status().problems == [f"{problem.path}: {problem.cause} {problem.remedy}"]

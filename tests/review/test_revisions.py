@@ -107,7 +107,7 @@ def test_a_conflict_under_one_name_is_settled_for_either_save(waiting, side, box
     send(waiting, "labels.json", {30: [OTHER]})
     with pytest.raises(IsaError, match="copy in returns/"):
         waiting.decide.settle(folder_of(waiting) / "done" / "labels.json")
-    options = remedies(waiting.view.troubles()[0], waiting)
+    options = remedies(waiting.view.problems()[0], waiting)
     options[f"Use exchange/round-001/done/labels.json ({side} save)"]()
     assert scan(waiting).problems == []
     assert reviewed(waiting) == PROPOSALS | {0: boxes, 30: [OTHER]}

@@ -86,6 +86,7 @@ def accept_blindly(session, way):
 
 
 @pytest.mark.parametrize("way", ["--yes", "DONE", "copy"])
+@pytest.mark.slow
 def test_blind_acceptance_is_recorded_as_unseen(waiting, way):
     accept_blindly(waiting, way)
     assert scan(waiting).reviewed_frames == 3

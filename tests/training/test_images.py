@@ -129,6 +129,7 @@ def test_stretched_features_stay_under_their_boxes(seed):
         assert box == pytest.approx([0, 160, 160, 480] * frame.cells_per_pixel(grid), abs=0.51)
 
 
+@pytest.mark.slow
 def test_a_budget_leaves_the_rest_of_mixed_sizes_to_the_model(tmp_path, quick):
     truth = stills.make_stills(tmp_path / "stills", 24)
     settings = quick | {"budget": 12, "max_side": 128, "training": {"steps": 60}}

@@ -30,7 +30,7 @@ class SessionSnapshot:
         view = session.view
         current = last and last.footage.version == view.version()
         footage = last.footage if last and current else view.footage()
-        return cls(session.status(), view.round(), view.troubles(), view.events(), footage)
+        return cls(session.status(), view.round(), view.problems(), view.events(), footage)
 
 
 @dataclass
