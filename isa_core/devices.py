@@ -11,6 +11,7 @@ import torch
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
+from exchange.words import counted
 
 
 def choose_device(name: str) -> torch.device:
@@ -64,7 +65,8 @@ def upload(array: Array, device: torch.device) -> torch.Tensor:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
-    return f"cpu ({torch.get_num_threads()} threads)" if device.type == "cpu" else str(device)
+    threads = counted(torch.get_num_threads(), "thread")
+    return f"cpu ({threads})" if device.type == "cpu" else str(device)
 
 
 def memory_of(device: torch.device) -> tuple[int, int]:

@@ -29,7 +29,7 @@ def ingesting(
     interval, finished = workspace.settings().scan_interval, threading.Event()
 
     def scan_until_round_ends(reported: set[object]) -> None:
-        due = time.monotonic() + interval
+        due = 0.0
         while not finished.is_set():
             if wait(_POLL_SECONDS) or time.monotonic() >= due:
                 started = time.thread_time()
