@@ -102,9 +102,9 @@ def running(workspace: Workspace, progress: Progress, announce: bool = False) ->
     with workspace.engine_lock():
         workspace.stop_request.unlink(missing_ok=True)  # it was meant for an earlier engine
         reporter = Reporter(workspace, progress)
-        if announce or last_report(workspace).state != "idle":
-            reporter.report()
         try:
+            if announce or last_report(workspace).state != "idle":
+                reporter.report()
             yield reporter
         except (Stopped, KeyboardInterrupt, GeneratorExit):
             reporter.report(state="stopped", stage=None)

@@ -35,8 +35,7 @@ BATCH_STRATEGIES = ("iterative", "two-stage")
 
 
 class _Section(BaseModel):
-    # Validators are built on first use, which `isa --help` never reaches.
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="wrap")
     @classmethod
