@@ -17,7 +17,7 @@ for item in data:
         {
             "id": item.id,
             "subset": item.subset,
-            "picture": item.media is not None and item.media.data is not None,
+            "image": item.media is not None and item.media.data is not None,
             "boxes": [[names[box.label], *map(float, box.points)] for box in shown],
             "tracks": [box.attributes.get("track_id") for box in shown],
         }
