@@ -113,8 +113,7 @@ class Decider:
 
     def standing(self) -> dict[int, str]:
         """The decisions in effect by number: not undone, nor overruled by a later answer."""
-        with self._workspace.reading() as tables:
-            return {d.number: d.summary for d in SessionState.read(tables).decisions}
+        return {d.number: d.summary for d in self._workspace.state().decisions}
 
     def _change_track(self, track: int, name: str | None, seen: Hashable) -> str:
         with self._workspace.writing() as tables:

@@ -13,7 +13,6 @@ from isa_core.api.session import Session
 from isa_core.api.status import Status
 from isa_core.metrics import Counts
 from isa_core.review.drafts import find_drafts
-from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 
@@ -74,8 +73,7 @@ def simulate(
 def _refuse_human_work(workspace: Workspace) -> None:
     """Simulated answers are stored as a person's, and would overrule real ones or mix with them.
     Imported frames are never asked for, so a simulation may start from those."""
-    with workspace.reading() as tables:
-        state = SessionState.read(tables)
+    state = workspace.state()
     found = [decision.summary.rstrip(".") for decision in state.decisions if decision.kind != "ask"]
     for key in state.reviews.keys() & state.proposals.keys():
         files = (answer.file for answer in state.reviews[key].history)

@@ -93,8 +93,7 @@ class Views:
 
     def round(self) -> list[RoundFrame]:
         """The frames of the latest round, with drafts as they are on disk now."""
-        with self._workspace.reading() as tables:
-            snapshot = SessionState.read(tables)
+        snapshot = self._workspace.state()
         if not snapshot.rounds:
             return []
         drafts, frames = find_drafts(self._workspace, snapshot, snapshot.rounds[-1]), []
@@ -112,8 +111,7 @@ class Views:
 
     def unconfirmed(self) -> list[str]:
         """Why submitting the open round as it stands would need confirmation, if it would."""
-        with self._workspace.reading() as tables:
-            round_ = SessionState.read(tables).open_round
+        round_ = self._workspace.state().open_round
         if not round_:
             return []
         return find_unconfirmed(self._workspace, round_, None).reasons(self._workspace)

@@ -12,7 +12,7 @@ from exchange.words import counted
 from isa_core.engine.chunks import LabelJob, StaleChunk, due, frames_in, lay_out, stale
 from isa_core.engine.runtime import Runtime
 from isa_core.engine.scan import scan
-from isa_core.engine.train import imported_proposals, load_model
+from isa_core.engine.train import imported_proposals, labels_come_first, load_model
 from isa_core.faults import device_faults
 from isa_core.media.clip import Chunk, FrameKey, by_clip
 from isa_core.store.records import ChunkLabels
@@ -30,15 +30,13 @@ _STORE_SECONDS = 20.0
 def chunks_to_wait_for(state: SessionState, runtime: Runtime) -> list[StaleChunk]:
     """Those that are labelled before the next request: all that are due, if that is quick."""
     config, params = runtime.config, runtime.config.params.chunks
-    if config.settings.labels_first and not state.rounds:
+    if labels_come_first(state, runtime):
         return stale(state, config)
     chunks = due(stale(state, config), state, config)
     if (frames := frames_in(chunks)) > params.wait_frames:
         return []
-    cache, cost = (
-        runtime.worker.cache,
-        params.scan_cost if runtime.worker.device.type == "cpu" else 1,
-    )
+    cache = runtime.worker.cache
+    cost = params.scan_cost if runtime.worker.device.type == "cpu" else 1
     missing = sum(not cache.has(config.clips[clip], at) for clip, at in _context_frames(chunks))
     return chunks if frames + cost * missing <= params.wait_frames else []
 

@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 
 
 def needs_training(state: SessionState, runtime: Runtime) -> bool:
-    """Before the first answer, only a strategy that chooses by the labels waits for them."""
-    labels_first = runtime.config.settings.labels_first and not state.rounds
-    return not state.labels_are_current and bool(state.annotation_version or labels_first)
+    has_reason = state.annotation_version or labels_come_first(state, runtime)
+    return not state.labels_are_current and bool(has_reason)
+
+
+def labels_come_first(state: SessionState, runtime: Runtime) -> bool:
+    """Before the first round, only a strategy that chooses by the labels waits for them."""
+    return runtime.config.settings.labels_first and not state.rounds
 
 
 @device_faults()

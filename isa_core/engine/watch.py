@@ -10,7 +10,6 @@ from isa_core.engine.reporting import Reporter
 from isa_core.progress import Progress
 from isa_core.review.inbox import Inbox
 from isa_core.review.requests import publish
-from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _POLL_SECONDS = 0.05
@@ -36,8 +35,7 @@ def ingesting(
                 for path, cause in inbox.scan().items() - reported:
                     reported.add((path, cause))
                     reporter.say(f"Problem: {path}: {cause}")
-                with workspace.reading() as tables:
-                    state = SessionState.read(tables)
+                state = workspace.state()
                 if not state.open_round:
                     return
                 publish(workspace, state, Progress())

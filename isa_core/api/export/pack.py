@@ -10,7 +10,6 @@ from isa_core.api.export.outputs import unused_path
 from isa_core.api.export.target import Target
 from isa_core.progress import Progress
 from isa_core.review.requests import publish
-from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 
@@ -21,8 +20,7 @@ def pack_round(
     progress: Progress,
     force: bool,
 ) -> Path:
-    with workspace.reading() as tables:
-        state = SessionState.read(tables)
+    state = workspace.state()
     round_ = state.open_round
     if not (round_ and round_.published):
         raise IsaError(
