@@ -24,7 +24,8 @@ class StockDetector:
     def __init__(self, model: str, device: torch.device | str = "cpu") -> None:
         folder = locate(model, Progress())
         self._processor = AutoImageProcessor.from_pretrained(folder, do_resize=False)
-        self._model = AutoModelForObjectDetection.from_pretrained(folder).eval().to(device)
+        network = AutoModelForObjectDetection.from_pretrained(folder, use_kernels=False)
+        self._model = network.eval().to(device)
 
     def label(self, media: Path, classes: list[str], progress: Progress) -> Document:
         """The "detector alone" baseline: every box over the threshold, on every frame."""

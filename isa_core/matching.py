@@ -36,7 +36,7 @@ def assign_near(a: Array, b: Array, reach: Array | float, gain: Gain) -> tuple[A
     rows, columns, gains = rows[gains > 0], columns[gains > 0], gains[gains > 0]
     kept = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
     if len(contested := np.flatnonzero(~kept)):
-        kept[contested] = _best_edges(rows[contested], columns[contested], gains[contested])
+        kept[contested] = best_edges(rows[contested], columns[contested], gains[contested])
     return rows[kept], columns[kept]
 
 
@@ -75,7 +75,7 @@ def _near(a: Array, b: Array, reach: Array) -> tuple[Array, Array]:
     return rows[near], columns[near]
 
 
-def _best_edges(rows: Array, columns: Array, gains: Array) -> Array:
+def best_edges(rows: Array, columns: Array, gains: Array) -> Array:
     """Which edges of a bipartite graph are in the pairing with the largest total gain."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching

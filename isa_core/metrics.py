@@ -1,13 +1,16 @@
-"""Scoring labels against ground truth: counts, average precision and region scores."""
+"""Scoring labels against ground truth: counts, IDF1, average precision and region scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from exchange.boxes import Array, Boxes
-from isa_core.geometry import iou, share_inside
-from isa_core.matching import match, unmatched_rows
+from exchange.boxes import NO_TRACK, Array, Boxes
+from isa_core.geometry import iou, neighbourhoods, share_inside
+from isa_core.matching import best_edges, match, unmatched_rows
+
+CHECK_COST = 0.25
+"""The work of looking at a box, where drawing or deleting one is 1."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,26 @@ def count_errors(labels: list[Boxes], truth: list[Boxes], tolerance: float) -> C
     """Summed over frames."""
     pairs = zip(labels, truth, strict=True)
     return sum((match_to_truth(*pair, tolerance).counts for pair in pairs), Counts())
+
+
+def count_identities(labels: Sequence[Boxes], truth: Sequence[Boxes]) -> Counts:
+    """For one clip, at IoU 0.5, the counts whose F1 is the IDF1 of Ristani et al. (2016).
+
+    Tracks are matched one to one, and a box is right only where it lies on its track's partner.
+    """
+    pairs, boxes, true_boxes = [np.zeros((0, 2), int)], 0, 0
+    for found, true in zip(labels, truth, strict=True):
+        matches, objects = match_to_truth(found, true, 0.5), true.objects
+        kept = Boxes.concat([matches.right, matches.false])
+        boxes, true_boxes = boxes + len(kept), true_boxes + len(objects)
+        for rows, near in neighbourhoods(kept.xyxy, objects.xyxy):
+            a, b = kept[rows], objects[near]
+            ours, theirs = np.nonzero((iou(a.xyxy, b.xyxy) >= 0.5) & (a.label[:, None] == b.label))
+            pairs.append(np.column_stack([a.track[ours], b.track[theirs]]))
+    tracks = np.concatenate(pairs)
+    edges, shared = np.unique(tracks[(tracks != NO_TRACK).all(axis=1)], axis=0, return_counts=True)
+    right = int(shared[best_edges(edges[:, 0], edges[:, 1], shared)].sum()) if len(edges) else 0
+    return Counts(right, boxes - right, true_boxes - right)
 
 
 IOU_LEVELS = np.linspace(0.5, 0.95, 10)

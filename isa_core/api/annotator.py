@@ -1,6 +1,7 @@
 """A simulated annotator, who corrects request files from ground truth."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core.api.alignment import align, with_classes
-from isa_core.metrics import Counts, Matches, count_errors, match_to_truth
+from isa_core.metrics import Counts, Matches, count_errors, count_identities, match_to_truth
 
 ANSWER_FILE = "simulated.json"
 
@@ -86,6 +87,19 @@ class Annotator:
     def count(self, labels: Document) -> Counts:
         truth = [self._true(image) for image in labels.pictures]
         return count_errors([image.boxes for image in labels.pictures], truth, self._tolerance)
+
+    def checked(self, request: Document) -> int:
+        """The true boxes that there are to look at. An empty frame counts as one."""
+        return sum(max(1, len(self._true(image).objects)) for image in request.pictures)
+
+    def idf1(self, labels: Document) -> float | None:
+        """Over the clips whose truth has tracks, if any."""
+        counts = []
+        for _, frames in groupby(labels.pictures, lambda image: image.source):
+            ours, true = zip(*((image.boxes, self._true(image)) for image in frames), strict=True)
+            if any((boxes.track != NO_TRACK).any() for boxes in true):
+                counts.append(count_identities(ours, true))
+        return sum(counts, Counts()).f1 if counts else None
 
     def _match(self, image: ImageLabels) -> Matches:
         seen = self._slips.seen(self._true(image), image)

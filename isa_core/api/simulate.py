@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from exchange.errors import IsaError
 from exchange.folder import RoundFolder
@@ -11,9 +12,15 @@ from exchange.formats import coco
 from isa_core.api.annotator import ANSWER_FILE, NO_SLIPS, Annotator, Slips
 from isa_core.api.session import Session
 from isa_core.api.status import Status
-from isa_core.metrics import Counts
+from isa_core.metrics import CHECK_COST, Counts
 from isa_core.review.drafts import find_drafts
 from isa_core.store.workspace import Workspace
+
+
+class Spent(NamedTuple):
+    frames: int
+    edits: int
+    checked: int
 
 
 @dataclass(frozen=True)
@@ -30,18 +37,31 @@ class Effort:
     f1: float
     total: float
     """Edits plus the remaining false positives and misses, as a share of all true boxes."""
+    checked: float
+    """True boxes on the requested frames, at least one a frame, as a share of all true boxes."""
+    work: float
+    """The total, plus a quarter of those checked: looking at a box takes time too."""
+    idf1: float | None
+    """None where the truth has no tracks."""
 
     @classmethod
-    def of(cls, round: int, frames: int, opened: int, edits: int, left: Counts) -> "Effort":
+    def of(
+        cls, round: int, frames: int, spent: Spent, left: Counts, idf1: float | None = None
+    ) -> "Effort":
         """`left` counts the current labels against the truth."""
+        percent = 100 / left.true_boxes
+        total, checked = percent * (spent.edits + left.errors), percent * spent.checked
         return cls(
             round=round,
-            frames_opened=opened,
-            edits_made=edits,
-            opened=100 * opened / frames,
-            edits=100 * edits / left.true_boxes,
+            frames_opened=spent.frames,
+            edits_made=spent.edits,
+            opened=100 * spent.frames / frames,
+            edits=percent * spent.edits,
             f1=left.f1,
-            total=100 * (edits + left.errors) / left.true_boxes,
+            total=total,
+            checked=checked,
+            work=total + CHECK_COST * checked,
+            idf1=idf1,
         )
 
 
@@ -106,9 +126,10 @@ def _run_rounds(
         exchange = session.path / "exchange"
         requests = [coco.load(RoundFolder.of(exchange, n + 1).request) for n in range(finished)]
         opened = sum(len(request.pictures) for request in requests)
-        edits = sum(map(annotator.edits, requests))
-        left = annotator.count(session.labels())
-        effort = Effort.of(finished, status.frames, opened, edits, left)
+        edits, checked = (sum(map(own, requests)) for own in (annotator.edits, annotator.checked))
+        spent, labels = Spent(opened, edits, checked), session.labels()
+        left, idf1 = annotator.count(labels), annotator.idf1(labels)
+        effort = Effort.of(finished, status.frames, spent, left, idf1)
         rounds.append(effort)
         on_round(effort)
         if status.request is None:

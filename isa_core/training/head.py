@@ -74,10 +74,8 @@ class Head(nn.Module):
                 merged = level + F.interpolate(merged, size=level.shape[2:])
             merged = self.blocks(merged)
         raw = self.out(merged.float()).permute(0, 2, 3, 1)  # corners need float32
-        rows, columns = (torch.arange(side, device=raw.device) + 0.5 for side in raw.shape[1:3])
-        cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
         half = raw[..., 2:4].clamp(-3, 7).exp() / 2
-        centre = cells + raw[..., :2] * half.detach()
+        centre = cell_centres(raw) + raw[..., :2] * half.detach()
         return raw[..., 4:], torch.cat([centre - half, centre + half], dim=-1)
 
     @torch.inference_mode()
@@ -104,6 +102,12 @@ class Head(nn.Module):
         cells = Boxes.of(xyxy, label, heat[row, column, label])
         kept = highest_scoring(cells.score, params.top_cells, params.crowd_heat)
         return _box_voting(cells[kept], params)
+
+
+def cell_centres(grids: Tensor) -> Tensor:
+    """(rows, columns, 2) x and y, for (batch, rows, columns, channels)."""
+    rows, columns = (torch.arange(side, device=grids.device) + 0.5 for side in grids.shape[1:3])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
 
 
 def _box_voting(cells: Boxes, params: HeadParams) -> Boxes:

@@ -12,7 +12,7 @@ from torch.optim.adamw import adamw
 from isa_core.devices import seeded, upload
 from isa_core.geometry import to_cxcywh
 from isa_core.progress import Progress
-from isa_core.training.head import Head
+from isa_core.training.head import Head, cell_centres
 from isa_core.training.params import HeadParams, OptimisationParams, TrainingParams
 from isa_core.training.targets import Example, Sampler
 
@@ -63,10 +63,9 @@ def _loss(
     heat, heat_weight, offsets, box_weight = targets
     entropy = F.binary_cross_entropy_with_logits(logits, heat, reduction="none")
     focal = (entropy * (logits.sigmoid() - heat) ** 2 * heat_weight).sum()
-    batch, row, column = torch.nonzero(box_weight[..., 0], as_tuple=True)
-    wanted = offsets[batch, row, column] + torch.stack([column, row] * 2, dim=-1) + 0.5
-    weights = box_weight[batch, row, column, 0]
-    giou_loss = (weights * (1 - _generalised_iou(corners[batch, row, column], wanted))).sum()
+    # On every cell, as picking those with a weight would make the CPU wait for the GPU.
+    wanted, weights = offsets + cell_centres(offsets).tile(2), box_weight.flatten()
+    giou_loss = weights @ (1 - _generalised_iou(corners.flatten(0, 2), wanted.flatten(0, 2)))
     heat_loss = params.heat_loss_weight * focal / heat.sum().clamp(min=params.min_heat_sum)
     return heat_loss + params.box_loss_weight * giou_loss / weights.sum().clamp(min=1)
 

@@ -32,6 +32,7 @@ def load_pretrained(kind: Any, folder: Path) -> Any:
         use_safetensors=True,
         dtype=torch.float32,
         output_loading_info=True,
+        use_kernels=False,  # they are code from the hub
         **_OFFLINE_NO_CODE,
     )
     if report["missing_keys"]:

@@ -29,7 +29,8 @@ class OptimisedDetector:
         self._network, self._digest, self._params = network, network.digest(), params
         width, height = network.fixed_size or (_PROBE_SIDE, _PROBE_SIDE)
         probe = np.random.default_rng(0).integers(256, size=(1, height, width, 3), dtype=np.uint8)
-        _fold_norms(network, probe)
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # too coarse to check
+            _fold_norms(network, probe)
         if (half := half_precision(network.device)) is not torch.float32:
             _to_half(network, probe, half)
 
