@@ -41,17 +41,23 @@ class Estimate:
     recall: Interval
     f1: Interval
     frames: int
-    """The sample's size."""
+    """The corrected frames that it rests on."""
+    classes: dict[str, Interval]
+    """The F1 of each class that has boxes."""
+    is_audit: bool = False
+    """Of the unreviewed labels, from random frames. Otherwise it is of all labels."""
 
 
-def estimate(sample: Sequence[Counts]) -> Estimate | None:
+def estimate(
+    sample: Sequence[Counts], classes: dict[str, Interval] | None = None
+) -> Estimate | None:
     """None if the frames hold no box, true or false."""
     tp, fp, fn = _columns(sample)
     if not (tp + fp + fn).any():
         return None
     totals = tp + fp, tp + fn, tp + (fp + fn) / 2
     precision, recall, f1 = (_proportion(tp, total) for total in totals)
-    return Estimate(precision, recall, f1, len(sample))
+    return Estimate(precision, recall, f1, len(sample), classes or {}, is_audit=True)
 
 
 def frames_to_confirm(sample: Sequence[Counts], target: float, most: int) -> int | None:

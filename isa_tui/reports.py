@@ -44,8 +44,12 @@ def print_status(status: Status, activity: Activity) -> None:
         f"Reviewed: {status.reviewed_frames}{drafts}",
         f"Finish:   {status.finish}",
     ]
+    if status.frames_left:
+        lines.append(f"Left:     about {counted(status.frames_left, 'frame')} to review")
     if status.reviewed_frames < status.frames:
         lines.append(f"Quality:  {describe_estimate(status.estimate)}")
+    if status.estimate and len(status.classes) > 1:
+        lines += [f"          {name}: F1 {f1}" for name, f1 in status.estimate.classes.items()]
     if activity.stage:
         lines.append(f"Engine:   {activity.stage}, {activity.done}/{activity.total or '?'}")
     elif activity.error:
@@ -81,19 +85,23 @@ def print_evaluation(result: Evaluation) -> None:
 
 def describe_estimate(estimate: Estimate | None) -> str:
     if not estimate:
-        return "no estimate until randomly sampled frames are reviewed"
+        return "no estimate until proposals have been corrected"
+    basis = f"all labels, from {counted(estimate.frames, 'corrected frame')}"
+    if estimate.is_audit:
+        basis = f"the unreviewed labels, from {counted(estimate.frames, 'random frame')}"
     return (
         f"F1 {estimate.f1}, precision {estimate.precision}, recall {estimate.recall}; "
-        f"95% intervals, from {counted(estimate.frames, 'random frame')}"
+        f"95% intervals for {basis}"
     )
 
 
 def describe_effort(effort: Effort) -> str:
     when = f"After round {effort.round}:" if effort.round else "Before round 1:"
+    identities = "" if effort.idf1 is None else f"IDF1 {effort.idf1:.3f}, "
     return (
         f"{when:15} opened {effort.opened:4.1f}% ({counted(effort.frames_opened, 'frame')}), "
         f"edits {effort.edits:4.1f}% ({effort.edits_made}), "
-        f"F1 {effort.f1:.3f}, total {effort.total:.1f}%"
+        f"F1 {effort.f1:.3f}, {identities}total {effort.total:.1f}%, work {effort.work:.1f}%"
     )
 
 

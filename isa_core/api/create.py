@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from exchange.errors import IsaError
 from exchange.words import counted
 from isa_core.api.lookups import check_session_path
-from isa_core.detection.class_names import counterparts
+from isa_core.detection.class_names import counterparts, find_labels, split_pairs
 from isa_core.detection.detectors.names import is_adapted
 from isa_core.media.clip import Clip, Kind
 from isa_core.media.discovery import find_footage
@@ -86,7 +86,11 @@ def make_plan(
     from isa_core.engine.preflight import check_models
 
     network = check_models(settings, progress)
-    matches = zip(counterparts(names, trained), counterparts(names, network.labels), strict=True)
+    names, pairs = split_pairs(names, network.labels)
+    names = check_names(names)
+    settings = settings.model_copy(update={"detected_as": (*settings.detected_as, *pairs)})
+    in_detector = find_labels([[name] for name in names], network.labels, settings.detected_as)
+    matches = zip(counterparts(names, trained), in_detector, strict=True)
     known_as = [
         list(dict.fromkeys([trained[n] for n in own] or [network.labels[n] for n in base]))
         for own, base in matches

@@ -89,7 +89,7 @@ def read_footage(workspace: Workspace) -> Footage:
         asked[key.clip][key.position] = True
     views = []
     for clip, boxes, checked, wanted in zip(clips, labels, reviewed, asked, strict=True):
-        uncertainty = assess(clip, boxes, checked)
+        uncertainty = assess(clip, boxes, checked, len(state.reviews))
         views.append(ClipLabels(clip, boxes, checked, wanted, uncertainty, _tracks(boxes.objects)))
     return Footage(version, classes.names, views)
 

@@ -62,9 +62,12 @@ def check_device(name: str) -> None:
 
 def known_classes(names: Sequence[str], model: str) -> list[bool] | None:
     """Which of them the detector knows. None if its class list is unavailable."""
-    from isa_core.detection.class_names import counterparts
+    from isa_core.detection.class_names import find_labels, split_pairs
     from isa_core.detection.detectors.download import label_names  # slow to import
     from isa_core.training.card import read_card
 
     labels = read_card(Path(model)).classes if is_adapted(model) else label_names(model)
-    return None if labels is None else list(map(bool, counterparts(names, labels)))
+    if labels is None:
+        return None
+    names, pairs = split_pairs(names, labels)
+    return list(map(bool, find_labels([[name] for name in names], labels, pairs)))

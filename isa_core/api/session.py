@@ -103,7 +103,8 @@ class Session:
         has_footage = are_among(as_paths(sources), self._workspace.clips)
         known = self._workspace.classes().labels()
         names = [] if classes is None else check_names(classes)
-        return has_footage and all(class_key(name) in known for name in names)
+        forms = ({class_key(name), class_key(name.rpartition("=")[0])} for name in names)
+        return has_footage and all(own & known.keys() for own in forms)
 
     def status(self) -> Status:
         return self._status(self._workspace.engine_is_running())

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from exchange.words import counted
+from isa_core.api.outlook import Ending, read_outlook
 from isa_core.engine.select import goes_on
-from isa_core.estimates import Estimate, estimate
-from isa_core.review.audit import samples
+from isa_core.estimates import Estimate
+from isa_core.review.audit import stored_forecasts
 from isa_core.review.conflicts import find_conflicts
 from isa_core.review.drafts import find_drafts
 from isa_core.review.skipped import find_skipped
-from isa_core.settings import Settings
 from isa_core.store.edit_counts import edits_of
 from isa_core.store.edits import Edits
 from isa_core.store.records import Round
@@ -23,8 +23,6 @@ from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 State = Literal["new", "working", "waiting", "done"]
-Ending = Literal["target", "budget", "frames"]
-""""frames" means that no frame is left to ask for."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,9 @@ class Status:
     budget_frames: int
     target: float | None
     estimate: Estimate | None
-    """Of the labels that nobody has reviewed, while there are any."""
+    """While any frame is unreviewed."""
+    frames_left: int | None
+    """About how many are still to be reviewed, once that can be told."""
     ended_by: Ending | None
     finish: str
     """What ended it or will end it, as a sentence."""
@@ -85,6 +85,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         snapshot, problems, classes = SessionState.read(tables), tables.problems(), tables.classes()
         idle = snapshot.labels_are_current and not snapshot.open_round
         is_done = idle and not goes_on(workspace.clips, tables, snapshot, settings)
+        forecasts = stored_forecasts(tables)
     waiting = snapshot.open_round if snapshot.open_round and snapshot.open_round.published else None
     state: State = "working"
     if waiting:
@@ -108,9 +109,7 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         advice = f"Wait for the engine. To see its progress: isa status {session}"
     else:
         advice = f"Run isa step {session} for one round, or isa watch {session} for them all."
-    estimates = list(map(estimate, samples(snapshot)))
-    latest = estimates[-1] if estimates and len(snapshot.reviews) < frames else None
-    ended_by = _ending(snapshot, frames, latest, settings.target) if is_done else None
+    outlook = read_outlook(snapshot, settings, classes.names, forecasts, is_done)
     return Status(
         state=state,
         round=len(snapshot.rounds),
@@ -120,12 +119,15 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         unlabelled_frames=snapshot.unlabelled_frames,
         draft_frames=drafts,
         budget_frames=settings.budget_frames(frames),
-        target=settings.target or None,
-        estimate=latest,
-        ended_by=ended_by,
-        finish=_finish(ended_by, settings, frames),
+        target=settings.target_f1,
+        estimate=outlook.estimate,
+        frames_left=outlook.frames_left,
+        ended_by=outlook.ended_by,
+        finish=outlook.finish,
         classes=classes.names,
-        rounds=[_summarise(snapshot, *pair) for pair in zip_longest(snapshot.rounds, estimates)],
+        rounds=[
+            _summarise(snapshot, *pair) for pair in zip_longest(snapshot.rounds, outlook.by_round)
+        ],
         annotators=_by_annotator(workspace, snapshot, waiting),
         engine_running=engine_running,
         problems=[
@@ -154,22 +156,6 @@ def _advise_on_round(
         command = f"isa submit {session} --partial --round {round_.number}"
         advice += f" To move on without the rest: {command}"
     return advice
-
-
-def _ending(state: SessionState, frames: int, quality: Estimate | None, target: float) -> Ending:
-    if quality and target and quality.f1.low >= target:
-        return "target"
-    return "budget" if len({*state.proposals, *state.reviews}) < frames else "frames"
-
-
-def _finish(ended_by: Ending | None, settings: Settings, frames: int) -> str:
-    target = settings.target
-    return {
-        "target": f"The target is reached: the lower bound on F1 is at least {target}.",
-        "budget": f"The budget is used{', and the target is not reached' if target else ''}.",
-        "frames": "No frame is left to ask for.",
-        None: f"It ends {settings.goal(frames)}.",
-    }[ended_by]
 
 
 def _summarise(state: SessionState, round_: Round, quality: Estimate | None) -> RoundStatus:

@@ -91,7 +91,7 @@ class Projection:
 
 def read_projection(folder: Path) -> Projection | None:
     """None if it is missing or damaged."""
-    arrays = _read(folder / PROJECTION)
+    arrays = read_arrays(folder / PROJECTION)
     return Projection(arrays) if arrays else None
 
 
@@ -107,7 +107,7 @@ class FeatureCache:
         """Deletes all cached features, which are only valid with their own projection."""
         for folder in self.folder.parent.glob("scan-*"):
             shutil.rmtree(folder)
-        _write(self.folder / PROJECTION, projection.arrays)
+        write_arrays(self.folder / PROJECTION, projection.arrays)
 
     def held(self, clip: Clip) -> Array:
         """(frames,) true for those that have a file. Deletes partial files from a crash."""
@@ -125,10 +125,12 @@ class FeatureCache:
         arrays = {name: getattr(frame, name) for name in _PLAIN}
         for stride, grid, scale in zip(STRIDES, frame.maps, frame.scales, strict=True):
             arrays |= {f"map{stride}": grid, f"unit{stride}": scale}
-        _write(self._path(clip, frame.key.position), arrays | {"change": np.array([frame.change])})
+        write_arrays(
+            self._path(clip, frame.key.position), arrays | {"change": np.array([frame.change])}
+        )
 
     def get(self, clip: Clip, index: int) -> FrameFeatures | None:
-        arrays = _read(self._path(clip, index))
+        arrays = read_arrays(self._path(clip, index))
         if not (arrays and all(np.isfinite(arrays[n]).all() for n in ("xyxy", "probabilities"))):
             return None
         return FrameFeatures(
@@ -148,19 +150,20 @@ class FeatureCache:
 
     def thumbnail(self, clip: Clip, index: int) -> Array | None:
         """The frame at `COLOUR_STRIDE`, if the cache has it."""
-        return _read(self._path(clip, index)).get("colours")
+        return read_arrays(self._path(clip, index)).get("colours")
 
     def _path(self, clip: Clip, index: int) -> Path:
         return self.folder.joinpath(clip.slug, f"{index:06d}.safetensors")
 
 
-def _write(path: Path, arrays: dict[str, Array]) -> None:
+def write_arrays(path: Path, arrays: dict[str, Array]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     write_whole(path, save(arrays | {_CHECKSUM: np.array([_checksum(arrays)])}))
 
 
-def _read(path: Path) -> dict[str, Array]:
+def read_arrays(path: Path) -> dict[str, Array]:
+    """Empty if the file is missing or damaged."""
     try:  # safetensors itself reports any file that it cannot open as missing
         arrays = load(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, SafetensorError):

@@ -72,6 +72,9 @@ class FeatureSource:
     def get(self, key: FrameKey) -> FrameFeatures:
         return next(self.read(self.clips[key.clip], [key.position]))
 
+    def of_image(self, image: Array) -> tuple[Array, list[Array], list[Array]]:
+        return self._scanner.of_image(image)
+
     @cached_property
     def _scanner(self) -> Scanner:
         detector = self._load_detector()

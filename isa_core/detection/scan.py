@@ -80,6 +80,14 @@ class Scanner:
 
         return ahead(finish, detected())
 
+    def of_image(self, image: Array) -> tuple[Array, list[Array], list[Array]]:
+        """The `xyxy`, `maps` and `scales` of any image that has the size of a tile or less."""
+        (found,), maps = self._detect([image])
+        grids, scales = zip(*map(quantise, maps), strict=True)
+        check_finite(scales)
+        xyxy = found.xyxy * np.tile(image.shape[1::-1], 2)
+        return xyxy, [grid[0] for grid in grids], [scale[0] for scale in scales]
+
     def _prepare(self, clip: Clip, position: int, source: Array) -> _Frame:
         size, shrink = clip.frames[position][:2], 1 / COLOUR_STRIDE
         image = resized(source, self._resolution.working(size))

@@ -32,7 +32,7 @@ def neighbours(
     near[list(reviews)] = False
     if not near.any():
         return {}
-    risky = assess(clip, labels, confirmed).risk > params.max_risk
+    risky = assess(clip, labels, confirmed, len(reviews)).risk > params.max_risk
     training_set = labels.but(weight=params.weight, ignore=risky).on_frames(
         np.flatnonzero(near).tolist()
     )

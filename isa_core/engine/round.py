@@ -6,6 +6,7 @@ after a crash at any point, the next round carries on.
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 
+from isa_core.engine.augment import augment, needs_augmenting
 from isa_core.engine.chunks import due, stale
 from isa_core.engine.label import chunks_to_wait_for, label, propose
 from isa_core.engine.reporting import Interrupted
@@ -42,18 +43,21 @@ def run_round(runtime: Runtime, inbox: Inbox) -> None:
 
 
 def work_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None] = nullcontext()) -> bool:
-    """Trains and labels for the next round while one is open. False: nothing was due.
+    """Trains, labels and augments for the next round while one is open. False: nothing was due.
 
     `meanwhile` is entered only around that work, and may interrupt it.
     """
     state, config = runtime.read_state(), runtime.config
-    if state.labels_are_current or not state.open_round or not config.params.works_ahead:
+    if not state.open_round or not config.params.works_ahead:
         return False
     chunks = due(stale(state, config), state, config)
-    if not chunks and state.model_is_current:
+    relabels = bool(chunks) or not state.model_is_current
+    if not relabels and not needs_augmenting(state, runtime):
         return False
     with meanwhile, suppress(Interrupted):
-        label(chunks, train(state, runtime), state, runtime)
+        if relabels:
+            label(chunks, train(state, runtime), state, runtime)
+        augment(state, runtime)
     return True
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from exchange.boxes import Boxes
+from isa_core.engine.augment import augment
 from isa_core.engine.chunks import LabelJob, excerpts
 from isa_core.engine.neighbours import neighbours
 from isa_core.engine.runtime import Runtime
@@ -49,6 +50,8 @@ def train(state: SessionState, runtime: Runtime) -> "TrainedModel":
     trainer = RecurrentTrainer(runtime.worker.features, start, settings, runtime.progress)
     if state.reviews:
         scan(state, runtime, urgent=list(state.reviews)[-start.model.capacity :])
+        if not start.name or not (state.trained and state.trained.reviews):
+            _augment_first_frames(state, runtime)
         model = _train_on_reviews(trainer, state.trained if start.name else None, state, runtime)
     elif imported := imported_proposals(runtime):
         scan(state, runtime, urgent=list(imported)[-start.model.capacity :])
@@ -101,6 +104,12 @@ def label_excerpts(
         for index, labels in (LocalExecutor(runtime.worker).label(jobs, model) if jobs else ())
         for at, boxes in labels.boxes.on_frames(parts[index].frames).items()
     }
+
+
+def _augment_first_frames(state: SessionState, runtime: Runtime) -> None:
+    """Later views are made while people annotate. These few matter enough to wait for."""
+    if len(state.reviews) <= runtime.config.params.training.views.waited_for:
+        augment(state, runtime)
 
 
 def _train_on_reviews(

@@ -17,6 +17,7 @@ from isa_core.engine.runtime import RuntimeConfig
 from isa_core.progress import Progress
 from isa_core.tracking.sam2_propagation import Sam2Propagator
 from isa_core.training.checkpoints import CheckpointStore, compatible
+from isa_core.training.views import AugmentedViews
 
 
 @dataclass
@@ -56,12 +57,19 @@ class Worker:
         return Labeller(self.features, sam2, settings.assistant, params)
 
     @cached_property
+    def views(self) -> AugmentedViews:
+        config = self.config
+        params = config.params.training.views
+        return AugmentedViews(config.models, self.features, config.settings.seed, params)
+
+    @cached_property
     def checkpoints(self) -> CheckpointStore:
         config = self.config
         return CheckpointStore(
             config.models,
             config.spellings,
             self.features,
+            self.views,
             config.settings,
             self.device,
             self.progress,

@@ -13,7 +13,7 @@ from isa_core.sampling import apportion, end_to_end, thin
 from isa_core.selection.base import CUT, SPREAD, VARIETY, Choice, SelectionContext
 from isa_core.selection.diversity import most_diverse
 from isa_core.selection.params import AdaptiveParams
-from isa_core.selection.uncertainty import assess
+from isa_core.selection.stopping import smallest_round
 
 
 def choose(context: SelectionContext) -> Choice:
@@ -22,7 +22,11 @@ def choose(context: SelectionContext) -> Choice:
     if left <= 0:
         return {}
     size = min(left, _round_size(context, left), context.batch or left)
+    if context.worth is not None:
+        size = min(size, max(context.worth, smallest_round(len(context.reviewed), context.params)))
     if not context.asked and not context.reviewed:
+        if context.all_drawing():
+            size = min(size, max(context.people, context.params.adaptive.first_drawn))
         return _first_round(context, size)
     if audit := context.audit_round(size):
         return audit
@@ -65,26 +69,29 @@ def _first_round(context: SelectionContext, size: int) -> Choice:
 
 
 def _unseen_clips(context: SelectionContext, limit: int) -> Choice:
-    """The middle of each clip that nobody has been asked about."""
-    seen = {key.clip for key in context.asked | context.reviewed}
-    middles = [FrameKey(c.number, len(c) // 2) for c in context.clips if c.number not in seen]
+    middles = [FrameKey(clip.number, len(clip) // 2) for clip in context.unseen]
     return dict.fromkeys(thin(middles, limit), SPREAD)
 
 
 def _most_uncertain(context: SelectionContext, chosen: Choice, count: int) -> Choice:
     """Clips compete for their share. Untracked images have a share of their own."""
-    reviewed = context.masks(context.reviewed)
     taken = context.masks({*context.asked, *context.reviewed, *chosen})
-    clips = zip(context.clips, context.labels(), reviewed, strict=True)
-    assessed = [assess(*clip, context.params.uncertainty) for clip in clips]
+    assessed, difficulty = context.uncertainty, []
+    for boxes, own in zip(context.labels, assessed, strict=True):
+        weights = (
+            1
+            if context.class_weights is None
+            else context.class_weights[boxes.label * ~boxes.ignore]
+        )
+        difficulty.append(np.bincount(boxes.frame, own.difficulty * weights, len(own.errors)))
     images = [clip.number for clip in context.clips if not clip.tracked]
     free = [int((~taken[clip]).sum()) for clip in images]
     in_clips = sum(int((~mask).sum()) for mask in taken) - sum(free)
     *shares, rest = apportion(count, [*free, in_clips])
-    keys = islice(_split_gaps(context, [own.difficulty for own in assessed], taken), rest)
+    keys = islice(_split_gaps(context, difficulty, taken), rest)
     choice = {key: str(assessed[key.clip].reason[key.position]) for key in keys}
     for clip, share in zip(images, shares, strict=True):
-        choice |= _diverse_images(context, clip, taken[clip], assessed[clip].errors, share)
+        choice |= _diverse_images(context, clip, taken[clip], difficulty[clip], share)
     return choice
 
 

@@ -11,18 +11,19 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.media.clip import Chunk, Clip, FrameKey
 from isa_core.selection.params import DEFAULTS, SelectionParams
+from isa_core.selection.uncertainty import Uncertainty, assess
 
 Choice = dict[FrameKey, str]
 """Frames, each with a key of `REASONS`."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class SelectionContext:
     clips: Sequence[Clip]
     cuts: Sequence[Sequence[int]]
     """For each clip, the frames at which another shot begins."""
-    labels: Callable[[], list[Boxes]]
-    """The current labels of each clip, which are slow to read."""
+    labels: Sequence[Boxes]
+    """Of each clip, in frame order."""
     asked: Set[FrameKey]
     """These count against the budget."""
     reviewed: Set[FrameKey]
@@ -39,7 +40,25 @@ class SelectionContext:
     order: str = "shuffled"
     labelled: Sequence[Chunk] | None = None
     """The chunks that have labels so far, or None if all have."""
+    people: int = 1
+    all_drawing: Callable[[], bool] = lambda: False
+    """Whether some class gets no proposals until it has been drawn."""
+    worth: int | None = None
+    """How many more frames would save more work than they cost, if the session ends by that."""
+    class_weights: Array | None = None
+    """(classes,) how much an error in each counts."""
     params: SelectionParams = DEFAULTS
+
+    @cached_property
+    def uncertainty(self) -> list[Uncertainty]:
+        clips = zip(self.clips, self.labels, self.masks(self.reviewed), strict=True)
+        return [assess(*clip, len(self.reviewed), self.params.uncertainty) for clip in clips]
+
+    @cached_property
+    def unseen(self) -> list[Clip]:
+        """Those that nobody has been asked about."""
+        seen = {key.clip for key in self.asked | self.reviewed}
+        return [clip for clip in self.clips if clip.number not in seen]
 
     @cached_property
     def lengths(self) -> list[int]:

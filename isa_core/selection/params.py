@@ -5,29 +5,31 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class UncertaintyWeights:
-    """Log odds that a box is wrong, rounded from a logistic regression on simulated sessions."""
+    """Log odds that a box is wrong, as `python -m benchmarks.risks` fits them."""
 
     intercept: float = -4.5
-    smallness: float = 1.2  # per unit of log(`usual_side` / shorter side), within ±1
-    usual_side: float = 30.0  # pixels
-    max_distance: int = 30  # frames from a reviewed one; the odds grow with its root
+    few_reviews: float = 0.3  # per unit of log(20 / reviewed frames)
+    distance: float = 0.5  # per unit of log(frames to a reviewed one)
+    smallness: float = 1.2  # per unit of log(30 pixels / shorter side), within ±1
     low_score: float = 1.5  # per unit of 1 - score
     at_edge: float = 1.2  # of the image
-    end_frames: float = 3.0  # in which the term of 1 at a track's end falls to 1 / e
+    overlap: float = 1.0  # per share of the box that lies in another
+    near_end: float = 1.0  # at an unreviewed start or end of its track
     size_change: float = 7.0  # per unit of change in the log sides per frame
-    max_size_change: float = 0.2
-    off_line: float = 2.0  # per unit of 1 - IoU with the line between reviewed boxes
+    speed: float = 0.0  # per box size a frame
+    off_line: float = 0.0  # per unit of 1 - IoU with the line between reviewed boxes
     extrapolated: float = 1.2  # before or after all of the track's reviewed boxes
     unconfirmed: float = 2.5  # for a track without a reviewed box
     unreviewed_clip: float = 1.2  # the same, in a clip without a reviewed frame
-    image: float = 2.0  # for a box of an untracked image
-    image_low_score: float = 15.0  # there, per unit of 1 - score
-    min_reason: float = 0.7  # from which a cause is given as the reason for a frame
+    image: float = -2.5  # the intercept for a box of an untracked image
+    image_low_score: float = 15.0
+    image_few_reviews: float = 0.2
 
 
 @dataclass(frozen=True)
 class AdaptiveParams:
     first_per_shot: int = 4  # frames in the first round
+    first_drawn: int = 2  # the same, where the detector lacks a class and boxes must be drawn
     max_first: int = 40  # frames in the first round, whose proposals are the worst
     growth: float = 1.6  # factor on the frames asked for so far, per round
     image_round: int = 40  # images in a round, above which rounds grow only by `image_growth`
@@ -43,9 +45,32 @@ class AdaptiveParams:
 
 
 @dataclass(frozen=True)
+class ErrorModelParams:
+    min_frames: int = 4  # corrected ones with proposals, for a first forecast
+    learning_exponent: float = 0.5  # the error rate falls as this power of the reviewed frames
+    recency: float = 1.0  # a frame counts by this power of the share of reviews that preceded it
+    prior_errors: float = 2.0  # for which the prior counts
+    misplaced_share: float = 0.6  # of wrong boxes, before any is seen
+    miss_rate: float = 0.05  # of objects with no box near them, after one reviewed frame
+    miss_exponent: float = 0.7  # it falls as this power of the reviewed frames
+    dispersion: float = 1.5  # variance of a count of errors, over its mean
+    model_variance: float = 0.15  # relative, of the expected errors, however many were found
+
+
+@dataclass(frozen=True)
+class StoppingParams:
+    min_f1: float = 0.95
+    min_class_f1: float = 0.7
+    min_class_errors: float = 3  # that were found in a class, for it to count as poor
+    min_growth: float = 0.15  # share of the reviewed frames that a round adds, at least
+
+
+@dataclass(frozen=True)
 class SelectionParams:
     uncertainty: UncertaintyWeights = UncertaintyWeights()
     adaptive: AdaptiveParams = AdaptiveParams()
+    errors: ErrorModelParams = ErrorModelParams()
+    stopping: StoppingParams = StoppingParams()
     min_round: int = 3  # frames
     audit_margin: float = 1.3  # factor on the random frames expected to confirm the target
 

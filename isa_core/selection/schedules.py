@@ -121,7 +121,7 @@ def _order(context: SelectionContext) -> Array:
         return np.random.default_rng(context.seed).permutation(frames)
     if context.order == "original":
         return np.arange(frames)
-    clips = zip(context.labels(), context.lengths, strict=True)
+    clips = zip(context.labels, context.lengths, strict=True)
     objects = np.concatenate([np.bincount(boxes.frame, minlength=n) for boxes, n in clips])
     return np.argsort(-objects, kind="stable")
 

@@ -4,7 +4,6 @@ from isa_core.settings.file import read_settings, write_settings
 from isa_core.settings.schema import (
     BATCH_STRATEGIES,
     DEFAULT_MODEL,
-    DEFAULT_TARGET,
     ROUND_LIMIT,
     AssistantSettings,
     Settings,
@@ -13,11 +12,12 @@ from isa_core.settings.schema import (
     choices_of,
     make_settings,
 )
+from isa_core.settings.values import AUTO
 
 __all__ = [
+    "AUTO",
     "BATCH_STRATEGIES",
     "DEFAULT_MODEL",
-    "DEFAULT_TARGET",
     "ROUND_LIMIT",
     "AssistantSettings",
     "Settings",

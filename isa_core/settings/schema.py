@@ -18,6 +18,7 @@ from exchange.editors import ANY, EDITORS, check_editor
 from exchange.errors import IsaError
 from exchange.words import counted
 from isa_core.settings.values import (
+    AUTO,
     bytes_in,
     check_annotators,
     check_batch_size,
@@ -29,7 +30,6 @@ from isa_core.settings.values import (
 )
 
 DEFAULT_MODEL = "facebook/detr-resnet-50"
-DEFAULT_TARGET = 0.95
 ROUND_LIMIT = 200
 BATCH_STRATEGIES = ("iterative", "two-stage")
 
@@ -97,10 +97,11 @@ class Settings(_Section):
         description='The most frames to review in all: a share ("15%") or a count (200). '
         "Raise it to continue a session that has used it up.",
     )
-    target: Annotated[float, BeforeValidator(check_target)] = Field(
-        default=DEFAULT_TARGET,
-        description="The session ends when the lower bound on the F1 of the unreviewed labels "
-        "reaches this. Raise it to continue. 0 is no target: the whole budget is used.",
+    target: Annotated[float | Literal["auto"], BeforeValidator(check_target)] = Field(
+        default=AUTO,
+        description='"auto" ends the session when the estimated F1 is at least 0.95 and another '
+        "round would cost more work than it saves. A number ends it when the lower bound on the F1 "
+        "of the unreviewed labels reaches that. 0 is no target: the whole budget is used.",
     )
     strategy: Literal["adaptive", "even", "hierarchical", "iterative", "two-stage"] = Field(
         default="adaptive",
@@ -144,6 +145,11 @@ class Settings(_Section):
     )
     annotators: Annotated[tuple[str, ...], BeforeValidator(check_annotators)] = Field(
         default=(), description="Annotators' names. Each new round has a folder for each."
+    )
+    detected_as: tuple[Annotated[str, Field(pattern=".=.")], ...] = Field(
+        default=(),
+        description="Classes that the detector knows by another name, such as "
+        '["player=person"]. For any other, that is learnt from the first corrections.',
     )
     model: str = Field(
         default=DEFAULT_MODEL,
@@ -217,6 +223,11 @@ class Settings(_Section):
         return None if self.cache_limit.lower() == "auto" else bytes_in(self.cache_limit)
 
     @property
+    def target_f1(self) -> float | None:
+        """The F1 that is to be proved, if any."""
+        return None if isinstance(self.target, str) else self.target or None
+
+    @property
     def labels_first(self) -> bool:
         """Whether the first request waits for every frame's labels, as in the papers."""
         is_sorted = self.strategy in BATCH_STRATEGIES and self.order == "sorted"
@@ -238,6 +249,8 @@ class Settings(_Section):
         if not self.target:
             return budget
         target = f"when the lower bound on F1 reaches {self.target}"
+        if self.target == AUTO:
+            target = "when the labels are good and more frames would save no work"
         return f"{target}, or {budget}" if self.budget_frames(frames) < frames else target
 
 

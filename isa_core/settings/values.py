@@ -4,8 +4,11 @@ import math
 import re
 import unicodedata
 from fractions import Fraction
+from typing import Final, Literal
 
 from exchange.names import class_key
+
+AUTO: Final = "auto"
 
 _LONGEST_NAME = 60
 _JOINERS = "\u200c\u200d"
@@ -59,16 +62,18 @@ def count_of(amount: str, frames: int) -> int:
     return min(frames, int(amount))
 
 
-def check_target(value: object) -> float:
+def check_target(value: object) -> float | Literal["auto"]:
     """0.95 and "95%" are the same. 0 means no target."""
     if isinstance(value, float) and 0 <= value < 1:
         return value
     text = "".join(str(value).split())
+    if text.lower() == AUTO:
+        return AUTO
     if re.fullmatch(r"\d{0,3}\.?\d{1,9}%?", text):
         target = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
         if target < 1:
             return target
-    raise ValueError(f"{value!r} is not an F1 under 1, such as 0.95 or 95%")
+    raise ValueError(f"{value!r} is neither auto nor an F1 under 1, such as 0.95 or 95%")
 
 
 def check_annotators(value: object) -> tuple[str, ...]:

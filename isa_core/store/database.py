@@ -14,7 +14,7 @@ import numpy as np
 from exchange.boxes import Array
 from exchange.errors import IsaError
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 _FIRST_RELEASED = 4
 _BUSY_SECONDS = 60

@@ -1,11 +1,11 @@
 """Comparing proposals with their correction: as edits made, and as errors for the audit."""
 
 from collections.abc import Iterable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from exchange.boxes import Boxes
 from isa_core.matching import unmatched_rows
-from isa_core.metrics import Counts, match_to_truth
+from isa_core.metrics import Counts, Matches, match_to_truth
 from isa_core.store.edits import Edits, count_edits, unmoved
 from isa_core.store.records import Marks
 from isa_core.store.reviews import Review
@@ -33,6 +33,10 @@ def audit_of(review: Review) -> Counts:
 
 
 def audit_counts(proposed: Boxes, corrected: Boxes) -> Counts:
+    return audit_matches(proposed, corrected).counts
+
+
+def audit_matches(proposed: Boxes, corrected: Boxes) -> Matches:
     """A proposal is a true positive if it was left unchanged, or moved only a little."""
     objects = corrected.objects
     rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
@@ -40,4 +44,4 @@ def audit_counts(proposed: Boxes, corrected: Boxes) -> Counts:
     rest = [objects[unmatched_rows(len(objects), columns[alike])], corrected[corrected.ignore]]
     edited = proposed[unmatched_rows(len(proposed), rows[alike])]
     matched = match_to_truth(edited, Boxes.concat(rest), _TRUE_POSITIVE_IOU)
-    return Counts(right=int(alike.sum())) + matched.counts
+    return replace(matched, right=Boxes.concat([proposed[rows[alike]], matched.right]))

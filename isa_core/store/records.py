@@ -81,6 +81,10 @@ class Round(NamedTuple):
     def annotators(self) -> list[str]:
         return [name for name in dict.fromkeys(self.frames.values()) if name]
 
+    def predates(self, classes: int, additions: int) -> bool:
+        """Whether nobody looked for some of so many classes, or could see some of the footage."""
+        return self.classes < classes or self.additions < additions
+
     def check_share(self, annotator: str | None) -> None:
         if annotator and annotator not in self.annotators:
             names = ", ".join(self.annotators)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from isa_core.media.clip import Clip
 from isa_core.store.answer_tables import AnswerTables
 from isa_core.store.footage_tables import FootageTables
+from isa_core.store.forecast_tables import ForecastTables
 from isa_core.store.label_tables import LabelTables
 from isa_core.store.records import Alias, Classes, Problem
 
@@ -20,6 +21,7 @@ class Tables(AnswerTables):
         """`cache` lasts from one transaction to the next."""
         self._db, self._cache = db, {} if cache is None else cache
         self.footage, self.labels = FootageTables(db), LabelTables(db)
+        self.forecasts = ForecastTables(db)
 
     def begin_session(self, classes: Sequence[str], clips: Sequence[Clip], root: Path) -> None:
         self._db.execute("INSERT INTO session (id) VALUES (?)", [uuid.uuid4().hex])

@@ -12,7 +12,7 @@ from isa_core.geometry import share_inside
 from isa_core.sampling import centred
 from isa_core.training.params import DEFAULTS, AugmentationParams
 
-_GREY = (124, 116, 104)  # the ImageNet mean
+GREY = (124, 116, 104)  # the ImageNet mean
 
 
 class Sample(NamedTuple):
@@ -26,7 +26,7 @@ def make_sample(image: Array, boxes: Boxes) -> Sample:
     for part, value in ((boxes[boxes.ignore], True), (boxes.objects, False)):
         for x1, y1, x2, y2 in part.xyxy.clip(0).round().astype(int):
             hidden[y1:y2, x1:x2] = value
-    return Sample(np.where(hidden[..., None], np.array(_GREY, np.uint8), image), boxes.objects)
+    return Sample(np.where(hidden[..., None], np.array(GREY, np.uint8), image), boxes.objects)
 
 
 def make_samples(
@@ -70,7 +70,7 @@ def augmented(
         scale[0], shift[0] = -scale[0], canvas[0] - shift[0]
     # OpenCV counts from the centre of the first pixel, and boxes from its corner.
     matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
-    image = cv2.warpAffine(sample.image, matrix, tuple(canvas), borderValue=_GREY)
+    image = cv2.warpAffine(sample.image, matrix, tuple(canvas), borderValue=GREY)
     contrast, brightness = rng.uniform(-params.colour_jitter, params.colour_jitter, 2)
     tones = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness)
     corners = np.sort(sample.objects.xyxy.reshape(-1, 2, 2) * scale + shift, axis=1)

@@ -12,21 +12,15 @@ from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, neighbourhoods, share_inside
-from isa_core.media.clip import FrameKey
 from isa_core.training.params import DEFAULTS, CalibrationParams
 
 
 class Calibration(NamedTuple):
-    """Of one class: logit P(TP) = slope * (logit(score) - logit(threshold))."""
+    """Of one class."""
 
     threshold: float
-    slope: float
     edits_saved: float
     """TP - FP at the threshold, with older images counting less."""
-    residual: Array
-    """(images,) observed minus expected TP."""
-    variance: Array
-    """(images,) of the residual."""
 
 
 def fit_calibration(
@@ -42,33 +36,6 @@ def fit_calibration(
     tp = np.concatenate([np.zeros(0), *(own for _, own in matched)])
     rows = (boxes.label == label for label in range(classes))
     return [_fit(boxes[own], tp[own], len(reviewed), default, params) for own in rows]
-
-
-def logit_bias(
-    fit: Calibration,
-    keys: Sequence[FrameKey],
-    clip: int,
-    length: int,
-    params: CalibrationParams = DEFAULTS.calibration,
-) -> Array:
-    """(length,) what to add to the score logits of each image of a folder.
-
-    Images with neighbouring names were often taken or labelled alike. With K a kernel over the
-    other images, shift = (K * residual) / (K * variance + 1). It is scaled by a gain from 0 to 1,
-    fitted to how well it predicts the holdout images' own residuals.
-    """
-    own = np.array([key.clip == clip for key in keys], bool)
-    positions = np.array([key.position for key in keys], int)[own]
-    residual, variance = fit.residual[own], fit.variance[own]
-    distance = np.abs(np.arange(-(radius := params.neighbour_radius), radius + 1))
-    kernel = np.exp(-distance / params.neighbour_decay) * (distance > 0)
-
-    def smoothed(values: Array) -> Array:
-        return np.convolve(np.bincount(positions, values, length), kernel)[radius:][:length]
-
-    shift = smoothed(residual) / (smoothed(variance) + 1)
-    gain = shift[positions] @ residual / (shift[positions] ** 2 @ variance + 2)
-    return gain.clip(0, 1) * shift / fit.slope
 
 
 def _match(boxes: Boxes, truth: Boxes, params: CalibrationParams) -> tuple[Boxes, Array]:
@@ -103,8 +70,7 @@ def _fit(
         hessian = design.T * (weight * p * (1 - p)) @ design + precision
         step = np.linalg.solve(hessian, gradient)
         line = line + step / max(1, np.abs(step).max())
-    p, slope = expit(design @ line), max(params.min_slope, line[1])
+    slope = max(params.min_slope, line[1])
     threshold = float(np.clip(expit(logit(default) - line[0] / slope), *params.threshold_range))
     edits_saved = (weight * (2 * tp - 1))[boxes.score >= threshold].sum()
-    sums = (np.bincount(boxes.frame, values, images) for values in (tp - p, p * (1 - p)))
-    return Calibration(threshold, slope, edits_saved, *sums)
+    return Calibration(threshold, edits_saved)

@@ -30,6 +30,7 @@ from isa_core.training.finetuned_model import FineTunedModel
 from isa_core.training.holdout import HoldoutPredictions, load_holdout, save_holdout
 from isa_core.training.model import Model
 from isa_core.training.params import TrainingParams
+from isa_core.training.views import AugmentedViews
 
 _MAX_CLIP_FRAMES, _MIN_FRAMES = 160, 16
 _MAX_BYTES = 450e6
@@ -49,6 +50,7 @@ class CheckpointStore:
     folder: Path
     spellings: Sequence[Sequence[str]]
     features: FeatureSource
+    views: AugmentedViews
     settings: Settings
     device: torch.device
     progress: Progress
@@ -59,6 +61,14 @@ class CheckpointStore:
         if is_adapted(self.settings.model):
             return self._exported(Path(self.settings.model))
         return TrainedModel(self._load(None, []), self._detector_alone())
+
+    def knows_every_class(self) -> bool:
+        """Before any training."""
+        known = np.array(list(map(bool, self._counterparts)))
+        if is_adapted(self.settings.model):
+            trained = find_labels(self.spellings, read_card(Path(self.settings.model)).classes)
+            known |= list(map(bool, trained))
+        return bool(known.all())
 
     def resume(self, name: str | None, loaded: TrainedModel | None) -> TrainedModel | None:
         """To train on from. It is read from its folder unless it is the `loaded` one."""
@@ -115,7 +125,9 @@ class CheckpointStore:
 
     @property
     def _counterparts(self) -> list[list[int]]:
-        return find_labels(self.spellings, self.features.projection.labels)
+        return find_labels(
+            self.spellings, self.features.projection.labels, self.settings.detected_as
+        )
 
     def _detector_alone(self) -> Ensembles:
         threshold = self.settings.assistant.score_threshold
@@ -189,6 +201,7 @@ class CheckpointStore:
             self.device,
             self.progress,
             params=self.params,
+            views_of=self.views.samples,
         )
         if saved:
             found, model.embeddings = heads.read_heads(saved, columns)

@@ -1,24 +1,24 @@
 """The pretrained detector and the trained model as one detector, with per-class weights."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load, save
-from scipy.special import expit, logit
 
 from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.detection.cache import FrameFeatures
-from isa_core.detection.class_names import to_classes
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.detection.class_names import learn_counterparts, to_classes
+from isa_core.media.clip import FrameKey
 from isa_core.training import fusion
-from isa_core.training.calibration import fit_calibration, logit_bias
+from isa_core.training.calibration import fit_calibration
 from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 from isa_core.training.params import DEFAULTS, TrainingParams
 
 _STORED_NAMES = ("for_clips", "for_pictures")
+_COUNTERPARTS = "counterparts"
 _STORED_ROWS = ("detector_weight", "thresholds", "detector_f1")
 
 
@@ -35,8 +35,6 @@ class Ensemble:
     """The score threshold that later stages apply to every class."""
     detector_f1: Array
     """(classes,) on the reviewed frames, or 1 without any."""
-    logit_biases: Mapping[int, Array] = field(default_factory=dict)
-    """By folder, (images, classes) what is added to the logits of the fused scores."""
     params: TrainingParams = DEFAULTS
 
     @classmethod
@@ -57,7 +55,6 @@ class Ensemble:
             np.full_like(f1, score_threshold),
             score_threshold,
             f1,
-            {},
             params,
         )
         return ensemble.with_detector_weight(weight)
@@ -66,6 +63,17 @@ class Ensemble:
         """It applies to the classes that both know. The others go to the one that knows them."""
         knows = self.model.knows if self.model else False
         return replace(self, detector_weight=np.where(knows, weight * self._detector_helps, 1.0))
+
+    def with_learnt_counterparts(
+        self, reviewed: Iterable[tuple[FrameFeatures, Boxes]]
+    ) -> "Ensemble":
+        """A class whose name the detector lacks gets the label whose boxes match it best."""
+        if all(self.counterparts) or (self.model and self.model.replaces_detector):
+            return self
+        frames = [(frame.xyxy, frame.probabilities, boxes) for frame, boxes in reviewed]
+        learnt = learn_counterparts(frames, len(self.counterparts), self.score_threshold)
+        counterparts = [own or new for own, new in zip(self.counterparts, learnt, strict=True)]
+        return self.uncalibrated(counterparts, self.model, self.score_threshold, self.params)
 
     def calibrated(self, reviewed: Iterable[tuple[FrameFeatures, Boxes]]) -> "Ensemble":
         """For clips: with weights and thresholds fitted to these frames."""
@@ -85,7 +93,6 @@ class Ensemble:
         holdout: HoldoutPredictions,
         reviews: TrainingSet,
         features_of: Callable[[FrameKey], FrameFeatures],
-        folders: Sequence[Clip],
     ) -> "Ensemble":
         """For unrelated images: with the weights and thresholds that save most on the `holdout`."""
         params, classes = self.params.calibration, len(self.counterparts)
@@ -108,14 +115,8 @@ class Ensemble:
             max(own, key=lambda o: (o[1].edits_saved, o[0] if o[1].edits_saved else -o[0]))
             for own in options
         ]
-        biases = {
-            clip.number: np.column_stack(
-                [logit_bias(fit, keys, clip.number, len(clip), params) for _, fit in best]
-            )
-            for clip in folders
-        }
         weight, thresholds = np.array([(w, fit.threshold) for w, fit in best]).T
-        fitted = replace(self, detector_weight=weight, thresholds=thresholds, logit_biases=biases)
+        fitted = replace(self, detector_weight=weight, thresholds=thresholds)
         return replace(fitted, detector_f1=self._f1(detected, truth))
 
     def with_domain_fallback(
@@ -144,12 +145,9 @@ class Ensemble:
 
     def candidates(self, frame: FrameFeatures, suggested: Boxes | None = None) -> Boxes:
         """Fused boxes of any score. Imported ones replace those they match, above the threshold."""
-        params, (clip, position) = self.params.fusion, frame.key
+        params = self.params.fusion
         detected, predicted = self.detected(frame), self._predicted(frame)
         fused = fusion.fuse(detected, predicted, self.detector_weight, params)
-        if position < len(self.logit_biases.get(clip, ())):
-            bias = self.logit_biases[clip][position, fused.label]
-            fused = fused.but(score=expit(logit(fused.score) + bias))
         fused = fusion.rescale(fused, self.thresholds, self.score_threshold)
         if not suggested:
             return fused
@@ -188,16 +186,21 @@ class Ensembles(NamedTuple):
 
     def as_bytes(self) -> bytes:
         """Without the model. The keys are part of the session format."""
-        arrays = {f"leaning {clip}": own for clip, own in self.for_images.logit_biases.items()}
+        arrays = {}
         for name, ensemble in zip(_STORED_NAMES, self, strict=True):
             arrays[name] = np.stack([getattr(ensemble, row) for row in _STORED_ROWS])
+        pairs = [(c, label) for c, own in enumerate(self.for_clips.counterparts) for label in own]
+        arrays[_COUNTERPARTS] = np.array(pairs, np.int64).reshape(-1, 2)
         return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
     @classmethod
     def restore(cls, saved: bytes, blank: Ensemble) -> "Ensembles | None":
         """With the model and the parameters of `blank`. None if that is for other classes."""
         arrays = load(saved)
-        rows = [dict(zip(_STORED_ROWS, arrays.pop(name), strict=True)) for name in _STORED_NAMES]
-        biases = {int(name.split()[1]): own for name, own in arrays.items()}
-        restored = cls(replace(blank, **rows[0]), replace(blank, logit_biases=biases, **rows[1]))
-        return restored if len(rows[0]["thresholds"]) == len(blank.thresholds) else None
+        rows = [dict(zip(_STORED_ROWS, arrays[name], strict=True)) for name in _STORED_NAMES]
+        if (classes := len(blank.thresholds)) != len(rows[0]["thresholds"]):
+            return None
+        if (pairs := arrays.get(_COUNTERPARTS)) is not None:
+            counterparts = [pairs[pairs[:, 0] == c, 1].tolist() for c in range(classes)]
+            blank = replace(blank, counterparts=counterparts)
+        return cls(replace(blank, **rows[0]), replace(blank, **rows[1]))

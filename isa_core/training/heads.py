@@ -3,7 +3,7 @@
 With several heads, the two or three whose stride suits an object's size vote on it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -50,6 +50,7 @@ class Heads:
     """(frames, channels) of its last training set."""
     replaces_detector: bool = False
     params: TrainingParams = DEFAULTS
+    views_of: Callable[[TrainingSet], Iterable[tuple[FrameFeatures, Boxes]]] = lambda _: ()
 
     @property
     def knows(self) -> Array:
@@ -66,8 +67,7 @@ class Heads:
         if self.footage == "images":
             sides = np.concatenate([_sides(f, boxes.objects) for f, boxes in samples])
             levels = levels_for(sides, params) | set(self.by_level)
-            room = max(0, self.capacity - len(samples))
-            samples += [(stretched(f, rng, params), b) for f, b in samples[:room]]
+        samples += self.views_of(training_set)
         for number, level in enumerate(sorted(levels), 1):
             stage = f"Training head {number} of {len(levels)}" if len(levels) > 1 else "Training"
             self.by_level[level] = self._train(level, samples, steps, rng, stage)
@@ -146,21 +146,6 @@ def _coarsened(frame: FrameFeatures, level: int) -> FrameFeatures:
     """With its finer maps average-pooled to that stride."""
     size = [-(-side * FINEST // level) for side in frame.maps[0].shape[:2]]
     return replace(frame, maps=[m if len(m) <= size[0] else _pooled(m, size) for m in frame.maps])
-
-
-def stretched(
-    frame: FrameFeatures, rng: np.random.Generator, params: MultiscaleParams = DEFAULTS.multiscale
-) -> FrameFeatures:
-    """Scale augmentation: the maps are resized at random, by nearest neighbour."""
-    coarse = frame.maps[-1].shape[:2]
-    wanted = (coarse * params.max_stretch ** rng.uniform(-1, 1, 2)).round()
-
-    def resampled(grid: Array) -> Array:
-        counts = (wanted * len(grid) / coarse[0]).astype(int)
-        pairs = zip(counts, grid.shape, strict=False)
-        return grid[np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for new, old in pairs))]
-
-    return replace(frame, maps=list(map(resampled, frame.maps)))
 
 
 def _sides(frame: FrameFeatures, boxes: Boxes) -> Array:

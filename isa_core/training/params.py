@@ -62,7 +62,6 @@ class MultiscaleParams:
     merge_iou: float = 0.4
     min_heat: float = 0.12
     decision_heat: float = 0.45  # is mapped to a score of 0.85
-    max_stretch: float = 1.2  # factor on the width and the height of augmented feature maps
 
 
 @dataclass(frozen=True)
@@ -92,8 +91,20 @@ class CalibrationParams:
     prior_precision: tuple[float, float] = (2.0, 5.0)
     min_slope: float = 0.25
     threshold_range: tuple[float, float] = (0.15, 0.995)
-    neighbour_radius: int = 30  # images, in the order of their names
-    neighbour_decay: float = 4  # images, over which a neighbour's weight falls by a factor e
+
+
+@dataclass(frozen=True)
+class ViewParams:
+    """The augmented views of key frames, for training heads."""
+
+    per_frame: int = 3
+    max_frames: int = 200  # the newest, which have views
+    waited_for: int = 4  # frames whose views the first training waits for, at most
+    sides: tuple[int, int] = (448, 768)  # of a view, in pixels of the working size
+    context: float = 2.5  # sides of its object that a view spans, within those
+    max_zoom: float = 1.3  # factor, in or out
+    colour_jitter: float = 0.2  # relative change of contrast and of brightness
+    min_visible: float = 0.7  # fraction of a box's area
 
 
 @dataclass(frozen=True)
@@ -122,6 +133,7 @@ class TrainingParams:
     multiscale: MultiscaleParams = MultiscaleParams()
     fusion: FusionParams = FusionParams()
     calibration: CalibrationParams = CalibrationParams()
+    views: ViewParams = ViewParams()
     augmentation: AugmentationParams = AugmentationParams()
     self_training: SelfTrainingParams = SelfTrainingParams()
 

@@ -17,6 +17,8 @@ from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 
+_COUNTERPART_FRAMES = 40
+
 PseudoLabeller = Callable[[TrainedModel], TrainingSet]
 """Labels the frames that self-training works on."""
 
@@ -84,12 +86,14 @@ class RecurrentTrainer:
             extra, room = list((propagated or {}).items()), self.room_beside(keys, per_review)
             extra = [extra[n] for n in rng.permutation(len(extra))[:room]]
             self._model.train(chosen | dict(extra), rng, share)
-        for_clips, folders = self._uncalibrated(), [clip for clip in clips if not clip.tracked]
+        recent = ((features_of(key), reviewed[key]) for key in keys[-_COUNTERPART_FRAMES:])
+        for_clips = self._uncalibrated().with_learnt_counterparts(recent)
         if holdout:
-            for_images = for_clips.calibrated_on_holdout(holdout, reviewed, features_of, folders)
+            for_images = for_clips.calibrated_on_holdout(holdout, reviewed, features_of)
         else:  # only clips are reviewed, so the detector keeps the classes that it knows
-            for_images = for_clips.with_detector_weight(np.ones_like(for_clips.detector_weight))
-        if len(folders) < len(clips):
+            named = np.array(list(map(bool, self._prior.counterparts)))
+            for_images = for_clips.with_detector_weight(named)
+        if any(clip.tracked for clip in clips):
             for_clips = for_clips.calibrated((features_of(k), boxes) for k, boxes in chosen.items())
         return TrainedModel(self._model, Ensembles(for_clips, for_images), holdout)
 

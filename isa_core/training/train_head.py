@@ -41,7 +41,6 @@ def train_head(
     losses = []
     for _ in progress.track(range(steps), stage, steps):
         batch, scales = sampler.batch()
-        # Cached features cannot be flipped or recoloured, so channel dropout augments them.
         dropped = (s * (rng.random(s.shape) >= dropout) / np.float32(1 - dropout) for s in scales)
         logits, corners = head(batch[:3], [upload(scale, device) for scale in dropped])
         loss = _loss(logits, corners, batch[3:], params.optimisation)

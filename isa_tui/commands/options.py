@@ -9,7 +9,7 @@ import click
 
 from isa_core import Session
 from isa_core.api import BUILT_IN_MODELS, EDITORS, is_adapted
-from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET, check_setting, choices_of
+from isa_core.settings import DEFAULT_MODEL, check_setting, choices_of
 from isa_tui.terminal import reporter
 
 # The engine checks paths itself, and says more about them than click would.
@@ -30,7 +30,8 @@ model = click.option(
 classes = click.option(
     "--classes",
     metavar="A,B",
-    help="The classes to annotate, separated by commas.  [default: an exported model's]",
+    help="The classes to annotate, separated by commas. player=person says what the detector "
+    "calls one.  [default: an exported model's]",
 )
 folders = click.option(
     "--folders",
@@ -101,9 +102,10 @@ _NEW_SESSION = (
     _setting("budget", "The most frames to review. Without --target, all are used.", "15%|200"),
     _setting(
         "target",
-        "End when the lower bound on the F1 of the unreviewed labels reaches this.  "
-        f"[default: {DEFAULT_TARGET}, unless --budget or a paper's --strategy is given]",
-        "F1",
+        "End when the lower bound on the F1 of the unreviewed labels reaches this. auto ends when "
+        "the labels are good and more frames would save no work.  "
+        "[default: auto, unless --budget or a paper's --strategy is given]",
+        "F1|auto",
     ),
     _setting("strategy", "How key frames are selected.  [default: adaptive]"),
     _setting("order", "The order of frames. Implies --strategy iterative.  [default: shuffled]"),

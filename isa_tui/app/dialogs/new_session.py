@@ -30,7 +30,7 @@ from isa_core.api import (
     known_classes,
     suggest_session_path,
 )
-from isa_core.settings import DEFAULT_MODEL, DEFAULT_TARGET, check_setting
+from isa_core.settings import AUTO, DEFAULT_MODEL, check_setting
 from isa_tui.app.formatting import cell, parse_path, short_path, text
 from isa_tui.app.workers import WorkerHost
 
@@ -86,7 +86,7 @@ class NewSession(ModalScreen[Path | None], WorkerHost):
             choice = Select(editors, allow_blank=False, compact=True)
             yield Horizontal(Label("Editor"), choice, classes="field")
             for title, name, *start in (
-                ("Target", "target", str(DEFAULT_TARGET), "none: use the whole budget"),
+                ("Target", "target", AUTO, "none: use the whole budget"),
                 ("Budget", "budget", "", "no limit, or such as 15% or 200"),
                 ("Device", "device", "auto"),
                 ("Session", "path", ""),
@@ -201,6 +201,8 @@ def _parse(setting: str, value: str) -> Any:
 def _describe_target(value: str) -> Content:
     target = _parse("target", value)
     ends = f"the lower bound on F1 reaches {target}" if target else "the budget is used"
+    if target == AUTO:
+        ends = "the labels are good and more frames would save no work"
     return text(f"It ends when {ends}.", "$foreground-muted")
 
 

@@ -21,9 +21,10 @@ _STATE_DESCRIPTIONS = {
     "paused": "Not running. Submitted files wait until it is resumed.",
     "done": "Every frame has its labels.",
 }
+_CLASSES_SHOWN = 6
 _TITLES = (
     "Engine",
-    "Quality of the unreviewed labels",
+    "Quality",
     "Rounds",
     "Edits per frame, by round",
     "Boxes",
@@ -67,6 +68,8 @@ class Dashboard(Vertical):
         }
         table.show(dict(rows))
         reviewed = f"{status.reviewed_frames} of {counted(status.budget_frames, 'frame')} reviewed"
+        if status.frames_left and status.budget_frames == status.frames:
+            reviewed = f"{status.reviewed_frames} reviewed, about {status.frames_left} left"
         if table.border_subtitle != reviewed:
             table.border_subtitle = reviewed
         self._edits.show([(str(n), edits) for n, edits in reversed(edits_per_frame(status))])
@@ -99,10 +102,13 @@ def _quality(status: Status) -> Content:
     if found := status.estimate:
         rest = f"precision {found.precision.value:.3f} · recall {found.recall.value:.3f}"
         frames = counted(found.frames, "frame")
-        return text(f"F1 {found.f1}", "bold") + text(f" · {rest} · {frames}")
+        overall = text(f"F1 {found.f1}", "bold") + text(f" · {rest} · {frames}")
+        worst_first = sorted(found.classes.items(), key=lambda pair: pair[1].value)
+        by_class = " · ".join(f"{name} {f1.value:.2f}" for name, f1 in worst_first[:_CLASSES_SHOWN])
+        return overall + text(f"\n{by_class}") if len(worst_first) > 1 else overall
     if status.reviewed_frames == status.frames:
         return text("Every frame is reviewed.")
-    return text("No estimate until randomly sampled frames are reviewed.", "$foreground-muted")
+    return text("No estimate until proposals have been corrected.", "$foreground-muted")
 
 
 def _progress(activity: Activity, width: int) -> Content:

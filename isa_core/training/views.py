@@ -1,0 +1,151 @@
+"""Augmented views of key frames, which go through the backbone as images of their own.
+
+A view is a window of a frame that is mirrored or turned, zoomed and recoloured. Its features do not
+depend on the boxes, so they are made while a person is still correcting the frame.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from exchange.boxes import Array, Boxes
+from exchange.files import digest
+from isa_core.detection.cache import FrameFeatures, read_arrays, write_arrays
+from isa_core.detection.detector import STRIDES
+from isa_core.detection.features import FeatureSource
+from isa_core.detection.scan import resized
+from isa_core.geometry import share_inside, to_cxcywh
+from isa_core.media.clip import FrameKey, by_clip
+from isa_core.progress import Progress
+from isa_core.training.augmentation import GREY
+from isa_core.training.model import TrainingSet
+from isa_core.training.params import ViewParams
+
+_CELL = STRIDES[-1]
+_MIRROR, _TURN = np.diag([-1.0, 1.0]), np.array([[0.0, -1.0], [1.0, 0.0]])
+
+
+@dataclass(frozen=True)
+class AugmentedViews:
+    models: Path
+    features: FeatureSource
+    seed: int
+    params: ViewParams
+
+    def missing(self, frames: Mapping[FrameKey, Boxes]) -> list[FrameKey]:
+        """Of the newest `frames` that have boxes to look at, those that lack a view."""
+        numbers = range(self.params.per_frame)
+        kept = self._newest(frames)
+        return [key for key in kept if not all(self._path(key, n).exists() for n in numbers)]
+
+    def make(self, frames: Mapping[FrameKey, Boxes], progress: Progress) -> None:
+        """The `missing` ones, with windows around the given boxes. All others are deleted."""
+        self._keep_only(self._newest(frames))
+        due, turns = self.missing(frames), has_no_upright(Boxes.concat(frames.values()))
+        for key, source in progress.track(self._images(due), "Augmenting", len(due)):
+            size = source.shape[1::-1]
+            image = resized(source, self.features.resolution.working(size))
+            scale = np.divide(image.shape[1::-1], size)
+            objects = frames[key].objects
+            objects = objects.but(xyxy=objects.xyxy * np.tile(scale, 2))
+            for number in range(self.params.per_frame):
+                rng = np.random.default_rng([self.seed, *key, number])
+                view, matrix = self._render(image, objects, _orientation(number, turns, rng), rng)
+                xyxy, maps, scales = self.features.of_image(view)
+                arrays = {"xyxy": xyxy, "matrix": matrix * [*scale, 1]}
+                for stride, grid, unit in zip(STRIDES, maps, scales, strict=True):
+                    arrays |= {f"map{stride}": grid, f"unit{stride}": unit}
+                write_arrays(self._path(key, number), arrays)
+
+    def samples(self, training_set: TrainingSet) -> Iterator[tuple[FrameFeatures, Boxes]]:
+        """The views that have been made so far, each with its boxes."""
+        nothing = np.zeros(0)
+        for key, boxes in training_set.items():
+            for number in range(self.params.per_frame):
+                if arrays := read_arrays(self._path(key, number)):
+                    maps, scales = ([arrays[f"{n}{s}"] for s in STRIDES] for n in ("map", "unit"))
+                    size = _CELL * maps[-1].shape[1], _CELL * maps[-1].shape[0]
+                    view = FrameFeatures(
+                        arrays["xyxy"], nothing, maps, nothing, nothing, 0.0, size, scales
+                    )
+                    yield view, transformed(boxes, arrays["matrix"], size, self.params.min_visible)
+
+    def _render(
+        self, image: Array, objects: Boxes, orientation: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """The view, and the (2, 3) affine map from `image` to it. Each class is as likely to be
+        in its middle."""
+        params = self.params
+        linear = orientation * params.max_zoom ** rng.uniform(-1, 1)
+        own = np.flatnonzero(objects.label == rng.choice(np.unique(objects.label)))
+        box = to_cxcywh(objects.xyxy[rng.choice(own)])
+        extent = np.abs(linear) @ image.shape[1::-1]
+        side = np.clip(params.context * box[2:].max(), *params.sides)
+        canvas = _CELL * (np.minimum(extent, side) / _CELL).round().clip(2).astype(int)
+        canvas = np.array(self.features.resolution.fixed_size or canvas)
+        origin = np.minimum(0, linear @ image.shape[1::-1])
+        corner = linear @ box[:2] - origin - canvas * rng.uniform(0.3, 0.7, 2)
+        shift = -origin - corner.clip(np.minimum(0, extent - canvas), (extent - canvas).clip(0))
+        # OpenCV counts from the centre of the first pixel, and boxes from its corner.
+        in_pixels = np.column_stack([linear, shift + (linear.sum(axis=1) - 1) / 2])
+        view = cv2.warpAffine(image, in_pixels, tuple(canvas), borderValue=GREY)
+        gain = 1 + params.colour_jitter * (rng.uniform(-1, 1) + rng.uniform(-0.3, 0.3, 3))
+        tones = (np.arange(256)[:, None] - 128) * gain + 128
+        tones += 128 * params.colour_jitter * rng.uniform(-1, 1)
+        view = cv2.LUT(view, tones.clip(0, 255).astype(np.uint8)[:, None])
+        return view, np.column_stack([linear, shift])
+
+    def _newest(self, frames: Mapping[FrameKey, Boxes]) -> list[FrameKey]:
+        return [key for key, boxes in frames.items() if boxes.objects][-self.params.max_frames :]
+
+    def _images(self, keys: list[FrameKey]) -> Iterator[tuple[FrameKey, Array]]:
+        for clip, positions in by_clip(dict.fromkeys(keys)).items():
+            for position, source in self.features.clips[clip].read(positions):
+                yield FrameKey(clip, position), source
+
+    def _keep_only(self, keys: list[FrameKey]) -> None:
+        for folder in set(self.models.glob("views-*")) - {self._folder}:
+            shutil.rmtree(folder)
+        kept = {self._path(key, n) for key in keys for n in range(self.params.per_frame)}
+        for path in set(self._folder.glob("*")) - kept:
+            path.unlink()
+
+    @cached_property
+    def _folder(self) -> Path:
+        """Features are only valid with their own detector, resolution and projection."""
+        basis = self.features.projection.arrays[f"basis{STRIDES[0]}"].tobytes()
+        return self.models / f"views-{self.features.cache.key}-{digest(basis)[:8]}"
+
+    def _path(self, key: FrameKey, number: int) -> Path:
+        return self._folder / f"{key.clip}-{key.position}-{number}.safetensors"
+
+
+def has_no_upright(boxes: Boxes) -> bool:
+    """Whether a quarter turn of these objects looks like more of the same: they are tall as often
+    as wide, like cells under a microscope, and unlike people or cars."""
+    objects = boxes.objects
+    aspects = np.log(np.divide(*to_cxcywh(objects.xyxy)[:, 2:].T))
+    classes = (aspects[objects.label == label] for label in np.unique(objects.label))
+    either_way = sum(len(own) for own in classes if abs(own.mean()) < max(own.std(), 0.2))
+    return 2 * either_way > len(objects)
+
+
+def transformed(boxes: Boxes, matrix: Array, size: tuple[int, int], min_visible: float) -> Boxes:
+    """Into a view of that `size`. An object that its edge cuts deeply is an ignore region."""
+    corners = np.sort(boxes.xyxy.reshape(-1, 2, 2) @ matrix[:, :2].T + matrix[:, 2], axis=1)
+    xyxy = corners.reshape(-1, 4)
+    cut = share_inside(xyxy, np.array([[0, 0, *size]]))[:, 0] < min_visible
+    return boxes.but(xyxy=xyxy, ignore=boxes.ignore | cut).clipped(*size)
+
+
+def _orientation(number: int, turns: bool, rng: np.random.Generator) -> Array:
+    """(2, 2) for a frame's view with that `number`."""
+    if not turns:
+        return np.linalg.matrix_power(_MIRROR, number + 1)
+    mirror = np.linalg.matrix_power(_MIRROR, int(rng.integers(2)))
+    return np.linalg.matrix_power(_TURN, number + 1) @ mirror
