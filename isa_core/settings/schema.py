@@ -69,7 +69,7 @@ class AssistantSettings(_Section):
 
 class TrainingSettings(_Section):
     steps: int = Field(
-        default=200,
+        default=300,
         ge=10,
         le=1_000_000,
         description="Optimiser steps each time the head or the detector is retrained.",

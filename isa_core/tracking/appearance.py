@@ -13,6 +13,7 @@ from isa_core.tracking.params import DEFAULTS, AppearanceParams
 
 COLOUR_DIMS = 12
 """An embedding is texture, followed by the RGB of four horizontal bands."""
+STILL = np.array([1.0, 0.0, 0.0])
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,26 @@ class StabilisedFrame(NamedTuple):
     """A frame's features, placed in coordinates in which the scene stands still."""
 
     features: FrameFeatures
-    offset: Array = np.zeros(4)
-    """Added to corners in source pixels, it gives stabilised ones."""
-    drift: Array = np.zeros(2)
-    """The change of `offset` since the previous frame."""
+    camera: Array = STILL
+    """A scale, and an offset in x and y, which take source pixels to those coordinates."""
+    camera_before: Array = STILL
+    """That of the previous frame."""
 
     @property
     def bounds(self) -> Array:
         """(4,) the corners of the image."""
-        return self.offset + np.array([0, 0, *self.features.size])
+        return self.to_scene(np.array([0, 0, *self.features.size]))
+
+    def to_scene(self, xyxy: Array) -> Array:
+        return xyxy * self.camera[0] + self.camera[[1, 2, 1, 2]]
+
+    def to_source(self, xyxy: Array) -> Array:
+        return (xyxy - self.camera[[1, 2, 1, 2]]) / self.camera[0]
+
+    def adopt(self, found: Detections) -> Detections:
+        """From source pixels."""
+        boxes = found.boxes.but(xyxy=self.to_scene(found.boxes.xyxy))
+        return Detections(boxes, found.embeddings, self._own_motion(boxes.xyxy, found.flow))
 
     def embed(self, boxes: Boxes, params: AppearanceParams) -> Detections:
         features, core = self.features, _core(boxes.xyxy, params)
@@ -58,11 +70,15 @@ class StabilisedFrame(NamedTuple):
     def flow(self, xyxy: Array, params: AppearanceParams) -> Array:
         """(n, 2) pixels that each box's content has moved since the previous frame."""
         samples = self.roi_align(self.features.flow, _core(xyxy, params), 5, 3)
-        return np.median(samples.reshape(-1, 15, 2), axis=1) + self.drift
+        return self._own_motion(xyxy, np.median(samples.reshape(-1, 15, 2), axis=1))
+
+    def _own_motion(self, xyxy: Array, flow: Array) -> Array:
+        before = to_cxcywh(self.to_source(xyxy))[:, :2] - flow
+        return to_cxcywh(xyxy)[:, :2] - before * self.camera_before[0] - self.camera_before[1:]
 
     def roi_align(self, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
         """(n, rows, columns, channels) bilinear samples of one of its maps inside each box."""
-        cells = (xyxy - self.offset) * self.features.cells_per_pixel(grid) - 0.5
+        cells = self.to_source(xyxy) * self.features.cells_per_pixel(grid) - 0.5
         top, bottom, down = _taps(cells[:, 1], cells[:, 3], rows, grid.shape[0])
         left, right, across = _taps(cells[:, 0], cells[:, 2], columns, grid.shape[1])
         down, across = down[:, :, None, None], across[:, None, :, None]

@@ -1,110 +1,116 @@
-"""Associating the objects of two key frames, guided by the track ids that people gave them."""
+"""Joining the tracklets of a whole shot into tracks, as one assignment problem.
 
-from collections import defaultdict
-from collections.abc import Mapping
-from typing import NamedTuple
+Each tracklet is followed by another, ends its track, or is left out as false. Reviewed boxes cannot
+be left out. Ending or starting in open view is costly, so an object that is lost is looked for.
+"""
 
 import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import logit
 
-from exchange.boxes import NO_TRACK, Array, Boxes
-from isa_core.geometry import box_size, to_cxcywh, to_state
-from isa_core.matching import assign
-from isa_core.tracking.appearance import Detections, appearance_distance
-from isa_core.tracking.beam_search import KeyFrameInterval, Paths, best_paths
+from exchange.boxes import Array
+from isa_core.geometry import box_size
+from isa_core.matching import best_edges
+from isa_core.tracking.link_costs import GAPS, Context, MotionModel, fit_appearance, fit_motion
 from isa_core.tracking.params import AssociationParams, TrackingParams
-
-
-class Prior(NamedTuple):
-    same: Array
-    """(first, last) true where a person said that the two are one object."""
-    displacement: Array
-    """(first, 2) pixels that each object is expected to move over the interval."""
-
-
-class TrackHints:
-    """Reviewed boxes with the same track id are one object, according to a person.
-
-    A person sees only one round, and other rounds' frames lie between its frames. So a hint is
-    carried along the track until it reaches the box that it names.
-    """
-
-    def __init__(self, reviewed: Mapping[int, Boxes]) -> None:
-        self._reviewed = reviewed
-        self._next: dict[tuple[int, int], tuple[int, int]] = {}
-        """From a box's frame and row to those of the next box with its id."""
-        self._pending: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        latest: dict[int, tuple[int, int]] = {}
-        for frame in sorted(reviewed):
-            for row, number in enumerate(reviewed[frame].track.tolist()):
-                if number in latest:
-                    self._next[latest[number]] = frame, row
-                if number != NO_TRACK:
-                    latest[number] = frame, row
-
-    def prior(self, first: Boxes, start: int, stop: int, expected: Array, arrivals: int) -> Prior:
-        """Call it for each interval in order. `first` has the engine's own track ids. A hinted
-        object's `expected` displacement becomes that of the straight line to its next box."""
-        prior = Prior(np.zeros((len(first), arrivals), bool), expected.copy())
-        for row, track in enumerate(first.track.tolist()):
-            if (start, row) in self._next:
-                self._pending[track].append(self._next[start, row])
-            if ahead := [goal for goal in self._pending.get(track, ()) if goal[0] >= stop]:
-                self._pending[track] = ahead
-                frame, column = min(ahead)
-                target = self._reviewed[frame].xyxy[column]
-                shift = (to_cxcywh(target) - to_cxcywh(first.xyxy[row]))[:2]
-                prior.displacement[row] = shift * (stop - start) / (frame - start)
-                if frame == stop:
-                    prior.same[row, column] = True
-        return prior
+from isa_core.tracking.tracklets import Chains, Nodes, link_neighbours
 
 
 def associate(
-    first: Detections,
-    interval: KeyFrameInterval,
-    last: Detections,
-    prior: Prior,
-    params: TrackingParams,
-) -> tuple[Array, Array, Paths]:
-    """Rows of `first`, rows of `last`, and the path that joins each pair.
+    nodes: Nodes, is_key: Array, bounds: Array, min_score: float, params: TrackingParams
+) -> tuple[Chains, dict[int, MotionModel]]:
+    """The tracks, and how each class moves. `bounds` is (frames, 4), the corners of the image.
 
-    Two boxes can be one object if a path between them scores about as well as two separate paths:
-    one that leaves the first box, and one that later arrives at the second.
+    It is solved with models that are fitted to the tracklets, and again with those of its tracks.
     """
-    steps, weights, search = len(interval.frames) + 1, params.association, params.beam_search
-    cost = _cost(first, last, prior, interval.speed * steps, weights)
-    rank = np.minimum(*(cost.argsort(axis, kind="stable").argsort(axis) for axis in (0, 1)))
-    rows, columns = np.nonzero((rank < weights.candidates) & np.isfinite(cost))
-    paths = best_paths(first[rows], interval, last[columns], search)
-    if not len(rows):
-        return rows, columns, paths
-    leaving = _running_best(best_paths(first, interval, params=search))
-    arriving = _running_best(best_paths(last, interval.backwards(), params=search))[:, ::-1]
-    separate = (leaving[rows] + arriving[columns]).max(axis=1)
-    # Neighbouring frames are correlated, so their evidence grows with the root of their number.
-    odds = weights.survival_gain - cost[rows, columns] + (paths.totals - separate) / steps**0.5
-    gain, path_of = np.zeros(cost.shape), np.zeros(cost.shape, int)
-    gain[rows, columns] = (odds > 0) * (odds + weights.path_weight * paths.totals / steps**0.5)
-    path_of[rows, columns] = np.arange(len(rows))
-    rows, columns = assign(gain)
-    return rows, columns, Paths(*(part[path_of[rows, columns]] for part in paths))
+    clear, following = link_neighbours(nodes, params.tracklets)
+    own, boxes, tracklets = params.association, nodes.boxes, Chains.of(following)
+    context = Context(nodes, tracks := Chains.of(clear), params.links)
+    firsts, lasts = tracklets.firsts, tracklets.lasts
+    evidence = own.score_weight * (logit(boxes.score) - logit(min_score)) + own.detection_gain
+    evidence = np.where(
+        is_key[boxes.frame],
+        np.inf,
+        evidence.clip(max=own.max_gain) - own.shadow_cost * nodes.shadowed,
+    )
+    birth, death = (_end_cost(context, *end, bounds, own) for end in ((firsts, 1), (lasts, 0)))
+    if_false = birth + death - np.add.reduceat(evidence[tracklets.rows], tracklets.edges[:-1])
+    alone = (1 - nodes.shadowed / own.alone_iou).clip(0)
+    if_false -= own.tracklet_gain * np.maximum.reduceat(alone[tracklets.rows], tracklets.edges[:-1])
+    earlier, later = _candidates(context, lasts, firsts, is_key, own)
+    a, b = lasts[earlier], firsts[later]
+    keys_before = np.cumsum(is_key)
+    skipped_keys = keys_before[boxes.frame[b] - 1] - keys_before[boxes.frame[a]]
+    base = death[earlier] + birth[later] - own.overlooked_cost * np.sqrt(skipped_keys)
+    base -= own.gap_cost * np.log(boxes.frame[b] - boxes.frame[a])
+    every, motion = np.arange(len(tracklets)), {}
+    rows, columns = np.append(earlier, every), np.append(later, every)
+    for number in range(own.passes):
+        gain = base.copy()
+        for label in np.unique(boxes.label).tolist():
+            motion[label] = fit_motion(context, tracks, label, params.links.abrupt)
+            if not number:  # tracklets end wherever an object moves abruptly, so they have none
+                motion[label] = motion[label]._replace(
+                    abrupt=np.full(len(GAPS), params.links.abrupt)
+                )
+            links = boxes.label[a] == label
+            for model in (motion[label], fit_appearance(context, tracks, label)):
+                gain[links] -= model.cost(context, a[links], b[links])
+        gain = np.append(gain, if_false)
+        chosen = np.flatnonzero(gain > 0)
+        if len(chosen):  # in whole numbers, on which the solver cannot stall
+            chosen = chosen[best_edges(rows[chosen], columns[chosen], np.ceil(100 * gain[chosen]))]
+        joined, links, kept = following.copy(), chosen[chosen < len(a)], np.ones(len(boxes), bool)
+        joined[a[links]] = b[links]
+        kept[tracklets.rows] = ~np.isin(tracklets.numbers, chosen - len(a))
+        tracks = Chains.of(joined, kept)
+    return tracks, motion
 
 
-def _cost(
-    first: Detections, last: Detections, prior: Prior, typical: float, params: AssociationParams
+def _end_cost(
+    context: Context, rows: Array, side: int, bounds: Array, params: AssociationParams
 ) -> Array:
-    """(first, last) from the key frames alone. `typical` is a displacement in box sizes."""
-    a, b = to_state(first.boxes.xyxy)[:, None], to_state(last.boxes.xyxy)[None]
-    error = ((b - a)[..., :2] - prior.displacement[:, None]) / box_size((a + b) / 2)
-    shift = (error**2).sum(axis=-1) / (params.shift_std + typical) ** 2
-    growth_std = params.growth_std[0] + params.growth_std[1] * typical
-    growth = ((b - a)[..., 2:] ** 2).sum(axis=-1) / growth_std**2
-    distance = appearance_distance(first.embeddings, last.embeddings).clip(max=1)
-    cost = params.shift_weight * np.log1p(shift) + params.growth_weight * np.log1p(growth)
-    cost = cost + params.appearance_weight * distance - params.hint_gain * prior.same
-    return np.where(first.boxes.label[:, None] == last.boxes.label, cost, np.inf)
+    """Of a track that starts (`side` 1) or ends (0) at each of those nodes. It is low at the
+    shot's ends, and where the object is about to be outside the image."""
+    boxes, frames = context.nodes.boxes, context.nodes.boxes.frame[rows]
+    ahead = (1 - 2 * side) * params.exit_frames * context.velocity[side, rows]
+    margins = (boxes.xyxy[rows] - bounds[frames]) * [1, 1, -1, -1]
+    margins += np.minimum(0, np.tile(ahead, 2) * [1, 1, -1, -1])
+    inside = (margins / np.tile(box_size(context.nodes.state[rows]), 2)).min(axis=1).clip(0, 1)
+    cost = params.edge_cost + (params.open_cost - params.edge_cost) * inside
+    to_end = frames if side else len(bounds) - 1 - frames
+    return np.minimum(cost, params.shot_end_cost * np.log1p(to_end))
 
 
-def _running_best(paths: Paths) -> Array:
-    """(paths, frames + 1) the best score of each path if it had to stop within so many frames."""
-    return np.maximum.accumulate(np.pad(paths.gains, [(0, 0), (1, 0)]).cumsum(axis=1), axis=1)
+def _candidates(
+    context: Context, lasts: Array, firsts: Array, is_key: Array, params: AssociationParams
+) -> tuple[Array, Array]:
+    """Pairs of tracklets, by number, of which the second might follow the first: the nearest at
+    each of `GAPS` and at the next key frame, looking forwards and backwards."""
+    boxes, centres = context.nodes.boxes, context.nodes.state[:, :2]
+    keys, pairs = np.flatnonzero(is_key), []
+    reach = params.search_sizes * np.median(box_size(context.nodes.state))
+    apart = 10 * (np.ptp(centres) + reach)  # so that other classes are never near
+    for side, (own, others) in enumerate(((lasts, firsts), (firsts, lasts))):
+        sign, frames = 1 - 2 * side, boxes.frame[own]
+        next_key = np.searchsorted(keys, frames, "left" if side else "right") - side
+        to_key = np.abs(keys[next_key.clip(0, len(keys) - 1)] - frames)
+        searches = [(np.full(len(own), gap), 2 * reach / gap) for gap in GAPS] + [(to_key, reach)]
+        for gaps, per_frame in searches:
+            moved = (
+                sign * np.minimum(gaps, params.search_frames)[:, None] * context.velocity[side, own]
+            )
+            at = [
+                centres[own] + moved,
+                (frames + sign * gaps) * per_frame,
+                apart * boxes.label[own],
+            ]
+            points = [centres[others], boxes.frame[others] * per_frame, apart * boxes.label[others]]
+            ranks = list(range(1, min(params.candidates, len(others)) + 1))
+            near = np.ravel(KDTree(np.column_stack(points)).query(np.column_stack(at), ranks)[1])
+            ends = np.repeat(np.arange(len(own)), len(ranks)), near
+            pairs.append(ends[side] * len(own) + ends[1 - side])
+    earlier, later = np.divmod(np.unique(np.concatenate(pairs)), len(lasts))
+    a, b = lasts[earlier], firsts[later]
+    valid = (boxes.frame[a] < boxes.frame[b]) & (boxes.label[a] == boxes.label[b])
+    return earlier[valid], later[valid]

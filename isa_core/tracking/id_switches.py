@@ -4,91 +4,97 @@ While they overlap, each box shows some of both, so appearance misleads just whe
 The unoccluded frames before and after the crossing decide.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Set
+from dataclasses import replace
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import box_size, iou, neighbourhoods, occlusion, to_state
-from isa_core.tracking.appearance import COLOUR_DIMS, Shot
-from isa_core.tracking.params import DEFAULTS, IdSwitchParams, TrackingParams
+from isa_core.geometry import iou, neighbourhoods, occlusion_by_frame
+from isa_core.tracking.link_costs import Context, fit_appearance, fit_motion
+from isa_core.tracking.params import IdSwitchParams, TrackingParams
 from isa_core.tracking.smoothing import interpolate, split_tracks
+from isa_core.tracking.tracklets import Chains, Nodes
 
 
-def fix_id_switches(
-    boxes: Boxes, frames: Shot, fixed: Set[int], params: TrackingParams = DEFAULTS
-) -> Boxes:
-    """The same boxes, with some tracks' tails exchanged. `fixed` tracks stay as they are."""
-    if not len(boxes):
-        return boxes
-    boxes, own = boxes[np.argsort(boxes.frame, kind="stable")], params.id_switches
+def fix_id_switches(nodes: Nodes, params: TrackingParams) -> Array:
+    """(n,) the tracks of the `nodes`, with some of their later parts exchanged."""
+    boxes, own = nodes.boxes, params.id_switches
+    links = replace(
+        params.links, appearance_frames=own.appearance_frames, max_appearance_cost=np.inf
+    )
     lines = Boxes.concat(interpolate(track, params.smoothing) for track in split_tracks(boxes))
-    filled, parts = lines.by_frame(len(frames)), []
-    for rows in boxes.rows_by_frame():
-        found, index = boxes[rows], boxes.frame[rows[0]]
-        shares = occlusion(filled[index].xyxy)[filled[index].track.searchsorted(found.track)]
-        parts.append((frames[index].embed(found, params.appearance).embeddings, shares))
-    embeddings, covered = map(np.concatenate, zip(*parts, strict=True))
-
-    # `tails` maps each given track to the track that its remaining frames now belong to.
-    members = {int(boxes.track[rows[0]]): rows for rows in boxes.rows_by_track()}
-    tails = {track: track for track in members}
-    for closest, first, last, *pair in sorted(_crossings(filled, own)):
-        if fixed & set(pair):
-            continue
-        a, b = (tails[track] for track in pair)
-        sides = []
-        for rows in members[a], members[b]:
-            sides += [rows[boxes.frame[rows] < first][::-1], rows[boxes.frame[rows] > last]]
-        if _continuity(boxes, embeddings, covered, sides, own) < -own.swap_margin:
-            at_a, at_b = (np.searchsorted(boxes.frame[members[t]], closest) for t in (a, b))
-            members[a], members[b] = (
-                np.concatenate([members[a][:at_a], members[b][at_b:]]),
-                np.concatenate([members[b][:at_b], members[a][at_a:]]),
-            )
-            tails[pair[0]], tails[pair[1]] = b, a
-    return Boxes.concat(boxes[rows].but(track=track) for track, rows in members.items())
-
-
-def _crossings(frames: list[Boxes], params: IdSwitchParams) -> Iterator[tuple[int, ...]]:
-    """The frame of the largest overlap, the first and the last frame, and the two tracks."""
-    overlaps: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
-    for frame, boxes in enumerate(frames):
-        for rows, near in neighbourhoods(boxes.xyxy, boxes.xyxy):
-            same_class = (boxes.label[rows, None] == boxes.label[near]) & (rows[:, None] < near)
-            overlap = iou(boxes.xyxy[rows], boxes.xyxy[near]) * same_class
-            for a, b in zip(*np.nonzero(overlap > params.crossing_iou), strict=True):
-                pair = int(boxes.track[rows[a]]), int(boxes.track[near[b]])
-                overlaps[pair][frame] = overlap[a, b]
-    for pair, by_frame in overlaps.items():
-        met = np.array(list(by_frame))
-        for run in np.split(met, np.flatnonzero(np.diff(met) > params.max_pause) + 1):
-            yield max(run.tolist(), key=by_frame.__getitem__), run[0], run[-1], *pair
+    stride = boxes.frame[-1] + 1
+    on_line = np.searchsorted(
+        lines.track * stride + lines.frame, boxes.track * stride + boxes.frame
+    )
+    is_clear = (occlusion_by_frame(lines) < own.max_occlusion)[on_line] & nodes.is_confident
+    first, second = _crossings(lines, own)
+    pure = Context(nodes, _chains(boxes.track, is_clear, boxes.frame, own.max_pause), links)
+    labels = np.unique(lines.label[first]).tolist()
+    looks = {label: fit_appearance(pure, pure.chains, label) for label in labels}
+    whole = _chains(boxes.track, nodes.is_confident, boxes.frame, stride)
+    moves = {c: fit_motion(Context(nodes, whole, links), whole, c, links.abrupt) for c in labels}
+    tracks, at = lines.track.copy(), lines.frame[first]
+    for _ in range(own.passes if is_clear.any() else 0):
+        context = Context(
+            nodes, clear := _chains(tracks[on_line], is_clear, boxes.frame, stride), links
+        )
+        places = (tracks[on_line] * stride + boxes.frame)[clear.rows]
+        ends = []
+        for track in tracks[first], tracks[second]:
+            after = np.searchsorted(places, track * stride + at)
+            rows = clear.rows[np.clip([after - 1, after], 0, len(places) - 1)]
+            found = (tracks[on_line[rows]] == track) & ((boxes.frame[rows] < at) == [[1], [0]])
+            ends.append(np.where(found, rows, -1))
+        gain = np.zeros(len(at)) - own.margin
+        for one, other, sign in ((0, 0, 1), (1, 1, 1), (0, 1, -1), (1, 0, -1)):
+            a, b = ends[one][0], ends[other][1]
+            for label in labels:
+                known = (np.min(ends, axis=(0, 1)) >= 0) & (boxes.label[a] == label)
+                cost = own.motion_weight * moves[label].cost(context, a[known], b[known])
+                gain[known] += sign * (cost + looks[label].cost(context, a[known], b[known]))
+        if not _swap(tracks, lines.frame, first, second, gain):
+            break
+    return tracks[on_line]
 
 
-def _continuity(
-    boxes: Boxes, embeddings: Array, covered: Array, sides: list[Array], params: IdSwitchParams
-) -> float:
-    """Positive if two tracks differ after a crossing as they did before it, negative if swapped.
-
-    `sides` are the rows of one before and after it, then the other's, each nearest first. For each
-    cue it is the cosine between the two differences, which fades to 0 where they are small.
-    """
-    visible = [rows[covered[rows] < params.max_occlusion] for rows in sides]
-    if min(map(len, visible)) < 2:
-        return 0.0
-    samples = (embeddings[rows[: params.appearance_boxes]] for rows in visible)
-    means = np.stack([sample.mean(axis=0, dtype=np.float32) for sample in samples])
-    velocities = np.stack([_velocity(boxes[rows[: params.velocity_boxes]]) for rows in sides])
-    cues, total = (means[:, :-COLOUR_DIMS], means[:, -COLOUR_DIMS:], velocities), 0.0
-    for cue, weight, noise in zip(cues, params.cue_weights, params.cue_noise, strict=True):
-        a, b = cue[:2] - cue[2:]
-        total += weight * float(a @ b / np.sqrt((a @ a + noise) * (b @ b + noise)))
-    return total
+def _swap(tracks: Array, frames: Array, first: Array, second: Array, gain: Array) -> bool:
+    """In place, at the crossings that gain most, and once for each track. False if none gains."""
+    done: set[int] = set()
+    order = np.argsort(tracks, kind="stable")
+    ordered, best = tracks[order], np.argsort(-gain, kind="stable")[: (gain > 0).sum()]
+    for a, b, at in zip(
+        tracks[first[best]], tracks[second[best]], frames[first[best]], strict=True
+    ):
+        if not done & {a, b}:
+            done |= {a, b}
+            for old, new in ((a, b), (b, a)):
+                rows = order[slice(*np.searchsorted(ordered, [old, old + 1]))]
+                tracks[rows[frames[rows] >= at]] = new
+    return bool(done)
 
 
-def _velocity(boxes: Boxes) -> Array:
-    """In box sizes per frame."""
-    first, last = to_state(boxes.xyxy[[0, -1]])
-    return (last[:2] - first[:2]) / box_size(first) / (boxes.frame[-1] - boxes.frame[0])
+def _chains(tracks: Array, kept: Array, frames: Array, max_gap: int) -> Chains:
+    """Of the `kept` nodes of each track, broken at any longer gap."""
+    rows = np.flatnonzero(kept)
+    rows = rows[np.argsort(tracks[rows], kind="stable")]
+    breaks = (np.diff(tracks[rows], prepend=-1) != 0) | (np.diff(frames[rows], prepend=0) > max_gap)
+    return Chains(rows, np.append(np.flatnonzero(breaks), len(rows)))
+
+
+def _crossings(lines: Boxes, params: IdSwitchParams) -> tuple[Array, Array]:
+    """The rows of two boxes of one class, each time that their tracks overlap most."""
+    found = [np.zeros((3, 0))]
+    for own in lines.rows_by_frame():
+        for rows, near in neighbourhoods(lines.xyxy[own], lines.xyxy[own]):
+            a, b = own[rows], own[near]
+            overlap = iou(lines.xyxy[a], lines.xyxy[b]) * (lines.label[a, None] == lines.label[b])
+            pairs = np.nonzero((overlap > params.crossing_iou) & (a[:, None] < b))
+            found.append(np.stack([a[pairs[0]], b[pairs[1]], overlap[pairs]]))
+    table = np.hstack(found)
+    a, b = table[:2].astype(int)
+    order = np.lexsort((lines.frame[a], lines.track[b], lines.track[a]))
+    a, b, overlap = a[order], b[order], table[2, order]
+    is_new = (np.diff(a, prepend=-2) != 1) | (np.diff(b, prepend=-2) != 1)
+    closest = np.lexsort((-overlap, is_new.cumsum()))[is_new]
+    return a[closest], b[closest]

@@ -17,6 +17,8 @@ class AppearanceParams:
 @dataclass(frozen=True)
 class CameraMotionParams:
     max_residual: float = 0.9  # share of the boxes' motion that compensation may leave
+    flow_samples: int = 32  # along the longer side, to which a zoom is fitted
+    max_zoom: float = 0.1  # from one frame to the next
 
 
 @dataclass(frozen=True)
@@ -49,61 +51,87 @@ class SiameseParams:
 
 
 @dataclass(frozen=True)
-class BeamSearchParams:
-    width: int = 6  # hypotheses per path
-    detection_gain: float = 6.0
-    score_weight: float = 2.0  # per unit of a detection's log score
-    appearance_weight: float = 4.0  # per unit of appearance distance
-    max_appearance_distance: float = 0.7  # a turned or occluded object may look like any other
-    skip_cost: float = 1.0  # per frame without a detection, on a path without a goal
-    stop_margin: float = 25.0  # below their best score, at which such paths are abandoned
-    position_std: float = 0.12
-    size_std: float = 0.2  # of the logarithm of a side
-    walk_std: tuple[float, float] = (0.04, 0.6)  # per frame: a + b * typical speed
-    size_walk: float = 0.1  # share of that variance which applies to the size
-    flow_std: tuple[float, float, float] = (0.05, 0.2, 0.3)  # norm of a, b / gap, c * speed
-    use_flow: bool = True
-    velocity_rate: float = 0.4  # share of the last step in the moving average
-    noise_dof: float = 4.0
-    default_speed: float = 0.1  # box sizes per frame, where nothing is detected
-    max_speed: float = 2.0  # box sizes per frame
+class TrackletParams:
+    min_iou: float = 0.5  # of two boxes on consecutive frames
+    rival_iou: float = 0.2  # from which another box competes for one of them
+    margin: float = 0.2  # in IoU times score, over the best rival
+
+
+@dataclass(frozen=True)
+class LinkParams:
+    velocity_frames: int = 6
+    appearance_frames: int = 15
+    clear_frames: float = 3  # unoccluded ones, for an appearance to count in full
+    shift_std: tuple[float, float] = (0.08, 0.7)  # without tracks to fit: a * gap^b
+    growth_std: tuple[float, float] = (0.06, 0.3)  # the same, of the logarithm of a side
+    min_std: float = 0.04
+    abrupt_shift: tuple[float, float] = (0.4, 0.5)  # the same two, of an abrupt move
+    abrupt_growth: tuple[float, float] = (0.3, 0.1)
+    abrupt: float = 0.1  # its probability, until there are tracks to fit
+    min_abrupt: float = 0.005
+    prior_pairs: float = 10  # for which those count, at a gap of one frame
+    max_pairs: int = 2000  # to which a model is fitted
+    growth_weight: float = 0.35
+    appearance_gap: int = 12  # frames between the two boxes of a pair
+    min_appearance_pairs: int = 30
+    appearance_prior: tuple[float, float] = (-1.0, 1.5)  # with fewer: the middle and the slope
+    shrinkage: float = 0.15  # of the covariance within tracks
+    appearance_trust: float = 0.5  # as it is fitted to the tracks that it is used on
+    max_appearance_cost: float = 4.0
 
 
 @dataclass(frozen=True)
 class AssociationParams:
-    survival_gain: float = 18.0  # that an object persists, against one leaving and one arriving
-    hint_gain: float = 30.0  # for two boxes that a person gave one track id
-    path_weight: float = 0.5  # of a path's own score, among the pairs that are plausible
-    shift_weight: float = 3.0
-    growth_weight: float = 2.0
-    appearance_weight: float = 5.0  # per unit of appearance distance
-    shift_std: float = 0.5  # plus the typical displacement over the interval
-    growth_std: tuple[float, float] = (0.3, 0.05)  # of a log side: a + b * that displacement
-    momentum: float = 0.8  # share of its velocity that an object keeps in the next interval
-    candidates: int = 5  # objects of the other key frame to which a path is searched
+    score_weight: float = 1.5  # per unit of a detection's logit over that of the threshold
+    detection_gain: float = 2.0  # at the threshold
+    max_gain: float = 9.0
+    tracklet_gain: float = 6.0
+    alone_iou: float = 0.3
+    shadow_cost: float = 8.0  # per unit of IoU with a stronger detection
+    open_cost: float = 16.0  # of a track that starts or ends in open view
+    edge_cost: float = 8.0  # the same, at the image's edge
+    exit_frames: float = 4.0  # in which an object would reach the edge, to count as there
+    shot_end_cost: float = 3.0  # the same, per unit of log(1 + frames to an end of the shot)
+    gap_cost: float = 0.5  # per unit of log(frames) that a link spans
+    overlooked_cost: float = 6.0  # of a link across a key frame
+    candidates: int = 8  # nearest tracklets that are tried at each gap
+    search_sizes: float = 2.0  # box sizes, which count as much as being half the gap off
+    search_frames: int = 8  # for which the search follows an object's velocity
+    passes: int = 2
 
 
 @dataclass(frozen=True)
 class PropagationParams:
-    covered_iou: float = 0.5  # above which a track's box accounts for a detection
-    embedding_memory: float = 0.5  # share kept past a key frame, where it may be occluded
-    overlooked_frames: int = 2  # from a key frame, within which tracks are joined across it
-    overlooked_iou: float = 0.2  # between the two ends
+    min_score: float = 0.75  # share of the threshold, for a detection to be linked
+    end_score: float = 0.5  # the same, for it to begin or end a track
+    covered_iou: float = 0.5  # above which two boxes are of one object
+    min_density: float = 0.5  # share of its frames in which an unconfirmed track is confident
     new_track_margin: int = 2  # frames that an unconfirmed track must keep from a key frame
-    end_halfway: bool = True
 
 
 @dataclass(frozen=True)
 class IdSwitchParams:
-    enabled: bool = True
-    crossing_iou: float = 0.1
-    max_pause: int = 3  # frames without overlap within one crossing
-    max_occlusion: float = 0.15  # share of a box inside another, for its appearance to count
-    appearance_boxes: int = 20  # on each side of a crossing
-    velocity_boxes: int = 6  # on each side of a crossing
-    cue_weights: tuple[float, ...] = (1.0, 0.5, 0.5)  # of texture, colour and velocity
-    cue_noise: tuple[float, ...] = (0.1, 0.2, 0.01)  # squared differences that mean nothing
-    swap_margin: float = 0.15  # weighted cosine below 0
+    passes: int = 8
+    crossing_iou: float = 0.05
+    max_occlusion: float = 0.3  # share of a box inside another, for its appearance to count
+    max_pause: int = 3  # frames between such boxes, for them to be surely of one object
+    appearance_frames: int = 30  # such boxes on each side of a crossing
+    motion_weight: float = 0.5
+    margin: float = 2.0  # by which exchanged tracks must fit better
+
+
+@dataclass(frozen=True)
+class GapParams:
+    """Errors are those of an interpolated box's centre, in box sizes."""
+
+    speed_error: float = 0.15  # per box size that it has moved from the gap's ends
+    abrupt_error: float = 0.3  # times the probability of an abrupt move
+    max_error: float = 0.06  # in open view, with no detection
+    support_error: float = 0.25  # more, times the score of a detection that agrees
+    hidden_error: float = 0.4  # more, times the share of it that is hidden
+    hidden_share: float = 0.6  # from which a box is of a hidden object
+    min_support: float = 0.3  # score, under which the detector has missed a reviewed box
+    overlooked: int = 4  # frames in the longest gap across a key frame that is filled
 
 
 @dataclass(frozen=True)
@@ -115,8 +143,9 @@ class SmoothingParams:
     accepted_std: float = 0.1  # of a proposal that a person left alone
     centre_ratio: float = 0.65  # of a centre's error to a side's: it is the mean of two edges
     occlusion_variance: float = 5.0  # relative increase, for a detection that is fully covered
-    acceleration_std: tuple[float, float] = (0.01, 0.004)  # of centre and size, per frame squared
+    acceleration_std: tuple[float, float] = (0.01, 0.007)  # of centre and size, per frame squared
     momentum: tuple[float, float] = (0.99, 0.95)  # share of their velocity kept per frame
+    agility: tuple[float, float] = (0.3, 0.3)  # more of both, per box size a frame of speed
     flow_std: float = 0.04
     fast_flow_std: float = 2.0  # times the squared speed, since flow loses fast objects
     fit_noise: bool = True  # to each track, among these multiples of the defaults:
@@ -143,10 +172,12 @@ class TrackingParams:
     camera_motion: CameraMotionParams = CameraMotionParams()
     tubelets: TubeletParams = TubeletParams()
     siamese: SiameseParams = SiameseParams()
-    beam_search: BeamSearchParams = BeamSearchParams()
+    tracklets: TrackletParams = TrackletParams()
+    links: LinkParams = LinkParams()
     association: AssociationParams = AssociationParams()
     propagation: PropagationParams = PropagationParams()
     id_switches: IdSwitchParams = IdSwitchParams()
+    gaps: GapParams = GapParams()
     smoothing: SmoothingParams = SmoothingParams()
     sam2: Sam2Params = Sam2Params()
 

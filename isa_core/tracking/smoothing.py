@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import at_edge, box_size, occlusion_by_frame, to_state, to_xyxy
@@ -111,6 +112,8 @@ def _model(
     steps = np.gradient(measured[:2], axis=1)
     speed = np.linalg.norm(np.maximum(abs(flow), abs(steps)) / size[:2], axis=0)
     flow_std = size[:2] * np.hypot(params.flow_std, params.fast_flow_std * speed**2)
+    sustained = median_filter(np.linalg.norm(steps / size[:2], axis=0), 3, mode="nearest")
+    agility = np.repeat(params.agility, 2)[:, None] * maximum_filter1d(sustained, 3)
     return _Model(
         measured,
         detector / (np.tile(jitter, 2)[:, None] * sides) ** 2,
@@ -118,7 +121,7 @@ def _model(
         params.bias_std * sides,
         np.vstack([flow, 0 * ones]),
         np.vstack([flow_std, ones]),  # flow says little about size
-        np.repeat(params.acceleration_std, 2)[:, None] * size,
+        np.hypot(np.repeat(params.acceleration_std, 2)[:, None], agility) * size,
         np.repeat(params.momentum, 2)[:, None],
         np.exp(-1 / params.bias_frames),
     )

@@ -102,7 +102,7 @@ def no_more_files():
 
 
 def test_a_file_that_cannot_be_opened_is_not_taken_for_a_missing_one(later, tiny_model):
-    (model,), (cache,) = (later.path / "models").iterdir(), (later.path / "cache").iterdir()
+    (model,), (cache,) = (later.path / "models").glob("model-*"), (later.path / "cache").iterdir()
     file = model / "heads.safetensors"
     load_network(str(tiny_model), tiny.CPU, Progress())  # so that nothing is left to import
     for read in (
@@ -117,7 +117,7 @@ def test_a_file_that_cannot_be_opened_is_not_taken_for_a_missing_one(later, tiny
 
 
 def test_a_model_folder_that_may_not_be_listed_is_not_damaged(later, monkeypatch):
-    (model,) = (later.path / "models").iterdir()
+    (model,) = (later.path / "models").glob("model-*")
     for name in ("listdir", "scandir"):
         monkeypatch.setattr(os, name, raising(PermissionError(errno.EACCES, "Permission denied")))
     with pytest.raises(PermissionError):

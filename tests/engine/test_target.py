@@ -78,7 +78,8 @@ def test_a_nudge_is_no_error_but_a_refit_or_another_class_is():
 @pytest.mark.parametrize(
     ("given", "budget", "target"),
     [
-        ({}, "100%", 0.95),
+        ({}, "100%", "auto"),
+        ({"budget": 30, "target": " Auto"}, "30", "auto"),
         ({"budget": "15%"}, "15%", 0),
         ({"target": "98 %"}, "100%", 0.98),
         ({"budget": 30, "target": ".9"}, "30", 0.9),

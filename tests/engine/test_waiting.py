@@ -101,7 +101,8 @@ def test_work_in_the_background_gives_way_to_a_finished_round_and_not_to_a_part(
     assert [next(rounds).round, next(rounds).round] == [1, 2]
     rounds.close()
     assert person.reached == [5, 20]
-    assert person.order()[:2] == ["Scanning", "Training"] and person.totals("Scanning")[1] > 30
+    assert person.order()[:3] == ["Scanning", "Augmenting", "Training"]
+    assert person.totals("Scanning")[1] > 30
 
 
 def test_a_running_engine_does_not_load_the_model_that_it_saved(session, footage, monkeypatch):
@@ -171,7 +172,7 @@ def test_a_round_has_a_limit_however_many_clips_there_are(strategy, settings, mo
     batch = make_settings({"strategy": strategy} | settings).batch_frames(12400)
     while len(asked) < 6 * most:
         labels = [Boxes.of()] * len(clips)
-        known = clips, [[]] * len(clips), labels.copy, asked, asked
+        known = clips, [[]] * len(clips), labels, asked, asked
         choice = STRATEGIES[strategy].choose(
             SelectionContext(*known, 12400, True, None, 0, batch=batch)
         )

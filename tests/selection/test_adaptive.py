@@ -30,9 +30,8 @@ def track(number, frames, x=100, speed=0, y=200, score=0.95):
 def context(clips, budget, labels=None, asked=(), **changes):
     keys = {FrameKey(0, position) for position in asked}
     labels = labels or [Boxes.of()] * len(clips)
-    plain = SelectionContext(
-        clips, [[]] * len(clips), lambda: labels, keys, keys, budget, False, None, 0
-    )
+    labels = [boxes[np.argsort(boxes.frame, kind="stable")] for boxes in labels]
+    plain = SelectionContext(clips, [[]] * len(clips), labels, keys, keys, budget, False, None, 0)
     return replace(plain, **changes)
 
 
@@ -127,7 +126,7 @@ def test_every_free_frame_is_as_likely_to_be_drawn():
 
 
 def test_a_reviewed_frame_has_no_uncertainty():
-    uncertainty = assess(clip_of(9), track(1, range(9), score=0.1), np.arange(9) == 4)
+    uncertainty = assess(clip_of(9), track(1, range(9), score=0.1), np.arange(9) == 4, 1)
     assert list(uncertainty.errors == 0) == [frame == 4 for frame in range(9)]
 
 

@@ -23,7 +23,7 @@ def folder(images):
 def rounds(strategy, images, budget=None, labels=None, **fields):
     labels = labels or Boxes.of()
     context = SelectionContext(
-        [folder(images)], [[]], lambda: [labels], set(), set(), budget or images, False, None, 0
+        [folder(images)], [[]], [labels], set(), set(), budget or images, False, None, 0
     )
     found, asked = [], set()
     while choice := STRATEGIES[strategy].choose(

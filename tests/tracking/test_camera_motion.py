@@ -7,8 +7,9 @@ import pytest
 from exchange.boxes import Boxes
 from isa_core.media.motion import image_shift
 from isa_core.settings import AssistantSettings
+from isa_core.tracking.camera import stabilise
 from isa_core.tracking.params import DEFAULTS
-from isa_core.tracking.shot import camera_offsets, label_shot
+from isa_core.tracking.shot import label_shot
 from tests.support.scenes import Scene, box_at
 
 
@@ -26,17 +27,31 @@ def test_a_cut_is_no_movement():
     assert not image_shift(view(50, 50, 160), view(50, 50, 160, seed=1)).any()
 
 
+def filmed(**columns):
+    still = Scene(1).stabilised[0].features
+    return [
+        replace(still, **dict(zip(columns, own, strict=True)))
+        for own in zip(*columns.values(), strict=True)
+    ]
+
+
 def test_shake_is_compensated_but_not_a_camera_that_follows_its_subject():
-    shifts = list(np.random.default_rng(0).normal(0, 10, (9, 2)))
-    path = np.cumsum([[100, 100], *shifts], axis=0)
-    shaken = [Boxes.of(box_at(*point)) for point in path]
-    for boxes, offset in zip(
-        shaken, camera_offsets(shifts, shaken, DEFAULTS.camera_motion), strict=True
-    ):
-        assert boxes.moved(offset).xyxy[0] == pytest.approx(box_at(100, 100))
-    assert not camera_offsets(
-        shifts, [Boxes.of(box_at(100, 100))] * 10, DEFAULTS.camera_motion
-    ).any()
+    shifts = np.random.default_rng(0).normal(0, 10, (10, 2)) * (np.arange(10) > 0)[:, None]
+    shaken = [Boxes.of(box_at(*point)) for point in 100 + shifts.cumsum(axis=0)]
+    frames = stabilise(filmed(shift=shifts), shaken, DEFAULTS.camera_motion)
+    for boxes, frame in zip(shaken, frames, strict=True):
+        assert frame.to_scene(boxes.xyxy[0]) == pytest.approx(box_at(100, 100))
+    frames = stabilise(filmed(shift=shifts), shaken[:1] * 10, DEFAULTS.camera_motion)
+    assert frames[-1].bounds.tolist() == [0, 0, 384, 192]
+
+
+def test_a_zoom_is_compensated():
+    centre, points = np.array([192, 96]), (np.indices((24, 48))[::-1].transpose(1, 2, 0) + 0.5) * 8
+    features = filmed(flow=[(points - centre) * (1 - 1 / 1.03)] * 10)
+    first = np.array([box_at(120, 80), box_at(260, 110)])
+    zoomed = [Boxes.of((first - [*centre] * 2) * 1.03**n + [*centre] * 2) for n in range(10)]
+    last = stabilise(features, zoomed, DEFAULTS.camera_motion)[-1]
+    assert last.to_scene(zoomed[-1].xyxy) == pytest.approx(first, abs=0.5)
 
 
 def test_an_undetected_object_moves_with_the_camera():

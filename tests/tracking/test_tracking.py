@@ -13,9 +13,10 @@ from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import StabilisedFrame
 from isa_core.tracking.assistant import labeling_assistant, vote
 from isa_core.tracking.id_switches import fix_id_switches
-from isa_core.tracking.params import PropagationParams, TrackingParams
+from isa_core.tracking.params import DEFAULTS
 from isa_core.tracking.propagation import propagate
 from isa_core.tracking.smoothing import smooth
+from isa_core.tracking.tracklets import Nodes
 from tests.support.scenes import Scene, box_at, walk
 
 
@@ -204,11 +205,10 @@ def test_flow_carries_an_undetected_object_off_the_straight_line():
 def test_identities_that_were_swapped_in_a_crossing_are_swapped_back(swapped):
     scene = crossing()
     true = Boxes.concat(scene.truth(f).but(frame=f) for f in range(31))
-    given = true.but(track=true.track ^ (swapped & (true.frame >= 15)))
-    assert identities(scene, fix_id_switches(given, scene.stabilised, set())) == {(0, 0), (1, 1)}
-    assert len(identities(scene, fix_id_switches(given, scene.stabilised, {0}))) == (
-        4 if swapped else 2
-    )
+    nodes = Nodes.of(scene.detections(), 0.85)
+    given = true.track ^ (swapped & (true.frame >= 15))
+    fixed = fix_id_switches(replace(nodes, boxes=true.but(track=given)), DEFAULTS)
+    assert identities(scene, true.but(track=fixed)) == {(0, 0), (1, 1)}
 
 
 def test_an_object_that_a_person_overlooked_once_is_missing_only_there():
@@ -223,22 +223,53 @@ def test_an_object_that_is_still_detected_where_a_person_deleted_it_ends_halfway
     reviewed = {10: scene.truth(10).but(track=-1), 0: Boxes.of(), 30: Boxes.of()}
     labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings())
     assert sorted(labels.frame) == list(range(5, 21))
-    uncut = TrackingParams(propagation=PropagationParams(end_halfway=False))
-    labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings(), uncut)
-    assert sorted(labels.frame) == list(range(1, 30))
 
 
-def test_the_weight_of_a_reviewed_box_sets_the_scores_and_its_own_score_does_not():
+def darting(frames=60):
+    """It rests, and three times crosses five of its widths in four frames."""
+    steps = np.zeros((frames, 2))
+    steps[10:14], steps[28:32], steps[45:49] = (40, 20), (25, -25), (-40, 10)
+    return dict(enumerate(np.array([50, 60]) + steps.cumsum(axis=0)))
+
+
+def test_an_object_that_darts_is_followed_and_keeps_its_identity():
+    scene = Scene(60, darting(), walk(range(60), 40, 0, y=160))
+    labels = propagated(scene, [0, 59])
+    assert (counts(scene, labels), len(set(labels.track))) == (Counts(right=120), 2)
+
+
+def test_no_box_is_drawn_on_the_empty_line_of_an_object_that_darted_unseen():
+    route = {f: (60, 60) if f < 20 else (200, 160) if f < 40 else (330, 60) for f in range(60)}
+    scene = Scene(60, route)
+    labels = propagated(scene, [0, 59], lambda f, truth: Boxes.of() if 20 <= f < 40 else truth)
+    assert counts(scene, labels) == Counts(right=40, missed=20)
+
+
+def test_an_object_is_carried_behind_another():
+    scene = Scene(60, walk(range(60), 190, 0), walk(range(60), 130, 2))
+    labels = propagated(scene, [0, 59], lambda f, truth: truth[:1] if 22 < f < 38 else truth)
+    assert (counts(scene, labels), len(identities(scene, labels))) == (Counts(right=120), 2)
+
+
+def test_an_object_that_is_lost_in_open_view_is_the_one_that_turns_up():
+    scene = Scene(40, walk(range(12), 100, 2) | walk(range(25, 40), 220, 2))
+    assert len(set(propagated(scene, [0, 39]).track)) == 1
+
+
+def test_the_ids_that_a_person_gave_bind_the_tracks():
+    scene = Scene(21, walk(range(21), 60, 2), walk(range(21), 260, 2))
+    reviewed = {0: scene.truth(0), 20: scene.truth(20).but(track=[1, 0])}
+    labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings())
+    first, last = (own.track[own.xyxy[:, 0].argsort()] for own in labels.by_frame(21)[::20])
+    assert first.tolist() == last.tolist()[::-1]
+
+
+def test_the_score_of_a_reviewed_box_is_not_read():
     scene = Scene(5, walk(range(5), 60, 4))
-
-    def scores(**columns):
-        reviewed = {frame: scene.truth(frame).but(**columns) for frame in (0, 4)}
-        nothing = scene.detections(lambda *_: Boxes.of())
-        labels = propagate(nothing, reviewed, scene.stabilised, AssistantSettings())
-        return labels.score[np.argsort(labels.frame)].tolist()
-
-    assert scores() == scores(score=0.1) == [1, 0.5, 0.5, 0.5, 1]
-    assert scores(weight=0.4) == [1, 0.2, 0.2, 0.2, 1]
+    reviewed = {frame: scene.truth(frame).but(score=0.1) for frame in (0, 4)}
+    nothing = scene.detections(lambda *_: Boxes.of())
+    labels = propagate(nothing, reviewed, scene.stabilised, AssistantSettings())
+    assert labels.score[np.argsort(labels.frame)].tolist() == [1, 0.5, 0.5, 0.5, 1]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -215,7 +215,7 @@ def test_one_seed_gives_one_model_whatever_the_global_random_state(train, tmp_pa
         session.import_labels(truth, reviewed=True)
         with seeded(seed):
             session.auto()
-        names |= {path.name for path in (session.path / "models").iterdir()}
+        names |= {path.name for path in (session.path / "models").glob("model-*")}
     assert len(names) == 1  # it ends in a digest of the weights
 
 

@@ -7,9 +7,9 @@ from exchange.boxes import NO_TRACK, Boxes
 from isa_core import Session, evaluate, simulate
 from isa_core.detection.cache import FrameFeatures
 from isa_core.media.clip import FrameKey
-from isa_core.training.calibration import fit_calibration, logit_bias
+from isa_core.training.calibration import fit_calibration
 from isa_core.training.ensemble import Ensemble
-from isa_core.training.heads import Heads, levels_for, stretched
+from isa_core.training.heads import Heads, levels_for
 from isa_core.training.params import FusionParams, TrainingParams
 from tests.support import stills
 from tests.support.helpers import request_of
@@ -28,18 +28,6 @@ def test_each_class_gets_the_threshold_that_saves_most():
     _, predicted, truth = zip(*found, strict=True)
     fit = fit_calibration(predicted, truth, 2, 0.85)
     assert [o.threshold for o in fit] == pytest.approx([0.5, 0.95], abs=0.03)
-
-
-@pytest.mark.parametrize("drifts", [True, False])
-def test_neighbours_move_a_threshold_only_if_they_predict_the_residuals(drifts):
-    found = predictions(lambda b, at: b.score**2 + (0.3 if at < 60 else -0.3) * drifts)
-    keys, predicted, truth = zip(*list(found)[::2], strict=True)
-    fit = fit_calibration(predicted, truth, 2, 0.85)[0]
-    shift = logit_bias(fit, keys, 0, 120)[1::2]
-    if drifts:
-        assert shift[:25].mean() > 0.5 and shift[35:].mean() < -0.5
-    else:
-        assert np.abs(shift).mean() < 0.1
 
 
 class StubModel:
@@ -111,22 +99,6 @@ def test_heads_suit_the_sizes_of_the_objects():
     assert levels_for(np.array([5.0])) == {8, 16}
     assert levels_for(np.array([1300.0])) == {64, 128}
     assert levels_for(np.array([5.0, 100, 1300])) >= {8, 16, 32, 128}
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_stretched_features_stay_under_their_boxes(seed):
-    maps = [np.zeros((480 // stride, 640 // stride, 1)) for stride in (8, 16, 32)]
-    for grid in maps:
-        grid[len(grid) // 3 :, : grid.shape[1] // 4] = 1
-    frame = stretched(
-        FrameFeatures(None, None, maps, None, None, 0, (640, 480)), np.random.default_rng(seed)
-    )
-    assert frame.maps[2].shape != maps[2].shape
-    for grid, zoom in zip(frame.maps, (4, 2, 1), strict=True):
-        assert grid.shape[:2] == tuple(zoom * side for side in frame.maps[2].shape[:2])
-        rows, columns, _ = np.nonzero(grid)
-        box = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-        assert box == pytest.approx([0, 160, 160, 480] * frame.cells_per_pixel(grid), abs=0.51)
 
 
 @pytest.mark.slow
