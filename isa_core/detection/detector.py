@@ -73,3 +73,6 @@ class Detector(Protocol):
 
     def forward(self, images: Array) -> DetectorOutput:
         """(images, height, width, 3) 8-bit RGB, sides multiples of 32. May raise `NotFinite`."""
+
+    def features(self, images: Array) -> "list[Tensor]":
+        """Those of `forward`, where no boxes are needed."""

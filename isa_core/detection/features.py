@@ -9,9 +9,10 @@ import torch
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
+from exchange.files import digest
 from isa_core.detection.cache import PROJECTION, FeatureCache, FrameFeatures, read_projection
 from isa_core.detection.cache_limit import allot, find_room
-from isa_core.detection.detector import Detector
+from isa_core.detection.detector import STRIDES, Detector
 from isa_core.detection.resolution import Resolution
 from isa_core.detection.scan import Scanner, learn_projection
 from isa_core.media.clip import Clip, FrameKey
@@ -58,13 +59,13 @@ class FeatureSource:
 
     def fill(self, clip: Clip, positions: Sequence[int]) -> Iterator[FrameFeatures]:
         """Scans them into the cache."""
-        return self._scanner.scan(clip, positions, partial(self.cache.put, clip))
+        return self.scanner.scan(clip, positions, partial(self.cache.put, clip))
 
     def read(self, clip: Clip, positions: Iterable[int]) -> Iterator[FrameFeatures]:
         """In order. What the cache lacks is scanned, and is not stored."""
         wanted = sorted(positions)
         missing = [at for at in wanted if not self.cache.has(clip, at)]
-        scanned, absent = self._scanner.scan(clip, missing) if missing else iter(()), set(missing)
+        scanned, absent = self.scanner.scan(clip, missing) if missing else iter(()), set(missing)
         for at in wanted:
             frame = next(scanned) if at in absent else self.cache.get(clip, at)
             yield frame or next(self.fill(clip, [at]))  # a damaged file is replaced
@@ -72,11 +73,14 @@ class FeatureSource:
     def get(self, key: FrameKey) -> FrameFeatures:
         return next(self.read(self.clips[key.clip], [key.position]))
 
-    def of_image(self, image: Array) -> tuple[Array, list[Array], list[Array]]:
-        return self._scanner.of_image(image)
+    @cached_property
+    def fingerprint(self) -> str:
+        """Features are only valid with their own detector, resolution and projection."""
+        basis = self.projection.arrays[f"basis{STRIDES[0]}"].tobytes()
+        return f"{self.cache.key}-{digest(basis)[:8]}"
 
     @cached_property
-    def _scanner(self) -> Scanner:
+    def scanner(self) -> Scanner:
         detector = self._load_detector()
         if not self.projection.suits(detector):
             (self.cache.folder / PROJECTION).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from torch.nn import functional as F
 
 from exchange.boxes import Array
 from isa_core.detection.cache import COLOUR_STRIDE, FrameFeatures, Projection
@@ -24,6 +25,7 @@ from isa_core.sampling import centred
 from isa_core.threads import ahead, prefetched
 
 _PROJECTION_FRAMES = 8
+_CPU_CROPS = 16
 _BATCH_PIXELS = 8_000_000  # on a GPU; a CPU gains nothing from a batch
 
 
@@ -87,6 +89,17 @@ class Scanner:
         check_finite(scales)
         xyxy = found.xyxy * np.tile(image.shape[1::-1], 2)
         return xyxy, [grid[0] for grid in grids], [scale[0] for scale in scales]
+
+    def pooled(self, images: list[Array]) -> Array:
+        """(images, channels) for small images of one size: the maximum of each of the backbone's
+        own channels at the two finer strides, away from the padding."""
+        count, parts = max(_CPU_CROPS, self._batch_pixels // 8 // images[0][..., 0].size), []
+        for start in range(0, len(images), count):
+            maps = self._detector.features(np.stack(images[start : start + count]))[:2]
+            edges = (grid.shape[2] // 8 for grid in maps)
+            peaks = (m[..., e:-e, e:-e].amax((2, 3)) for m, e in zip(maps, edges, strict=True))
+            parts.append(torch.cat([F.normalize(own.float()) for own in peaks], dim=1))
+        return torch.cat(parts).cpu().numpy()
 
     def _prepare(self, clip: Clip, position: int, source: Array) -> _Frame:
         size, shrink = clip.frames[position][:2], 1 / COLOUR_STRIDE

@@ -33,6 +33,8 @@ def chunks_to_wait_for(state: SessionState, runtime: Runtime) -> list[StaleChunk
     if labels_come_first(state, runtime):
         return stale(state, config)
     chunks = due(stale(state, config), state, config)
+    # Unrelated images get their proposals one by one, and old labels serve to choose them.
+    chunks = [one for one in chunks if _is_waited_for(one.chunk, state, runtime)]
     if (frames := frames_in(chunks)) > params.wait_frames:
         return []
     cache = runtime.worker.cache
@@ -82,6 +84,12 @@ def propose(
     """Single-frame detections for those key frames whose labels are missing or much outdated."""
     least = min(runtime.config.params.chunks.reliable_reviews, len(state.reviews))
     good = [chunk for chunk, version in state.chunk_versions.items() if version.reviews >= least]
+    now, clips = state.annotation_version, runtime.config.clips
+    good = [
+        c
+        for c in good
+        if clips[c.clip].tracked or state.chunk_versions[c].annotation_version == now
+    ]
     missing = [key for key in keys if not any(chunk.has(key) for chunk in good)]
     if not missing:
         return {}
@@ -95,6 +103,11 @@ def propose(
         boxes = runtime.worker.labeller.detect_single_frames(job, positions, model.ensembles)
         found |= zip(own, boxes, strict=True)
     return found
+
+
+def _is_waited_for(chunk: Chunk, state: SessionState, runtime: Runtime) -> bool:
+    old = state.chunk_versions.get(chunk)
+    return runtime.config.clips[chunk.clip].tracked or not (old and old.reviews)
 
 
 def _jobs(

@@ -24,21 +24,10 @@ class ChunkParams:
 
 
 @dataclass(frozen=True)
-class NeighbourParams:
-    """Training on the propagated boxes beside reviewed frames."""
-
-    per_review: int = 2  # such frames for each reviewed one
-    reach: int = 3  # frames from a reviewed one
-    weight: float = 0.3  # in the box loss, where a drawn box has 1
-    max_risk: float = 0.15  # probability of being wrong, above which a box is an ignore region
-
-
-@dataclass(frozen=True)
 class EngineParams:
     training: TrainingParams = TrainingParams()
     tracking: TrackingParams = TrackingParams()
     selection: SelectionParams = SelectionParams()
     chunks: ChunkParams = ChunkParams()
-    neighbours: NeighbourParams = NeighbourParams()
     works_ahead: bool = True
     """Whether it scans, self-trains and labels while a round is open."""

@@ -47,7 +47,9 @@ def select_key_frames(revision: int, runtime: Runtime) -> Choice | None:
     }
     if state.reviews:
         with runtime.workspace.writing() as tables:
-            tables.forecasts.put(len(state.rounds), revision, expected and asdict(expected))
+            tables.forecasts.put(
+                len(state.rounds), revision, asdict(expected) if expected else None
+            )
             tables.forecasts.add_risks(risks, len(state.reviews))
     return choice
 

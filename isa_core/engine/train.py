@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 from exchange.boxes import Boxes
 from isa_core.engine.augment import augment
 from isa_core.engine.chunks import LabelJob, excerpts
-from isa_core.engine.neighbours import neighbours
 from isa_core.engine.runtime import Runtime
 from isa_core.engine.scan import scan
 from isa_core.faults import device_faults
-from isa_core.media.clip import FrameKey, by_clip
-from isa_core.store.labels import model_labels
+from isa_core.media.clip import FrameKey
 from isa_core.store.records import TrainingRecord
 from isa_core.store.state import SessionState
 from isa_core.store.track_hints import imported_with_hints, reviewed_with_hints
@@ -120,15 +118,7 @@ def _train_on_reviews(
     if last and config.settings.train_on == "newest":
         by_round = ([key for key in keys if key in r.frames] for r in reversed(state.rounds))
         keys = next(filter(None, by_round), keys)
-    share, params = _share_of_steps(state, last), config.params.neighbours
-    propagated: dict[FrameKey, Boxes] = {}
-    if share and trainer.room_beside(keys, params.per_review):
-        with runtime.workspace.reading() as tables:
-            labels, cuts = model_labels(tables, state), tables.labels.cuts()
-        for clip, own in by_clip(reviewed).items():
-            found = neighbours(config.clips[clip], cuts[clip], labels[clip], own, params)
-            propagated |= {key: boxes for key, boxes in found.items() if state.is_labelled(key)}
-    return trainer.train_on_reviews(reviewed, keys, share, propagated, params.per_review)
+    return trainer.train_on_reviews(reviewed, keys, _share_of_steps(state, last))
 
 
 def _share_of_steps(state: SessionState, last: TrainingRecord | None) -> float:

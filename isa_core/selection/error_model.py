@@ -16,6 +16,7 @@ from isa_core.estimates import Estimate, Interval
 from isa_core.selection.params import DEFAULTS, ErrorModelParams
 
 _TAILS = np.array([0.025, 0.975])
+_LOG_RATIOS = np.linspace(-8, 10, 901)
 
 
 class Observation(NamedTuple):
@@ -88,7 +89,7 @@ def forecast(
     reviews, risk, false, missed = (np.array(own, float) for own in zip(*observations, strict=True))
     age = (reviews / max(tally.reviews, reviews.max())).clip(1e-6)
     weight = age**params.recency
-    wrong = tally.risk * _ratios(weight @ false, weight @ risk, params.prior_errors)
+    wrong = tally.risk * _ratios(weight @ false, weight @ risk, params.risk_std)
     wrong = np.minimum(wrong, tally.boxes)
     # A wrong box is often a misplaced one, whose object is then missed too.
     misplaced = np.minimum(false, missed)
@@ -98,16 +99,20 @@ def forecast(
     per_frame = np.maximum(per_frame, tally.checked / max(1, tally.reviews))
     usual = params.miss_rate * per_frame * max(1, tally.reviews) ** -params.miss_exponent
     expected = usual * (weight @ age**-params.miss_exponent)
-    ratios = _ratios(weight @ (missed - misplaced), expected, params.prior_errors)
+    ratios = _ratios(weight @ (missed - misplaced), expected, params.miss_std)
     lost = share * wrong + ratios * usual * tally.unreviewed
     found = weight @ np.maximum(false, missed)
     columns = (own.tolist() for own in (tally.checked, tally.boxes, wrong, lost, found))
     return Forecast(tally.reviews, tally.unreviewed, len(observations), *columns)
 
 
-def _ratios(found: Array, expected: Array, strength: float) -> Array:
-    """(classes,) of Poisson counts to their expectations, each with a gamma prior around 1."""
-    return (found + strength) / (expected + strength)
+def _ratios(found: Array, expected: Array, prior_std: float) -> Array:
+    """(classes,) of Poisson counts to their expectations: the posterior mean of the logarithm,
+    whose prior is normal. So a few errors where none were expected are believed."""
+    logs = _LOG_RATIOS[:, None]
+    posterior = found * logs - expected * np.exp(logs) - (logs / prior_std) ** 2 / 2
+    posterior = np.exp(posterior - posterior.max(axis=0))
+    return np.exp(_LOG_RATIOS @ posterior / posterior.sum(axis=0))
 
 
 def _share(right: float, errors: float, found: float, params: ErrorModelParams) -> Interval:

@@ -7,23 +7,22 @@ from dataclasses import dataclass
 class UncertaintyWeights:
     """Log odds that a box is wrong, as `python -m benchmarks.risks` fits them."""
 
-    intercept: float = -4.5
-    few_reviews: float = 0.3  # per unit of log(20 / reviewed frames)
-    distance: float = 0.5  # per unit of log(frames to a reviewed one)
-    smallness: float = 1.2  # per unit of log(30 pixels / shorter side), within ±1
-    low_score: float = 1.5  # per unit of 1 - score
-    at_edge: float = 1.2  # of the image
-    overlap: float = 1.0  # per share of the box that lies in another
+    intercept: float = -5.6
+    distance: float = 0.2  # per unit of log(frames to a reviewed one)
+    smallness: float = 1.7  # per unit of log(30 pixels / shorter side), within ±1
+    low_score: float = 3.8  # per unit of 1 - score
+    at_edge: float = 0.7  # of the image
+    overlap: float = 1.2  # per share of the box that lies in another
     near_end: float = 1.0  # at an unreviewed start or end of its track
-    size_change: float = 7.0  # per unit of change in the log sides per frame
-    speed: float = 0.0  # per box size a frame
-    off_line: float = 0.0  # per unit of 1 - IoU with the line between reviewed boxes
-    extrapolated: float = 1.2  # before or after all of the track's reviewed boxes
-    unconfirmed: float = 2.5  # for a track without a reviewed box
+    size_change: float = 6.1  # per unit of change in the log sides per frame
+    speed: float = 0.7  # per box size a frame
+    off_line: float = 3.0  # per unit of 1 - IoU with the line between reviewed boxes
+    extrapolated: float = 2.5  # before or after all of the track's reviewed boxes
+    unconfirmed: float = 1.0  # for a track without a reviewed box
     unreviewed_clip: float = 1.2  # the same, in a clip without a reviewed frame
-    image: float = -2.5  # the intercept for a box of an untracked image
-    image_low_score: float = 15.0
-    image_few_reviews: float = 0.2
+    image: float = -2.6  # the intercept for a box of an untracked image
+    image_low_score: float = 17.0
+    image_few_reviews: float = 0.4  # per unit of log(20 / reviewed frames)
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,13 @@ class AdaptiveParams:
 class ErrorModelParams:
     min_frames: int = 4  # corrected ones with proposals, for a first forecast
     learning_exponent: float = 0.5  # the error rate falls as this power of the reviewed frames
-    recency: float = 1.0  # a frame counts by this power of the share of reviews that preceded it
-    prior_errors: float = 2.0  # for which the prior counts
+    recency: float = 1.5  # a frame counts by this power of the share of reviews that preceded it
+    risk_std: float = 1.3  # of the logarithm of errors over risks, between sessions
+    miss_std: float = 2.0  # the same, for the `miss_rate`
     misplaced_share: float = 0.6  # of wrong boxes, before any is seen
-    miss_rate: float = 0.05  # of objects with no box near them, after one reviewed frame
+    miss_rate: float = 0.03  # of objects with no box near them, after one reviewed frame
     miss_exponent: float = 0.7  # it falls as this power of the reviewed frames
+    prior_errors: float = 2.0  # that the interval counts beside those found
     dispersion: float = 1.5  # variance of a count of errors, over its mean
     model_variance: float = 0.15  # relative, of the expected errors, however many were found
 

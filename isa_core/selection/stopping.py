@@ -23,7 +23,7 @@ def frames_worth_asking(forecast: Forecast, params: SelectionParams = DEFAULTS) 
         # The errors on the round's own frames are not saved: they cost edits all the same.
         elsewhere = counts[1:].sum() * (1 - size / left)
         saved = elsewhere - forecast.counts(more + size, params.errors)[1:].sum()
-        is_good = _f1(counts.sum(axis=1)) >= params.stopping.min_f1
+        is_good = bool(_f1(counts.sum(axis=1)) >= params.stopping.min_f1)
         return is_good and not poor_classes(forecast, more, params).any() and saved <= size * cost
 
     return bisect_left(range(forecast.unreviewed), True, key=is_enough)
@@ -35,7 +35,7 @@ def frames_to_reach(forecast: Forecast, f1: float, params: SelectionParams = DEF
     def is_reached(more: int) -> bool:
         right, false, missed = forecast.counts(more, params.errors).sum(axis=1)
         objects = (right + missed - sum(forecast.checked)) * (1 - more / forecast.unreviewed)
-        return _f1(np.array([objects - missed, false, missed])) >= f1
+        return bool(_f1(np.array([objects - missed, false, missed])) >= f1)
 
     return bisect_left(range(forecast.unreviewed), True, key=is_reached)
 

@@ -69,14 +69,12 @@ def assess(
 def risk_terms(clip: Clip, boxes: Boxes, reviewed: Array, reviews: int) -> dict[str, Array]:
     """(boxes,) for each of the `UncertaintyWeights` that applies."""
     terms: dict[str, Array] = defaultdict(lambda: np.zeros(len(boxes)))
-    training = np.log(_USUAL_REVIEWS / np.clip(reviews, 1, _MAX_REVIEWS))
     if not clip.tracked:
         terms["image"] += 1
         terms["image_low_score"] += 1 - boxes.score
-        terms["image_few_reviews"] += training
+        terms["image_few_reviews"] += np.log(_USUAL_REVIEWS / np.clip(reviews, 1, _MAX_REVIEWS))
         return terms
     terms["intercept"] += 1
-    terms["few_reviews"] += training
     terms["distance"] += np.log(_distance(reviewed))[boxes.frame]
     shorter = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(axis=1)
     terms["smallness"] += np.log(_USUAL_SIDE / shorter).clip(-1, 1)

@@ -25,6 +25,8 @@ from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.training import heads
 from isa_core.training.card import Card, folder_checksum, is_intact, read_card, saving
+from isa_core.training.classifier import CropClassifier
+from isa_core.training.crops import CropDescriptors
 from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.finetuned_model import FineTunedModel
 from isa_core.training.holdout import HoldoutPredictions, load_holdout, save_holdout
@@ -203,9 +205,12 @@ class CheckpointStore:
             params=self.params,
             views_of=self.views.samples,
         )
+        if not self.features.resolution.fixed_size:  # or each crop would cost a whole image
+            model.crops = CropDescriptors(self.folder, self.features, self.params.crops)
         if saved:
             found, model.embeddings = heads.read_heads(saved, columns)
             model.by_level = {level: head.to(self.device) for level, head in found.items()}
+            model.classifier = CropClassifier.load(saved, columns)
         return model
 
 

@@ -3,7 +3,7 @@
 With several heads, the two or three whose stride suits an object's size vote on it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -21,7 +21,10 @@ from isa_core.detection.detector import DECISION_THRESHOLD
 from isa_core.geometry import iou, largest_iou, neighbourhoods, nms
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
+from isa_core.training.classifier import CropClassifier, confuses_classes
+from isa_core.training.crops import CropDescriptors
 from isa_core.training.head import Head
+from isa_core.training.holdout import HoldoutPredictions
 from isa_core.training.model import TrainingSet
 from isa_core.training.params import DEFAULTS, MultiscaleParams, TrainingParams
 from isa_core.training.targets import make_example
@@ -50,7 +53,9 @@ class Heads:
     """(frames, channels) of its last training set."""
     replaces_detector: bool = False
     params: TrainingParams = DEFAULTS
-    views_of: Callable[[TrainingSet], Iterable[tuple[FrameFeatures, Boxes]]] = lambda _: ()
+    views_of: Callable[[_Samples], _Samples] = lambda _: []
+    crops: CropDescriptors | None = None
+    classifier: CropClassifier | None = None
 
     @property
     def knows(self) -> Array:
@@ -67,11 +72,22 @@ class Heads:
         if self.footage == "images":
             sides = np.concatenate([_sides(f, boxes.objects) for f, boxes in samples])
             levels = levels_for(sides, params) | set(self.by_level)
-        samples += self.views_of(training_set)
+        samples += self.views_of(samples)
         for number, level in enumerate(sorted(levels), 1):
             stage = f"Training head {number} of {len(levels)}" if len(levels) > 1 else "Training"
             self.by_level[level] = self._train(level, samples, steps, rng, stage)
         self.by_level = {level: self.by_level[level] for level in sorted(levels)}
+
+    def train_classifier(self, reviewed: TrainingSet, holdout: HoldoutPredictions) -> None:
+        """On the unrelated images, from the time that the heads confuse classes there."""
+        images, params = (
+            {key: reviewed[key] for key in holdout if key in reviewed},
+            self.params.crops,
+        )
+        judged = [(boxes, images[key]) for key, boxes in holdout.items() if boxes and key in images]
+        is_needed = self.classifier or confuses_classes(judged[-params.judged_images :], params)
+        if self.crops and is_needed and any(boxes.objects for boxes in images.values()):
+            self.classifier = CropClassifier.fit(images, self.crops, len(self.unknown))
 
     def detect(self, frame: FrameFeatures) -> Boxes:
         if list(self.by_level) == [FINEST]:
@@ -82,6 +98,8 @@ class Heads:
             found[level] = peaks.clipped(*frame.size)
         boxes = _merge(frame, found, params)
         boxes = boxes[boxes.score >= params.min_heat]
+        if self.classifier and self.crops and not self.crops.features.clips[frame.key.clip].tracked:
+            boxes = self.classifier.reclassify(frame.key, boxes, self.crops)
         logits = logit(boxes.score) - logit(params.decision_heat) + logit(DECISION_THRESHOLD)
         return boxes.but(score=expit(logits))
 
@@ -98,6 +116,8 @@ class Heads:
             for name, value in head.state_dict().items()
         }
         save_file(state | {_EMBEDDINGS_KEY: torch.tensor(self.embeddings)}, folder / _FILE)
+        if self.classifier:
+            self.classifier.save(folder)
 
     def _train(
         self, level: int, samples: _Samples, steps: int, rng: np.random.Generator, stage: str

@@ -51,7 +51,7 @@ class OptimisationParams:
     max_grad_norm: float = 5.0
     min_steps: int = 50  # of a partial training
     clip_dropout: float = 0.1  # of channels; low, as unseen frames resemble the training frames
-    image_dropout: float = 0.6
+    image_dropout: float = 0.25
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,26 @@ class ViewParams:
     max_zoom: float = 1.3  # factor, in or out
     colour_jitter: float = 0.2  # relative change of contrast and of brightness
     min_visible: float = 0.7  # fraction of a box's area
+    max_checked: int = 300  # objects on which an orientation is checked for changing classes
+
+
+@dataclass(frozen=True)
+class CropParams:
+    """The second stage, which classifies crops."""
+
+    side: int = 128  # pixels
+    margin: float = 1.05  # sides of its object that a crop spans
+    same_iou: float = 0.7  # from which a box takes another's descriptor
+    shares: tuple[float, float] = (0.2, 0.8)  # in the kernel: as it is, and over its turns
+    ridge: float = 0.03
+    max_boxes: int = 1800  # that it is fitted to
+    merge_iou: float = 0.5  # of the heads' boxes of different classes, to be of one object
+    min_heat: float = 0.25  # of all classes together, for an object to be classified
+    max_per_image: int = 100
+    head_weight: float = 0.5  # of the logarithm of a class's heat, in the logits
+    judged_images: int = 60  # the latest with holdout predictions, which show any confusion
+    min_confusions: int = 3
+    min_confused_share: float = 0.08  # of the boxes that are in the right place
 
 
 @dataclass(frozen=True)
@@ -134,6 +154,7 @@ class TrainingParams:
     fusion: FusionParams = FusionParams()
     calibration: CalibrationParams = CalibrationParams()
     views: ViewParams = ViewParams()
+    crops: CropParams = CropParams()
     augmentation: AugmentationParams = AugmentationParams()
     self_training: SelfTrainingParams = SelfTrainingParams()
 

@@ -14,6 +14,7 @@ from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.training.checkpoints import TrainedModel
 from isa_core.training.ensemble import Ensemble, Ensembles
+from isa_core.training.heads import Heads
 from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 
@@ -67,13 +68,10 @@ class RecurrentTrainer:
         reviewed: TrainingSet,
         keys: Sequence[FrameKey],
         share: float = 1,
-        propagated: TrainingSet | None = None,
-        per_review: int = 0,
     ) -> TrainedModel:
         """One turn of Interactive Recurrent Annotation: a `share` of a whole training's steps.
 
-        It trains on the `keys` of `reviewed`, oldest first, and on up to `per_review` frames of
-        `propagated` boxes for each. Then it calibrates the ensembles.
+        It trains on the `keys` of `reviewed`, oldest first. Then it calibrates the ensembles.
         """
         clips, features_of = self.features.clips, self.features.get
         rng = np.random.default_rng([self.settings.seed, len(reviewed)])
@@ -83,9 +81,9 @@ class RecurrentTrainer:
         older = [keys[n] for n in rng.permutation(len(keys[:-half]))[:half]]
         chosen = {key: reviewed[key] for key in sorted([*older, *keys[-half:]])}
         if share:
-            extra, room = list((propagated or {}).items()), self.room_beside(keys, per_review)
-            extra = [extra[n] for n in rng.permutation(len(extra))[:room]]
-            self._model.train(chosen | dict(extra), rng, share)
+            self._model.train(chosen, rng, share)
+            if isinstance(self._model, Heads):
+                self._model.train_classifier(reviewed, holdout)
         recent = ((features_of(key), reviewed[key]) for key in keys[-_COUNTERPART_FRAMES:])
         for_clips = self._uncalibrated().with_learnt_counterparts(recent)
         if holdout:
@@ -101,12 +99,6 @@ class RecurrentTrainer:
         """Until a frame is reviewed, imported proposals stand in for reviewed boxes."""
         rough = {key: boxes.but(weight=ACCEPTED_WEIGHT) for key, boxes in imported.items()}
         return self.train_on_reviews(rough, list(rough))._replace(holdout={})
-
-    def room_beside(self, keys: Sequence[FrameKey], per_review: int) -> int:
-        """For frames of propagated boxes. A new model has none, as the last labels may be of
-        other settings."""
-        count = min(len(keys), self._model.capacity // 2 * 2)
-        return min(per_review * count, self._model.capacity - count) * bool(self._model.knows.any())
 
     @property
     def _model(self) -> Model:

@@ -5,16 +5,16 @@ depend on the boxes, so they are made while a person is still correcting the fra
 """
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from exchange.files import digest
 from isa_core.detection.cache import FrameFeatures, read_arrays, write_arrays
 from isa_core.detection.detector import STRIDES
 from isa_core.detection.features import FeatureSource
@@ -23,8 +23,8 @@ from isa_core.geometry import share_inside, to_cxcywh
 from isa_core.media.clip import FrameKey, by_clip
 from isa_core.progress import Progress
 from isa_core.training.augmentation import GREY
-from isa_core.training.model import TrainingSet
 from isa_core.training.params import ViewParams
+from isa_core.training.probe import ClassProbe, Sample
 
 _CELL = STRIDES[-1]
 _MIRROR, _TURN = np.diag([-1.0, 1.0]), np.array([[0.0, -1.0], [1.0, 0.0]])
@@ -56,24 +56,29 @@ class AugmentedViews:
             for number in range(self.params.per_frame):
                 rng = np.random.default_rng([self.seed, *key, number])
                 view, matrix = self._render(image, objects, _orientation(number, turns, rng), rng)
-                xyxy, maps, scales = self.features.of_image(view)
+                xyxy, maps, scales = self.features.scanner.of_image(view)
                 arrays = {"xyxy": xyxy, "matrix": matrix * [*scale, 1]}
                 for stride, grid, unit in zip(STRIDES, maps, scales, strict=True):
                     arrays |= {f"map{stride}": grid, f"unit{stride}": unit}
                 write_arrays(self._path(key, number), arrays)
 
-    def samples(self, training_set: TrainingSet) -> Iterator[tuple[FrameFeatures, Boxes]]:
-        """The views that have been made so far, each with its boxes."""
+    def samples(self, originals: Sequence[Sample]) -> list[Sample]:
+        """The views of these frames that have been made so far, but for those in an orientation
+        that makes one class look like another, as a mirror does to left and right hands."""
+        by_orientation: dict[bytes, list[Sample]] = defaultdict(list)
         nothing = np.zeros(0)
-        for key, boxes in training_set.items():
-            for number in range(self.params.per_frame):
-                if arrays := read_arrays(self._path(key, number)):
-                    maps, scales = ([arrays[f"{n}{s}"] for s in STRIDES] for n in ("map", "unit"))
-                    size = _CELL * maps[-1].shape[1], _CELL * maps[-1].shape[0]
-                    view = FrameFeatures(
-                        arrays["xyxy"], nothing, maps, nothing, nothing, 0.0, size, scales
-                    )
-                    yield view, transformed(boxes, arrays["matrix"], size, self.params.min_visible)
+        for (frame, boxes), number in product(originals, range(self.params.per_frame)):
+            if arrays := read_arrays(self._path(frame.key, number)):
+                maps, scales = ([arrays[f"{n}{s}"] for s in STRIDES] for n in ("map", "unit"))
+                size, matrix = (_CELL * maps[-1].shape[1], _CELL * len(maps[-1])), arrays["matrix"]
+                view = FrameFeatures(
+                    arrays["xyxy"], nothing, maps, nothing, nothing, 0, size, scales
+                )
+                moved = transformed(boxes, matrix, size, self.params.min_visible)
+                by_orientation[np.sign(matrix[:, :2]).astype(int).tobytes()].append((view, moved))
+        probe = ClassProbe.fit(originals, self.params.max_checked) if by_orientation else None
+        kept = (own for own in by_orientation.values() if not (probe and probe.is_misled(own)))
+        return [sample for own in kept for sample in own]
 
     def _render(
         self, image: Array, objects: Boxes, orientation: Array, rng: np.random.Generator
@@ -115,11 +120,9 @@ class AugmentedViews:
         for path in set(self._folder.glob("*")) - kept:
             path.unlink()
 
-    @cached_property
+    @property
     def _folder(self) -> Path:
-        """Features are only valid with their own detector, resolution and projection."""
-        basis = self.features.projection.arrays[f"basis{STRIDES[0]}"].tobytes()
-        return self.models / f"views-{self.features.cache.key}-{digest(basis)[:8]}"
+        return self.models / f"views-{self.features.fingerprint}"
 
     def _path(self, key: FrameKey, number: int) -> Path:
         return self._folder / f"{key.clip}-{key.position}-{number}.safetensors"

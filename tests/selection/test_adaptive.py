@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exchange.boxes import Boxes
-from isa_core.engine.neighbours import neighbours
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.selection import STRATEGIES, adaptive
 from isa_core.selection.base import REASONS, SelectionContext
@@ -128,10 +127,3 @@ def test_every_free_frame_is_as_likely_to_be_drawn():
 def test_a_reviewed_frame_has_no_uncertainty():
     uncertainty = assess(clip_of(9), track(1, range(9), score=0.1), np.arange(9) == 4, 1)
     assert list(uncertainty.errors == 0) == [frame == 4 for frame in range(9)]
-
-
-def test_the_head_learns_only_from_labels_beside_a_review_that_they_agree_with():
-    labels = track(1, range(40))
-    reviews = {10: track(1, [10]), 30: track(1, [30], x=300)}
-    training_set = neighbours(clip_of(40), [12], labels, reviews)
-    assert [key.position for key in training_set] == [7, 8, 9, 11]

@@ -46,15 +46,13 @@ def test_a_class_goes_to_whichever_of_detector_and_model_has_been_right():
             truth,
         )
     ensemble = Ensemble.uncalibrated([[0], [1]], StubModel(), 0.85)
-    detector_weight = ensemble.calibrated_on_holdout(
-        holdout, reviews, frames.get, []
-    ).detector_weight
+    detector_weight = ensemble.calibrated_on_holdout(holdout, reviews, frames.get).detector_weight
     assert detector_weight[0] >= 0.75 and detector_weight[1] <= 0.5
     # Before the model has been tried, a detector that has saved edits keeps its class.
     assert (
-        ensemble.calibrated_on_holdout(
-            dict.fromkeys(holdout), reviews, frames.get, []
-        ).detector_weight[0]
+        ensemble.calibrated_on_holdout(dict.fromkeys(holdout), reviews, frames.get).detector_weight[
+            0
+        ]
         == 1
     )
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -102,6 +102,18 @@ class Network(ABC):
             found = self.detect(images)
         check_finite(features)
         return DetectorOutput(found, features)
+
+    @torch.inference_mode()
+    def features(self, images: Array) -> list[Tensor]:
+        """The network runs only until it has put out the last of them."""
+        self._hooks, (height, width) = self._hooks or self._find_hooks(), images.shape[1:3]
+        with (
+            _recording(self._hooks, height, width, stop=True) as features,
+            suppress(_Recorded),
+        ):
+            self._detect(self.pixels(images))
+        check_finite(features)
+        return features
 
     @torch.inference_mode()
     def detect(self, images: Array) -> list[RawDetections]:
@@ -207,13 +219,21 @@ def with_rows(weights: Tensor, before: int, added: int, dim: int = 0) -> Tensor:
     return torch.cat([head, *[head.mean(dim, keepdim=True)] * added, tail], dim)
 
 
+class _Recorded(Exception):
+    """Ends a forward pass early."""
+
+
 @contextmanager
-def _recording(hooks: list[FeatureHook], height: int, width: int) -> Iterator[list[Tensor]]:
+def _recording(
+    hooks: list[FeatureHook], height: int, width: int, stop: bool = False
+) -> Iterator[list[Tensor]]:
     """On exit, the list is filled with the maps of the forward pass, resized to `STRIDES`."""
     maps: dict[int, Tensor] = {}
 
     def keep(stride: int, number: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
         maps[stride] = list(_maps(output))[number]
+        if stop and len(maps) == len(STRIDES):
+            raise _Recorded
 
     features: list[Tensor] = []
     with ExitStack() as handles:

@@ -1,8 +1,9 @@
 """A network prepared for inference: folded batch norms, half precision, and crowd quartering."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from isa_core.detection.resolution import TILING, TilingParams
 from isa_core.detection.tiling import refine_crowd
 from isa_core.faults import device_faults
 
+_T = TypeVar("_T")
 _PROBE_SIDE = 224
 _FOLDING_TOLERANCE = 1e-3  # relative error of the features
 
@@ -38,18 +40,27 @@ class OptimisedDetector:
         return self._digest
 
     def forward(self, images: Array) -> DetectorOutput:
+        return self._without_overflow(self._forward, images)
+
+    def features(self, images: Array) -> list[Tensor]:
+        return self._without_overflow(self._network.features, images)
+
+    def _forward(self, images: Array) -> DetectorOutput:
+        found, features = self._network.forward(images)
+        detect, capacity = self._network.detect, self._network.capacity
+        pairs = zip(found, images, strict=True)
+        refined = [refine_crowd(*pair, detect, capacity, self._params) for pair in pairs]
+        return DetectorOutput(refined, features)
+
+    def _without_overflow(self, run: Callable[[Array], _T], images: Array) -> _T:
         """Switches to float32 permanently once half precision overflows, as float16 can."""
         try:
-            found, features = self._network.forward(images)
-            detect, capacity = self._network.detect, self._network.capacity
-            pairs = zip(found, images, strict=True)
-            refined = [refine_crowd(*pair, detect, capacity, self._params) for pair in pairs]
-            return DetectorOutput(refined, features)
+            return run(images)
         except NotFinite:
             if not run_in_full(self._network.heavy_part):
                 raise
         self._network.heavy_part.float()
-        return self.forward(images)
+        return run(images)
 
 
 def _to_half(network: Network, probe: Array, half: torch.dtype) -> None:
