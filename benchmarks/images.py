@@ -1,22 +1,21 @@
-"""Workload reduction on unrelated images: `python -m benchmarks.pictures DATA`."""
+"""Workload reduction on unrelated images: `python -m benchmarks.images DATA`."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
+from itertools import pairwise, product
 from statistics import fmean
 
 import click
 
-from benchmarks.runs import Bench, Run, benchmark, print_table
-from isa_core import Effort
+from benchmarks.runs import Bench, Outcome, Run, benchmark, print_table
 from isa_core.engine.params import EngineParams
 from isa_core.selection.params import AdaptiveParams, SelectionParams
-from isa_core.training.params import CalibrationParams, MultiscaleParams, TrainingParams
-
-_ORDERS = ("shuffled", "sorted", "original")
-_FIRST_STAGES = ("6%", "10%", "20%")
+from isa_core.training.params import CropParams, MultiscaleParams, TrainingParams, ViewParams
 
 _WITHOUT = {
-    "logit bias": EngineParams(TrainingParams(calibration=CalibrationParams(neighbour_radius=0))),
+    "augmented views": EngineParams(TrainingParams(views=ViewParams(per_frame=0))),
+    "the second stage": EngineParams(TrainingParams(crops=CropParams(min_confused_share=2))),
     "multiscale": EngineParams(TrainingParams(multiscale=MultiscaleParams(enabled=False))),
     "diversity": EngineParams(
         selection=SelectionParams(adaptive=AdaptiveParams(use_diversity=False))
@@ -29,33 +28,48 @@ _WITHOUT = {
 @click.option("--parts", is_flag=True, help="Also the default without each of its parts.")
 def main(bench: Bench, batches: bool, parts: bool) -> None:
     """Every image is opened, at tolerance 0.5. The reduction is 100% less the edits."""
-    methods: dict[str, Callable[..., Run]] = {"default": partial(Run, budget=100)}
-    if batches:
-        for mode in ("all", "newest"):
-            for order in _ORDERS:
-                settings = ("order", order), ("train_on", mode)
-                run = partial(Run, strategy="iterative", budget=100, settings=settings)
-                methods[f"iterative, {order}, training on {mode}"] = run
-        for size in _FIRST_STAGES:
-            run = partial(Run, strategy="two-stage", budget=100, settings=(("batch_size", size),))
-            methods[f"two-stage, {size}"] = run
-    for part in _WITHOUT if parts else ():
-        methods[f"default without {part}"] = partial(Run, budget=100, variant=part)
+    runs = default_runs(bench) + batch_runs(bench) * batches
+    runs += [run._replace(variant=part) for part in _WITHOUT for run in default_runs(bench)] * parts
+    print_reductions(dict(zip(runs, bench.each(partial(_simulate, bench), runs), strict=True)))
+
+
+def default_runs(bench: Bench) -> list[Run]:
     names = bench.sets(video=False)
-    bench.self_train(names)
-    rows = [(name, method) for name in names for method in methods]
-    runs = [methods[method](name, seed, 0.5) for name, method in rows for seed in bench.seeds]
-    efforts = iter(bench.each(partial(_simulate, bench), runs))
-    table = []
-    for row in rows:
-        own = [next(efforts) for _ in bench.seeds]
-        saved = [100 - effort.edits for effort in own]
-        by_seed = ", ".join(f"{share:.1f}" for share in saved)
-        table.append((*row, own[0].round, f"{fmean(saved):.1f}", by_seed))
-    print_table(("Set", "Method", "Rounds", "Workload reduction", "By seed"), table)
+    return [Run(name, seed, 0.5, budget=100) for seed in bench.seeds for name in names]
 
 
-def _simulate(bench: Bench, run: Run) -> Effort:
+def batch_runs(bench: Bench) -> list[Run]:
+    modes = product(("all", "newest"), ("shuffled", "sorted", "original"))
+    schedules = [("iterative", {"order": order, "train_on": mode}) for mode, order in modes]
+    schedules += [("two-stage", {"batch_size": size}) for size in ("6%", "10%", "20%")]
+    return [
+        run._replace(strategy=strategy, settings=tuple(settings.items()))
+        for run in default_runs(bench)
+        for strategy, settings in schedules
+    ]
+
+
+def print_reductions(outcomes: Mapping[Run, Outcome]) -> None:
+    methods, rows = defaultdict(list), []
+    for run, outcome in outcomes.items():
+        without = [] if run.variant == "plain" else [f"without {run.variant}"]
+        method = ", ".join([run.strategy, *dict(run.settings).values(), *without])
+        methods[run.set, method].append(outcome)
+    for row, own in methods.items():
+        saved = [100 - outcome.final.edits for outcome in own]
+        spread = f"{fmean(saved):.1f} ({min(saved):.1f} to {max(saved):.1f})"
+        rows.append((*row, spread, costly_rounds(own)))
+    print_table(("Set", "Method", "Workload reduction (range)", "Rounds worse than drawing"), rows)
+
+
+def costly_rounds(outcomes: list[Outcome]) -> str:
+    """After the first, those that took more edits than their frames have objects."""
+    rounds = [pair for outcome in outcomes for pair in pairwise(outcome.rounds)]
+    worse = sum(b.edits - a.edits > b.checked - a.checked + 1e-9 for a, b in rounds)
+    return f"{worse} of {len(rounds)}"
+
+
+def _simulate(bench: Bench, run: Run) -> Outcome:
     return bench.simulate(run, _WITHOUT.get(run.variant, EngineParams()))
 
 

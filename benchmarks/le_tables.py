@@ -1,5 +1,6 @@
 """The tables of Le et al., on other sets: `python -m benchmarks.le_tables DATA`."""
 
+import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,6 +32,8 @@ from isa_core.training.checkpoints import TrainedModel
 from isa_core.training.params import SelfTrainingParams, TrainingParams
 from isa_core.training.recurrent import RecurrentTrainer
 
+SETS = ("pets09", "stadtmitte", "kitti")
+
 _TOLERANCE = 0.5
 _LEAST_SCORE = 0.1
 _WHOLE = "whole"
@@ -56,15 +59,21 @@ def _without_assistant(
 
 @benchmark
 def main(bench: Bench) -> None:
-    """Only for the sets in which the detector finds something, as the paper assumes."""
-    bench.self_train(bench.sets())
-    first = {
-        name: coco.load(bench.start(name, bench.seeds[0]) / "auto.json") for name in bench.sets()
-    }
-    names = [name for name, labels in first.items() if any(len(p.boxes) for p in labels.pictures)]
-    jobs = list(product(names, bench.seeds, [*_ASSISTANTS, "IRA", "ISA"]))
+    """Only for sets whose classes the detector knows, as the paper assumes."""
+    bench = bench.only(SETS, len(bench.seeds))
+    bench.each(partial(measure, bench), jobs(bench))
+    print_tables(bench)
+
+
+def jobs(bench: Bench) -> list[tuple[str, int, str]]:
+    return list(product(bench.sets(), bench.seeds, [*_ASSISTANTS, "IRA", "ISA"]))
+
+
+def print_tables(bench: Bench) -> None:
+    names = bench.sets()
     results: dict[tuple[str, str], list[Sequence[float]]] = {}
-    for (name, _, _), figures in zip(jobs, bench.each(partial(_run, bench), jobs), strict=True):
+    for job in jobs(bench):
+        name, figures = job[0], measure(bench, job)
         for row, values in figures.items():
             results.setdefault((row, name), []).append(values)
 
@@ -83,14 +92,18 @@ def main(bench: Bench) -> None:
     table("Corrected: frames / objects", methods | {"IRA": "IRA", "ISA": "ISA"})
 
 
-def _run(bench: Bench, job: tuple[str, int, str]) -> Figures:
+def measure(bench: Bench, job: tuple[str, int, str]) -> Figures:
     name, seed, method = job
     path = bench.work / name / f"le-{seed}-{method}"
-    shutil.rmtree(path, ignore_errors=True)
-    shutil.copytree(bench.start(name, seed), path, symlinks=True)
-    if method in _ASSISTANTS:
-        return _self_train(bench, name, Workspace(path), method)
-    return {method: _correct(bench, name, Workspace(path), seed, self_trains=method == "ISA")}
+    if not (result := path / "outcome.json").exists():
+        shutil.rmtree(path, ignore_errors=True)
+        workspace = Workspace(shutil.copytree(bench.start(name, seed), path, symlinks=True))
+        if method in _ASSISTANTS:
+            figures = _self_train(bench, name, workspace, method)
+        else:
+            figures = {method: _correct(bench, name, workspace, seed, self_trains=method == "ISA")}
+        result.write_text(json.dumps(figures))
+    return json.loads(result.read_text())
 
 
 def _self_train(bench: Bench, name: str, workspace: Workspace, method: str) -> Figures:

@@ -2,12 +2,10 @@
 
 from functools import partial
 from operator import truediv
-from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from benchmarks.runs import Bench, Run, benchmark, print_table, runtime_of
-from isa_core import Effort
-from isa_core.engine.params import EngineParams, NeighbourParams
+from benchmarks.runs import Bench, Outcome, Run, benchmark, print_table, runtime_of
+from isa_core.engine.params import EngineParams
 from isa_core.engine.train import train
 from isa_core.media.clip import shots
 from isa_core.metrics import count_errors
@@ -15,37 +13,40 @@ from isa_core.store.track_hints import reviewed_with_hints
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.appearance import embed_boxes
 from isa_core.tracking.params import (
-    BeamSearchParams,
+    CameraMotionParams,
+    GapParams,
     IdSwitchParams,
+    LinkParams,
     PropagationParams,
     SmoothingParams,
     TrackingParams,
 )
 from isa_core.tracking.shot import label_shot
+from isa_core.training.params import TrainingParams, ViewParams
 
 _WITHOUT = {
     "nothing": TrackingParams(),
     "the detector's drifting bias": TrackingParams(smoothing=SmoothingParams(bias_std=1e-3)),
     "exact drawn boxes": TrackingParams(smoothing=SmoothingParams(drawn_std=0.1)),
     "noise fitted to each track": TrackingParams(smoothing=SmoothingParams(fit_noise=False)),
-    "optical flow": TrackingParams(
-        smoothing=SmoothingParams(flow_std=1e3), beam_search=BeamSearchParams(use_flow=False)
-    ),
+    "optical flow": TrackingParams(smoothing=SmoothingParams(flow_std=1e3)),
     "restoring truncated boxes": TrackingParams(smoothing=SmoothingParams(restore_truncated=False)),
-    "fixing id switches": TrackingParams(id_switches=IdSwitchParams(enabled=False)),
-    "ending halfway": TrackingParams(propagation=PropagationParams(end_halfway=False)),
+    "fixing id switches": TrackingParams(id_switches=IdSwitchParams(passes=0)),
+    "abrupt moves": TrackingParams(links=LinkParams(abrupt=1e-6, min_abrupt=1e-6)),
+    "appearance": TrackingParams(links=LinkParams(max_appearance_cost=0)),
+    "dropping boxes in gaps": TrackingParams(gaps=GapParams(max_error=1e3)),
+    "zoom compensation": TrackingParams(camera_motion=CameraMotionParams(max_zoom=0)),
     "no new object beside a key frame": TrackingParams(
         propagation=PropagationParams(new_track_margin=0)
     ),
     "cuts": TrackingParams(),
 }
 """The parameters that leave out each part of propagation."""
-_STAGES = 2
 
 
 @benchmark
 def main(bench: Bench) -> None:
-    """Parts of propagation are replayed on the last rounds, with the same head and answers.
+    """Parts of propagation are replayed on the last round, with the same head and answers.
     Parts that change training or selection get whole sessions."""
     runs, names = bench.runs(), bench.sets()
 
@@ -59,27 +60,22 @@ def main(bench: Bench) -> None:
         rows = [[p, *(f"{mean:.1f}" for mean in means[p]), f"{ratios[p]:.2f}"] for p in means]
         print_table((title, *names, "Ratio"), rows)
 
-    efforts = {"nothing": list(bench.play(runs).values())}
-    replays = bench.each(partial(_replay, bench), runs)
+    outcomes = {"nothing": list(bench.play(runs).values())}
+    replays = bench.each(partial(_errors, bench), runs)
     table("Errors left, without", {part: [own[part] for own in replays] for part in _WITHOUT})
-    efforts["uncertainty"] = list(bench.play([r._replace(strategy="even") for r in runs]).values())
-    efforts["training on neighbours"] = bench.each(partial(_without_neighbours, bench), runs)
-    table("Total, without", {part: [e.total for e in own] for part, own in efforts.items()})
+    outcomes["uncertainty"] = list(bench.play([r._replace(strategy="even") for r in runs]).values())
+    outcomes["augmented views"] = bench.each(partial(_without_views, bench), runs)
+    table("Total, without", {part: [o.final.total for o in own] for part, own in outcomes.items()})
 
 
-def _without_neighbours(bench: Bench, run: Run) -> Effort:
-    params = EngineParams(neighbours=NeighbourParams(per_review=0))
-    return bench.simulate(run._replace(variant="no-neighbours"), params)
+def _without_views(bench: Bench, run: Run) -> Outcome:
+    params = EngineParams(TrainingParams(views=ViewParams(per_frame=0)))
+    return bench.simulate(run._replace(variant="no-views"), params)
 
 
-def _replay(bench: Bench, run: Run) -> dict[str, float]:
+def _errors(bench: Bench, run: Run) -> dict[str, float]:
     """The false and missed boxes, in percent of the true ones."""
-    stages = [_errors(bench, run, stage) for stage in bench.stages(run)[-_STAGES:]]
-    return {part: fmean(stage[part] for stage in stages) for part in _WITHOUT}
-
-
-def _errors(bench: Bench, run: Run, stage: Path) -> dict[str, float]:
-    workspace, truth = Workspace(stage), bench.footage(run.set).clips()
+    workspace, truth = Workspace(bench.folder(run) / "session"), bench.footage(run.set).clips()
     (state, runtime), clips = runtime_of(workspace), workspace.clips
     with workspace.reading() as tables:
         cuts = tables.labels.cuts()

@@ -6,22 +6,31 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
+from itertools import repeat
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import click
+import numpy as np
+from filelock import FileLock
 
 from benchmarks.sets import TruthSet
+from exchange.formats import coco
 from isa_core import Effort, Progress, Session, Slips, simulate
 from isa_core.engine.params import ChunkParams, EngineParams
 from isa_core.engine.runtime import Runtime
+from isa_core.engine.scan import scan
+from isa_core.engine.train import train
+from isa_core.media.clip import FrameKey
+from isa_core.metrics import Counts, count_errors
 from isa_core.review.requests import open_round
 from isa_core.settings import DEFAULT_MODEL, make_settings, write_settings
 from isa_core.store.database import transaction
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
+from isa_core.tracking.assistant import threshold
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -39,11 +48,27 @@ class Run(NamedTuple):
     tolerance: float
     strategy: str = "adaptive"
     budget: int = 15
-    """Percent of the frames. 0: the default target ends it."""
+    """Percent of the frames. 0: it ends by itself, as with no options."""
     variant: str = "plain"
     """With "sloppy", the annotator errs. See also `_COLD`. Others name other `params`."""
     settings: tuple[tuple[str, Any], ...] = ()
     """Any more of isa.toml's."""
+
+    @property
+    def slips(self) -> Slips:
+        return Slips(0.05, 0.05, self.seed) if self.variant == "sloppy" else Slips()
+
+
+class Outcome(NamedTuple):
+    rounds: list[Effort]
+    estimates: list[tuple[float, ...] | None]
+    """After each round, the F1 that `status` gave and its bounds."""
+    errors_left: tuple[float, float]
+    """Per 100 boxes of the unreviewed frames: from each frame alone, and after tracking."""
+
+    @property
+    def final(self) -> Effort:
+        return self.rounds[-1]
 
 
 @dataclass(frozen=True)
@@ -60,84 +85,111 @@ class Bench:
         every = self.names or sorted(path.parent.name for path in self.data.glob("*/truth.json"))
         return [name for name in every if self.footage(name).is_video == video]
 
+    def only(self, names: Sequence[str], seeds: int) -> "Bench":
+        """With those of its sets, if it has any of them, and the first so many of its seeds."""
+        own = [name for name in (*self.sets(), *self.sets(video=False)) if name in names]
+        return replace(self, names=own or self.names, seeds=self.seeds[:seeds])
+
     def footage(self, name: str) -> TruthSet:
         return TruthSet.load(self.data / name)
 
-    def runs(self, **fields: Any) -> list[Run]:
+    def runs(self, tolerances: Sequence[float] = (), **fields: Any) -> list[Run]:
         names = self.sets()
         return [
             Run(name, seed, tolerance, **fields)
             for seed in self.seeds
-            for tolerance in self.tolerances
+            for tolerance in tolerances or self.tolerances
             for name in names
         ]
 
     def each(self, work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
         """In processes of one thread each, so that the figures do not depend on `jobs`."""
-        os.environ["OMP_NUM_THREADS"] = "1"
+        os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
         with ProcessPoolExecutor(self.jobs, get_context("spawn")) as pool:
             return list(pool.map(work, items))
 
-    def self_train(self, names: Sequence[str]) -> None:
-        for seed in self.seeds:  # one at a time, as the first fills each set's cache
-            due = [(name, seed) for name in names]
-            self.each(
-                self._self_train, [w for w in due if not (self.start(*w) / "auto.json").exists()]
-            )
-
-    def play(self, runs: Sequence[Run]) -> dict[Run, Effort]:
+    def play(self, runs: Sequence[Run]) -> dict[Run, Outcome]:
         """Only the runs that the work folder lacks take time."""
-        self.self_train(sorted({run.set for run in runs}))
-        return dict(zip(runs, self.each(self.simulate, runs), strict=True))
+        self.each(self.simulate, [run for run in runs if not self._result(run).exists()])
+        return {run: self.simulate(run) for run in runs}
 
     def start(self, name: str, seed: int) -> Path:
-        """The session after self-training."""
-        return self.work / name / f"seed-{seed}"
+        """The session after self-training, which is made by whichever process asks first."""
+        path, footage = self.work / name / f"seed-{seed}", self.footage(name)
+        (cache := path.with_name("cache")).mkdir(exist_ok=True, parents=True)
+        with FileLock(path.with_suffix(".lock")):
+            if (path / "auto.json").exists():
+                return path
+            shutil.rmtree(path, ignore_errors=True)
+            classes = footage.truth.classes
+            session = Session.create(path, footage.media, classes, model=self.model, seed=seed)
+            (path / "cache").symlink_to(cache)
+            with FileLock(cache.with_suffix(".lock")):  # the seeds share it
+                state, runtime = runtime_of(Workspace(path))
+                clips = runtime.config.clips
+                every = (FrameKey(clip.number, at) for clip in clips for at in range(len(clip)))
+                scan(state, runtime, rest=every)
+            session.auto()
+            coco.write(path / "auto.json", session.labels())
+        return path
 
     def folder(self, run: Run) -> Path:
         return self.work / run.set / "-".join(map(str, [*run[1:-1], *dict(run.settings).values()]))
 
     def stages(self, run: Run) -> list[Path]:
-        """The session at the end of each round, without its exchange folder."""
+        """The session at the end of each round, without its exchange folder and models."""
         return sorted(self.folder(run).glob("after-*"))
 
-    def simulate(self, run: Run, params: EngineParams = EngineParams()) -> Effort:
-        folder = self.folder(run)
-        result = folder / "effort.json"
-        if not result.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            path = shutil.copytree(self.start(run.set, run.seed), folder / "session", symlinks=True)
-            settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
-            settings |= {"budget": f"{run.budget}%"} if run.budget else {}
-            write_settings(path / "isa.toml", make_settings(settings | dict(run.settings)))
-            if run.variant in _COLD:
-                forget(Workspace(path))
-            elif not Workspace(path).settings().labels_first:
-                _ask_first(Workspace(path))
+    def simulate(self, run: Run, params: EngineParams = EngineParams()) -> Outcome:
+        if not (result := self._result(run)).exists():
+            rounds, *rest = self._simulate(run, _COLD.get(run.variant, params))
+            result.write_text(json.dumps([list(map(asdict, rounds)), *rest]))
+            click.echo(f"{self.folder(run)}: work {rounds[-1].work:.1f}", err=True)
+        efforts, estimates, errors_left = json.loads(result.read_text())
+        return Outcome([Effort(**fields) for fields in efforts], estimates, errors_left)
 
-            def keep(effort: Effort) -> None:
-                if effort.round:
-                    stage, rest = f"after-{effort.round:03d}", shutil.ignore_patterns("exchange")
-                    shutil.copytree(path, folder / stage, symlinks=True, ignore=rest)
+    def _result(self, run: Run) -> Path:
+        return self.folder(run) / "outcome.json"
 
-            slips = Slips(0.05, 0.05, run.seed) if run.variant == "sloppy" else Slips()
-            truth = self.footage(run.set).truth_file
-            session = Session(path, params=_COLD.get(run.variant, params))
-            final = simulate(session, truth, run.tolerance, keep, slips).final
-            result.write_text(json.dumps(asdict(final)))
-            click.echo(f"{folder}: total {final.total:.1f}", err=True)
-        return Effort(**json.loads(result.read_text()))
+    def _simulate(self, run: Run, params: EngineParams) -> Outcome:
+        shutil.rmtree(folder := self.folder(run), ignore_errors=True)
+        path = shutil.copytree(self.start(run.set, run.seed), folder / "session", symlinks=True)
+        settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
+        settings |= {"budget": f"{run.budget}%"} if run.budget else {}
+        write_settings(path / "isa.toml", make_settings(settings | dict(run.settings)))
+        if run.variant in _COLD:
+            forget(Workspace(path))
+        elif not Workspace(path).settings().labels_first:
+            _ask_first(Workspace(path))
 
-    def _self_train(self, which: tuple[str, int]) -> None:
-        path, footage = self.start(*which), self.footage(which[0])
-        shutil.rmtree(path, ignore_errors=True)
-        session = Session.create(
-            path, footage.media, footage.truth.classes, model=self.model, seed=which[1]
-        )
-        (cache := path.with_name("cache")).mkdir(exist_ok=True)
-        (path / "cache").symlink_to(cache)
-        session.auto()
-        session.export(path / "auto.json")
+        def keep(effort: Effort) -> None:
+            if effort.round:
+                rest = shutil.ignore_patterns("exchange", "models")
+                shutil.copytree(path, folder / f"after-{effort.round:03d}", True, rest)
+
+        footage, session = self.footage(run.set), Session(path, params=params)
+        rounds = simulate(session, footage.truth_file, run.tolerance, keep, run.slips).rounds
+        said = [astuple(r.estimate.f1) if r.estimate else None for r in session.status().rounds]
+        errors_left = _errors_left(Workspace(path), footage, run.tolerance)
+        for augmented in (path / "models").glob("views-*"):
+            shutil.rmtree(augmented)
+        return Outcome([effort for effort in rounds if effort.round], said, errors_left)
+
+
+def _errors_left(workspace: Workspace, footage: TruthSet, tolerance: float) -> tuple[float, float]:
+    state, runtime = runtime_of(workspace)
+    ensemble, truth = train(state, runtime).ensembles.for_clips, footage.clips()  # only loaded
+    alone = tracked = Counts()
+    for view in Session(workspace.root).view.footage().clips if footage.is_video else ():
+        due, labels = np.flatnonzero(~view.reviewed).tolist(), view.boxes.by_frame(len(view.clip))
+        frames = list(runtime.worker.features.read(view.clip, due))
+        found = ensemble.each_candidates(frames, repeat(None))
+        true = [truth[view.clip.source][at] for at in due]
+        confident = [boxes[threshold(boxes, ensemble.score_threshold)] for boxes in found]
+        alone += count_errors(confident, true, tolerance)
+        tracked += count_errors([labels[at] for at in due], true, tolerance)
+    percent = 100 / max(1, alone.true_boxes)
+    return percent * alone.errors, percent * tracked.errors
 
 
 def runtime_of(

@@ -27,13 +27,13 @@ class Case(NamedTuple):
 def main(bench: Bench) -> None:
     """For the sets of several videos. Each session has one of them, and a budget of 15%."""
     pairs = [(n, *pair) for n in bench.sets() for pair in permutations(bench.footage(n).clips(), 2)]
-    annotation_version = [
+    taught = [
         Case(*pair, *rest) for pair in pairs for rest in product(bench.seeds, bench.tolerances)
     ]
     results: dict[Case, Simulation] = {}
     for cases in (
-        list(dict.fromkeys(case._replace(teacher=None) for case in annotation_version)),
-        annotation_version,
+        list(dict.fromkeys(case._replace(teacher=None) for case in taught)),
+        taught,
     ):
         results |= zip(cases, bench.each(partial(_play, bench), cases), strict=True)
     rows = []

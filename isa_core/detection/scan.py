@@ -82,13 +82,11 @@ class Scanner:
 
         return ahead(finish, detected())
 
-    def of_image(self, image: Array) -> tuple[Array, list[Array], list[Array]]:
-        """The `xyxy`, `maps` and `scales` of any image that has the size of a tile or less."""
-        (found,), maps = self._detect([image])
+    def maps_of(self, image: Array) -> tuple[list[Array], list[Array]]:
+        """The `maps` and `scales` of any image whose size the detector takes."""
+        maps = self._project(self._detector.features(image[None]))
         grids, scales = zip(*map(quantise, maps), strict=True)
-        check_finite(scales)
-        xyxy = found.xyxy * np.tile(image.shape[1::-1], 2)
-        return xyxy, [grid[0] for grid in grids], [scale[0] for scale in scales]
+        return [grid[0] for grid in grids], [scale[0] for scale in scales]
 
     def pooled(self, images: list[Array]) -> Array:
         """(images, channels) for small images of one size: the maximum of each of the backbone's

@@ -45,8 +45,9 @@ class Labeller:
             ensemble = ensembles.for_images
             if not job.clip_has_reviews:
                 ensemble = _with_fallback(ensemble, frames, job, _FOLDER_SAMPLES)
-            due = (one for one in counter.each(frames, 0.5) if one.key.position not in job.reviewed)
-            boxes = Boxes.concat(_label_image(frame, ensemble, job) for frame in due)
+            due = [frame for frame in frames if frame.key.position not in job.reviewed]
+            counter.add(0.5 * (len(frames) - len(due)))
+            boxes = Boxes.concat(counter.each(_label_images(due, ensemble, job), 0.5))
             return ChunkLabels(tidy(boxes), [], np.array([frame.embedding() for frame in frames]))
         start, changes = job.context.start, np.array([frame.change for frame in frames])
         resized = (at for at in range(1, len(frames)) if frames[at].size != frames[at - 1].size)
@@ -73,7 +74,7 @@ class Labeller:
         ensemble = ensembles.for_clips if clip.tracked else ensembles.for_images
         if not (job.reviewed if clip.tracked else job.clip_has_reviews):
             ensemble = _with_fallback(ensemble, frames, job, _SHOT_SAMPLES)
-        return (tidy(_label_image(frame, ensemble, job)) for frame in frames)
+        return map(tidy, _label_images(frames, ensemble, job))
 
     def _label_shot(
         self, frames: list[FrameFeatures], ensemble: Ensemble, job: LabelJob, counter: Counter
@@ -91,10 +92,9 @@ class Labeller:
                 supplemented((imported or Boxes.of()).objects, boxes.clipped(*frames[0].size))
                 for imported, boxes in zip(given, followed.by_frame(len(shot)), strict=True)
             ]
-        detections = [
-            embed_boxes(frame, ensemble.candidates(frame, boxes), self.params.appearance)
-            for frame, boxes in zip(counter.each(frames, 0.5), given, strict=True)
-        ]
+        candidates = counter.each(ensemble.each_candidates(frames, given), 0.5)
+        pairs = zip(frames, candidates, strict=True)
+        detections = [embed_boxes(*pair, self.params.appearance) for pair in pairs]
         return label_shot(frames, detections, reviewed, self.settings, self.params)
 
 
@@ -114,15 +114,18 @@ def tidy(boxes: Boxes) -> Boxes:
     return boxes.but(xyxy=boxes.xyxy.round(2))
 
 
-def _label_image(frame: FrameFeatures, ensemble: Ensemble, job: LabelJob) -> Boxes:
+def _label_images(
+    frames: Sequence[FrameFeatures], ensemble: Ensemble, job: LabelJob
+) -> Iterator[Boxes]:
     """Until the source has a reviewed frame, imported proposals stand as they are."""
-    imported = job.imported.get(frame.key.position)
-    if imported is not None and not job.clip_has_reviews:
-        boxes = imported.objects
-    else:
-        boxes = ensemble.candidates(frame, imported)
-        boxes = boxes[threshold(boxes, ensemble.score_threshold)]
-    return boxes.but(frame=frame.key.position, track=NO_TRACK)
+    given = [job.imported.get(frame.key.position) for frame in frames]
+    candidates = ensemble.each_candidates(frames, given)
+    for frame, imported, found in zip(frames, given, candidates, strict=True):
+        if imported is not None and not job.clip_has_reviews:
+            boxes = imported.objects
+        else:
+            boxes = found[threshold(found, ensemble.score_threshold)]
+        yield boxes.but(frame=frame.key.position, track=NO_TRACK)
 
 
 def _with_fallback(

@@ -11,7 +11,7 @@ from isa_core.engine.chunks import due, stale
 from isa_core.engine.label import chunks_to_wait_for, label, propose
 from isa_core.engine.reporting import Interrupted
 from isa_core.engine.runtime import Runtime
-from isa_core.engine.select import select_key_frames
+from isa_core.engine.select import select_key_frames, shortened
 from isa_core.engine.train import needs_training, train
 from isa_core.review.inbox import Inbox
 from isa_core.review.requests import open_round, publish
@@ -34,6 +34,7 @@ def run_round(runtime: Runtime, inbox: Inbox) -> None:
 
         if key_frames:
             proposals = propose(key_frames, labelled, runtime)
+            key_frames = shortened(key_frames, proposals, labelled, runtime)
             open_round(runtime.workspace, key_frames, proposals, state.additions)
         elif labelled.labels_are_current:
             return  # the budget or the target is reached
@@ -57,7 +58,8 @@ def work_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None] = nullc
     with meanwhile, suppress(Interrupted):
         if relabels:
             label(chunks, train(state, runtime), state, runtime)
-        augment(state, runtime)
+        if needs_augmenting(state := runtime.read_state(), runtime):
+            augment(state, runtime)
     return True
 
 

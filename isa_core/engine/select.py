@@ -1,6 +1,6 @@
 """Whether the session goes on, and with which frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -10,13 +10,14 @@ from isa_core.engine.runtime import Runtime
 from isa_core.estimates import frames_to_confirm
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.review.audit import current_forecast, latest_sample, observations
+from isa_core.sampling import end_to_end
 from isa_core.selection import STRATEGIES
 from isa_core.selection.base import REQUESTED, Choice, SelectionContext
 from isa_core.selection.error_model import Forecast, Tally, forecast
 from isa_core.selection.params import SelectionParams
 from isa_core.selection.stopping import class_weights, frames_worth_asking
 from isa_core.settings import AUTO, Settings
-from isa_core.store.labels import clip_labels
+from isa_core.store.labels import clip_labels, model_labels
 from isa_core.store.state import SessionState
 from isa_core.store.tables import Tables
 
@@ -37,7 +38,6 @@ def select_key_frames(revision: int, runtime: Runtime) -> Choice | None:
             _context(config.clips, tables, state, config.settings, params),
             labels=clip_labels(config.clips, tables, state),
             embeddings=tables.labels.embeddings,
-            all_drawing=lambda: not runtime.worker.checkpoints.knows_every_class(),
         )
         seen = observations(state, tables.forecasts.risks())
         expected = forecast(_tally(context, state), seen, params.errors) if seen else None
@@ -52,6 +52,23 @@ def select_key_frames(revision: int, runtime: Runtime) -> Choice | None:
             )
             tables.forecasts.add_risks(risks, len(state.reviews))
     return choice
+
+
+def shortened(
+    choice: Choice, detections: Mapping[FrameKey, Boxes], state: SessionState, runtime: Runtime
+) -> Choice:
+    """A first round in which some class has no proposals is cut to a few frames, as each of its
+    boxes must be drawn. The rest then get proposals from those."""
+    settings, params = runtime.config.settings, runtime.config.params.selection.adaptive
+    if state.rounds or state.reviews or settings.strategy != "adaptive":
+        return choice
+    with runtime.workspace.reading() as tables:
+        proposed = Boxes.concat([*model_labels(tables, state), *detections.values()])
+    if len(np.unique(proposed.label)) == state.classes:
+        return choice
+    keys, count = sorted(choice), max(params.first_drawn, len(settings.annotators))
+    kept = {keys[place] for place in end_to_end(min(count, len(keys)), len(keys))}
+    return {key: reason for key, reason in choice.items() if key in kept or reason == REQUESTED}
 
 
 def goes_on(
@@ -87,7 +104,6 @@ def _context(
         labelled=list(state.chunk_versions),
         seed=settings.seed,
         batch=settings.batch_frames(frames),
-        people=max(1, len(settings.annotators)),
         order=settings.order,
         params=params,
     )

@@ -25,8 +25,6 @@ def choose(context: SelectionContext) -> Choice:
     if context.worth is not None:
         size = min(size, max(context.worth, smallest_round(len(context.reviewed), context.params)))
     if not context.asked and not context.reviewed:
-        if context.all_drawing():
-            size = min(size, max(context.people, context.params.adaptive.first_drawn))
         return _first_round(context, size)
     if audit := context.audit_round(size):
         return audit

@@ -40,9 +40,6 @@ class SelectionContext:
     order: str = "shuffled"
     labelled: Sequence[Chunk] | None = None
     """The chunks that have labels so far, or None if all have."""
-    people: int = 1
-    all_drawing: Callable[[], bool] = lambda: False
-    """Whether some class gets no proposals until it has been drawn."""
     worth: int | None = None
     """How many more frames would save more work than they cost, if the session ends by that."""
     class_weights: Array | None = None

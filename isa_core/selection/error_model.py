@@ -107,8 +107,15 @@ def forecast(
 
 
 def _ratios(found: Array, expected: Array, prior_std: float) -> Array:
-    """(classes,) of Poisson counts to their expectations: the posterior mean of the logarithm,
-    whose prior is normal. So a few errors where none were expected are believed."""
+    """(classes,) of the errors found to those expected, each shrunk towards that of all classes."""
+    pooled = _ratio(found.sum(keepdims=True), expected.sum(keepdims=True), prior_std)
+    own = _ratio(found, pooled * expected, prior_std)
+    return pooled * own * (expected.sum() + 1e-9) / (own @ expected + 1e-9)
+
+
+def _ratio(found: Array, expected: Array, prior_std: float) -> Array:
+    """Of Poisson counts to their expectations: the posterior mean of the logarithm, whose prior is
+    normal. So a few errors where none were expected are believed."""
     logs = _LOG_RATIOS[:, None]
     posterior = found * logs - expected * np.exp(logs) - (logs / prior_std) ** 2 / 2
     posterior = np.exp(posterior - posterior.max(axis=0))

@@ -28,7 +28,7 @@ class UncertaintyWeights:
 @dataclass(frozen=True)
 class AdaptiveParams:
     first_per_shot: int = 4  # frames in the first round
-    first_drawn: int = 2  # the same, where the detector lacks a class and boxes must be drawn
+    first_drawn: int = 2  # the same, where some class has no proposals
     max_first: int = 40  # frames in the first round, whose proposals are the worst
     growth: float = 1.6  # factor on the frames asked for so far, per round
     image_round: int = 40  # images in a round, above which rounds grow only by `image_growth`

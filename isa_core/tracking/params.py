@@ -65,7 +65,7 @@ class LinkParams:
     shift_std: tuple[float, float] = (0.08, 0.7)  # without tracks to fit: a * gap^b
     growth_std: tuple[float, float] = (0.06, 0.3)  # the same, of the logarithm of a side
     min_std: float = 0.04
-    abrupt_shift: tuple[float, float] = (0.4, 0.5)  # the same two, of an abrupt move
+    abrupt_shift: tuple[float, float] = (0.3, 0.5)  # the same two, of an abrupt move
     abrupt_growth: tuple[float, float] = (0.3, 0.1)
     abrupt: float = 0.1  # its probability, until there are tracks to fit
     min_abrupt: float = 0.005
@@ -82,18 +82,18 @@ class LinkParams:
 
 @dataclass(frozen=True)
 class AssociationParams:
-    score_weight: float = 1.5  # per unit of a detection's logit over that of the threshold
+    score_weight: float = 2.5  # per unit of a detection's logit over that of the threshold
     detection_gain: float = 2.0  # at the threshold
-    max_gain: float = 9.0
-    tracklet_gain: float = 6.0
-    alone_iou: float = 0.3
+    max_gain: float = 9.0  # of one detection
+    tracklet_gain: float = 9.0  # for a tracklet that stands alone, which a track should not skip
+    alone_iou: float = 0.3  # with a stronger detection, at which that has fallen to 0
     shadow_cost: float = 8.0  # per unit of IoU with a stronger detection
     open_cost: float = 16.0  # of a track that starts or ends in open view
     edge_cost: float = 8.0  # the same, at the image's edge
     exit_frames: float = 4.0  # in which an object would reach the edge, to count as there
     shot_end_cost: float = 3.0  # the same, per unit of log(1 + frames to an end of the shot)
     gap_cost: float = 0.5  # per unit of log(frames) that a link spans
-    overlooked_cost: float = 6.0  # of a link across a key frame
+    overlooked_cost: float = 8.0  # of a link across a key frame
     candidates: int = 8  # nearest tracklets that are tried at each gap
     search_sizes: float = 2.0  # box sizes, which count as much as being half the gap off
     search_frames: int = 8  # for which the search follows an object's velocity
@@ -107,6 +107,8 @@ class PropagationParams:
     covered_iou: float = 0.5  # above which two boxes are of one object
     min_density: float = 0.5  # share of its frames in which an unconfirmed track is confident
     new_track_margin: int = 2  # frames that an unconfirmed track must keep from a key frame
+    erratic_frames: int = 8  # within which the probability of an abrupt move is taken
+    erratic_range: tuple[float, float] = (0.1, 0.2)  # over which smoothing fades out
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class IdSwitchParams:
     max_pause: int = 3  # frames between such boxes, for them to be surely of one object
     appearance_frames: int = 30  # such boxes on each side of a crossing
     motion_weight: float = 0.5
-    margin: float = 2.0  # by which exchanged tracks must fit better
+    margin: float = 3.0  # by which exchanged tracks must fit better
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class GapParams:
     """Errors are those of an interpolated box's centre, in box sizes."""
 
     speed_error: float = 0.15  # per box size that it has moved from the gap's ends
-    abrupt_error: float = 0.3  # times the probability of an abrupt move
+    abrupt_error: float = 1.0  # times the probability of an abrupt move
     max_error: float = 0.06  # in open view, with no detection
     support_error: float = 0.25  # more, times the score of a detection that agrees
     hidden_error: float = 0.4  # more, times the share of it that is hidden
@@ -145,7 +147,7 @@ class SmoothingParams:
     occlusion_variance: float = 5.0  # relative increase, for a detection that is fully covered
     acceleration_std: tuple[float, float] = (0.01, 0.007)  # of centre and size, per frame squared
     momentum: tuple[float, float] = (0.99, 0.95)  # share of their velocity kept per frame
-    agility: tuple[float, float] = (0.3, 0.3)  # more of both, per box size a frame of speed
+    agility: tuple[float, float] = (0.15, 0.15)  # more of both, per box size a frame of speed
     flow_std: float = 0.04
     fast_flow_std: float = 2.0  # times the squared speed, since flow loses fast objects
     fit_noise: bool = True  # to each track, among these multiples of the defaults:
@@ -153,7 +155,7 @@ class SmoothingParams:
     flow_scales: tuple[float, ...] = (1, 3, 10, 30)
     bias_scales: tuple[float, ...] = (0.5, 1, 2)
     noise_dof: float = 4.0
-    iterations: int = 4  # of reweighted least squares
+    iterations: int = 2  # of reweighted least squares
     restore_truncated: bool = True  # boxes that the image's edge cuts
     gap_score: float = 0.5  # of an interpolated box, as a share of its track's mean score
 

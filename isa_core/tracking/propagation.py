@@ -13,6 +13,7 @@ from isa_core.tracking.association import associate
 from isa_core.tracking.gaps import plausible
 from isa_core.tracking.hints import follow_hints
 from isa_core.tracking.id_switches import fix_id_switches
+from isa_core.tracking.link_costs import MotionModel
 from isa_core.tracking.params import DEFAULTS, PropagationParams, TrackingParams
 from isa_core.tracking.siamese import extend
 from isa_core.tracking.smoothing import smooth
@@ -51,7 +52,7 @@ def propagate(
     tracks = follow_hints(nodes.boxes.but(track=numbers), hints)
     parts = [_trimmed(tracks[rows], is_key, settings, own) for rows in tracks.rows_by_track()]
     tracks = _without_duplicates(Boxes.concat(parts), is_key, own)
-    smoothed = smooth(tracks, is_key, frames, params)
+    smoothed = _unless_erratic(smooth(tracks, is_key, frames, params), tracks, motion, own)
     kept = ~is_key[smoothed.frame] & plausible(
         smoothed, tracks, detections, is_key, motion, params.gaps
     )
@@ -86,6 +87,22 @@ def _trimmed(
     absent = np.pad(np.isin(keys, lacking), 1)
     interval = np.searchsorted(keys, frames)
     return track[kept & ~(absent[interval] & absent[interval + 1] & bool(len(known)))]
+
+
+def _unless_erratic(
+    smoothed: Boxes, tracks: Boxes, motion: Mapping[int, MotionModel], params: PropagationParams
+) -> Boxes:
+    """Where a class often moves abruptly, neighbouring frames say little of its boxes, so these go
+    back to where they were detected. Both are in the order of tracks, then frames."""
+    erratic = np.zeros(max(motion) + 1)
+    for label, model in motion.items():
+        abrupt = model.at(np.array(params.erratic_frames)).abrupt
+        erratic[label] = np.interp(abrupt, params.erratic_range, [0, 1])
+    stride = smoothed.frame.max(initial=0) + 1
+    rows = np.searchsorted(*(boxes.track * stride + boxes.frame for boxes in (smoothed, tracks)))
+    xyxy = smoothed.xyxy.copy()
+    xyxy[rows] += erratic[tracks.label, None] * (tracks.xyxy - xyxy[rows])
+    return smoothed.but(xyxy=xyxy)
 
 
 def _without_duplicates(tracks: Boxes, is_key: Array, params: PropagationParams) -> Boxes:

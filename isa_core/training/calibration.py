@@ -26,16 +26,18 @@ class Calibration(NamedTuple):
 def fit_calibration(
     predicted: Sequence[Boxes],
     reviewed: Sequence[Boxes],
-    classes: int,
     default: float,
+    doubts: Array,
     params: CalibrationParams = DEFAULTS.calibration,
 ) -> list[Calibration]:
-    """One per class, from images oldest first. With few boxes, thresholds stay near `default`."""
+    """One per class, from images oldest first. With few boxes, thresholds stay near `default`,
+    raised by (classes,) `doubts` in log odds."""
     matched = [_match(*image, params) for image in zip(predicted, reviewed, strict=True)]
     boxes = Boxes.concat(own.but(frame=number) for number, (own, _) in enumerate(matched))
     tp = np.concatenate([np.zeros(0), *(own for _, own in matched)])
-    rows = (boxes.label == label for label in range(classes))
-    return [_fit(boxes[own], tp[own], len(reviewed), default, params) for own in rows]
+    rows = (boxes.label == label for label in range(len(doubts)))
+    classes = zip(rows, expit(logit(default) + doubts), strict=True)
+    return [_fit(boxes[own], tp[own], len(reviewed), prior, params) for own, prior in classes]
 
 
 def _match(boxes: Boxes, truth: Boxes, params: CalibrationParams) -> tuple[Boxes, Array]:

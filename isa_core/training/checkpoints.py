@@ -64,14 +64,6 @@ class CheckpointStore:
             return self._exported(Path(self.settings.model))
         return TrainedModel(self._load(None, []), self._detector_alone())
 
-    def knows_every_class(self) -> bool:
-        """Before any training."""
-        known = np.array(list(map(bool, self._counterparts)))
-        if is_adapted(self.settings.model):
-            trained = find_labels(self.spellings, read_card(Path(self.settings.model)).classes)
-            known |= list(map(bool, trained))
-        return bool(known.all())
-
     def resume(self, name: str | None, loaded: TrainedModel | None) -> TrainedModel | None:
         """To train on from. It is read from its folder unless it is the `loaded` one."""
         if name and loaded and loaded.name == name:

@@ -1,7 +1,8 @@
 """The pretrained detector and the trained model as one detector, with per-class weights."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -101,13 +102,14 @@ class Ensemble:
         keys = with_predictions or recent
         detected = [self.detected(features_of(key)) for key in keys]
         predicted, truth = [holdout[key] or Boxes.of() for key in keys], [reviews[k] for k in keys]
-        fits = {}
+        examples = np.bincount(Boxes.concat(reviews.values()).objects.label, minlength=classes)
+        fits, doubt = {}, params.doubt * np.exp(-examples / params.doubt_boxes)
         for candidate in params.detector_weights if with_predictions else (1.0, 0.0):
             weight = self.with_detector_weight(np.full(classes, candidate)).detector_weight
             if tuple(weight) not in fits:
                 fused = self._fused(detected, predicted, weight)
                 fits[tuple(weight)] = fit_calibration(
-                    fused, truth, classes, self.score_threshold, params
+                    fused, truth, self.score_threshold, (1 - weight) * doubt, params
                 )
         # Ties go to the detector, unless it has saved nothing: then the model can only be better.
         options = ([(w[c], own[c]) for w, own in fits.items()] for c in range(classes))
@@ -145,9 +147,21 @@ class Ensemble:
 
     def candidates(self, frame: FrameFeatures, suggested: Boxes | None = None) -> Boxes:
         """Fused boxes of any score. Imported ones replace those they match, above the threshold."""
+        return self._candidates(frame, self._predicted(frame), suggested)
+
+    def each_candidates(
+        self, frames: Sequence[FrameFeatures], suggested: Iterable[Boxes | None]
+    ) -> Iterator[Boxes]:
+        """The `candidates` of many frames."""
+        predicted: Iterable[Boxes] = repeat(Boxes.of())
+        if self.model and (self.detector_weight < 1).any():
+            predicted = self.model.detect_each(frames)
+        for frame, own, given in zip(frames, predicted, suggested, strict=False):
+            yield self._candidates(frame, own.clipped(*frame.size), given)
+
+    def _candidates(self, frame: FrameFeatures, predicted: Boxes, suggested: Boxes | None) -> Boxes:
         params = self.params.fusion
-        detected, predicted = self.detected(frame), self._predicted(frame)
-        fused = fusion.fuse(detected, predicted, self.detector_weight, params)
+        fused = fusion.fuse(self.detected(frame), predicted, self.detector_weight, params)
         fused = fusion.rescale(fused, self.thresholds, self.score_threshold)
         if not suggested:
             return fused

@@ -106,6 +106,9 @@ class FineTunedModel:
             ) from error
         return to_classes(xyxy * np.tile(frame.size, 2), probabilities, self._columns())
 
+    def detect_each(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
+        return map(self.detect, frames)
+
     def is_in_domain(self, frame: FrameFeatures) -> bool:
         return True
 

@@ -79,29 +79,43 @@ class Head(nn.Module):
         return raw[..., 4:], torch.cat([centre - half, centre + half], dim=-1)
 
     @torch.inference_mode()
-    def heat(self, maps: Sequence[Array], scales: Sequence[Array]) -> tuple[Array, Array]:
-        """(rows, columns, classes) heat and (rows, columns, 4) corners for one frame."""
-        device = self.typical_heat.device
-        logits, corners = self(*([upload(a, device)[None] for a in own] for own in (maps, scales)))
-        return logits[0].sigmoid().cpu().numpy(), corners[0].cpu().numpy()
+    def heat(
+        self, frames: Sequence[tuple[Sequence[Array], Sequence[Array]]]
+    ) -> tuple[Array, Array]:
+        """From the maps and scales of frames of one size: (frames, rows, columns, classes) heat,
+        and (frames, rows, columns, 4) corners."""
+        device, parts = self.typical_heat.device, zip(*frames, strict=True)
+        stacked = ([upload(np.stack(a), device) for a in zip(*own, strict=True)] for own in parts)
+        logits, corners = self(*stacked)
+        return logits.sigmoid().cpu().numpy(), corners.cpu().numpy()
 
-    def detect(self, frame: FrameFeatures, params: HeadParams = DEFAULTS.head) -> Boxes:
+    def detect(
+        self, frames: Sequence[FrameFeatures], params: HeadParams = DEFAULTS.head
+    ) -> list[Boxes]:
         """score = 1 - (1 - heat / typical heat)^exponent, which is on the detector's scale."""
-        boxes = self.peaks(frame, params.min_heat, params)
-        relative = (boxes.score / self.typical_heat.cpu().numpy()[boxes.label]).clip(max=1)
-        return boxes.but(score=1 - (1 - relative) ** params.score_exponent)
+        found, typical = (
+            self.peaks(frames, params.min_heat, params),
+            self.typical_heat.cpu().numpy(),
+        )
+        rest = (1 - (boxes.score / typical[boxes.label]).clip(max=1) for boxes in found)
+        return [b.but(score=1 - r**params.score_exponent) for b, r in zip(found, rest, strict=True)]
 
-    def peaks(self, frame: FrameFeatures, min_heat: float, params: HeadParams) -> Boxes:
-        """A box for each object, whose score is its heat."""
-        heat, corners = self.heat(frame.maps, frame.scales)
-        if not (np.isfinite(heat).all() and np.isfinite(corners).all()):
+    def peaks(
+        self, frames: Sequence[FrameFeatures], min_heat: float, params: HeadParams
+    ) -> list[Boxes]:
+        """For frames of one size, a box for each object, whose score is its heat."""
+        heats, corners = self.heat([(frame.maps, frame.scales) for frame in frames])
+        if not (np.isfinite(heats).all() and np.isfinite(corners).all()):
             remedy = "Run this again. If it stays so, delete the session's models/."
             raise NotFinite("The trained model's output", remedy)
-        row, column, label = np.nonzero((heat > min_heat) & self.knows)
-        xyxy = corners[row, column] / frame.cells_per_pixel(heat)
-        cells = Boxes.of(xyxy, label, heat[row, column, label])
-        kept = highest_scoring(cells.score, params.top_cells, params.crowd_heat)
-        return _box_voting(cells[kept], params)
+        found, knows = [], self.knows
+        for frame, heat, xyxy in zip(frames, heats, corners, strict=True):
+            row, column, label = np.nonzero((heat > min_heat) & knows)
+            xyxy = xyxy[row, column] / frame.cells_per_pixel(heat)
+            cells = Boxes.of(xyxy, label, heat[row, column, label])
+            kept = highest_scoring(cells.score, params.top_cells, params.crowd_heat)
+            found.append(_box_voting(cells[kept], params))
+        return found
 
 
 def cell_centres(grids: Tensor) -> Tensor:

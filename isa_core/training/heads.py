@@ -3,8 +3,9 @@
 With several heads, the two or three whose stride suits an object's size vote on it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Literal
 
@@ -33,6 +34,7 @@ from isa_core.training.train_head import train_head
 LEVELS = (8, 16, 32, 64, 128)  # strides, in pixels of the working size
 FINEST = LEVELS[0]
 
+_BATCH_CELLS = 250_000  # on a GPU; a CPU gains nothing from a batch
 _FILE = "heads.safetensors"
 _EMBEDDINGS_KEY = "gists"
 _Samples = list[tuple[FrameFeatures, Boxes]]
@@ -90,12 +92,27 @@ class Heads:
             self.classifier = CropClassifier.fit(images, self.crops, len(self.unknown))
 
     def detect(self, frame: FrameFeatures) -> Boxes:
+        return next(self.detect_each([frame]))
+
+    def detect_each(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
+        for (rows, columns), alike in groupby(frames, lambda frame: frame.maps[0].shape[:2]):
+            size = 1 if self.device.type == "cpu" else max(1, _BATCH_CELLS // (rows * columns))
+            while batch := list(islice(alike, size)):
+                yield from self._detect(batch)
+
+    def _detect(self, frames: list[FrameFeatures]) -> Iterable[Boxes]:
         if list(self.by_level) == [FINEST]:
-            return self.by_level[FINEST].detect(frame, self.params.head)
-        params, found = self.params.multiscale, {}
-        for level, head in self.by_level.items():
-            peaks = head.peaks(_coarsened(frame, level), params.min_heat, self.params.head)
-            found[level] = peaks.clipped(*frame.size)
+            return self.by_level[FINEST].detect(frames, self.params.head)
+        least, params = self.params.multiscale.min_heat, self.params.head
+        peaks = (
+            head.peaks([_coarsened(frame, level) for frame in frames], least, params)
+            for level, head in self.by_level.items()
+        )
+        return map(self._merged, frames, zip(*peaks, strict=True))
+
+    def _merged(self, frame: FrameFeatures, peaks: Sequence[Boxes]) -> Boxes:
+        params, clipped = self.params.multiscale, (own.clipped(*frame.size) for own in peaks)
+        found = dict(zip(self.by_level, clipped, strict=True))
         boxes = _merge(frame, found, params)
         boxes = boxes[boxes.score >= params.min_heat]
         if self.classifier and self.crops and not self.crops.features.clips[frame.key.clip].tracked:

@@ -1,6 +1,6 @@
 """The interface of a trainable model: heads on cached features, or a fine-tuned detector."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -30,6 +30,9 @@ class Model(Protocol):
 
     def detect(self, frame: FrameFeatures) -> Boxes:
         """Scores are on the pretrained detector's scale, where 0.85 means about 50% precision."""
+
+    def detect_each(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
+        """The same, in batches where that is quicker."""
 
     def is_in_domain(self, frame: FrameFeatures) -> bool:
         """False for a frame unlike its training frames."""

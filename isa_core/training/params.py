@@ -89,6 +89,8 @@ class CalibrationParams:
     half_life: float = 100  # images, after which a prediction counts half
     prior: tuple[float, float] = (0.0, 1.5)  # intercept and slope, in logits
     prior_precision: tuple[float, float] = (2.0, 5.0)
+    doubt: float = 2.0  # logits on the threshold of a class that the model has barely seen
+    doubt_boxes: float = 12  # of the class, with which that falls by a factor e
     min_slope: float = 0.25
     threshold_range: tuple[float, float] = (0.15, 0.995)
 

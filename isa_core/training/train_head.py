@@ -84,7 +84,7 @@ def _measure_typical_heat(head: Head, examples: Sequence[Example], params: HeadP
     for example in examples:
         objects = example.objects
         if any(len(seen[label]) < params.typical_heat_boxes for label in objects.label):
-            heat, _ = head.heat(example.grids[:3], example.scales)
+            heat = head.heat([(example.grids[:3], example.scales)])[0][0]
             centres = to_cxcywh(objects.xyxy)[:, :2].astype(int)
             for label, (x, y) in zip(objects.label, centres, strict=True):
                 seen[label].append(heat[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2, label].max())

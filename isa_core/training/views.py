@@ -8,7 +8,6 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import cv2
@@ -25,6 +24,7 @@ from isa_core.progress import Progress
 from isa_core.training.augmentation import GREY
 from isa_core.training.params import ViewParams
 from isa_core.training.probe import ClassProbe, Sample
+from isa_core.training.view_files import FOLDERS, file_names, missing, with_views
 
 _CELL = STRIDES[-1]
 _MIRROR, _TURN = np.diag([-1.0, 1.0]), np.array([[0.0, -1.0], [1.0, 0.0]])
@@ -37,43 +37,36 @@ class AugmentedViews:
     seed: int
     params: ViewParams
 
-    def missing(self, frames: Mapping[FrameKey, Boxes]) -> list[FrameKey]:
-        """Of the newest `frames` that have boxes to look at, those that lack a view."""
-        numbers = range(self.params.per_frame)
-        kept = self._newest(frames)
-        return [key for key in kept if not all(self._path(key, n).exists() for n in numbers)]
-
     def make(self, frames: Mapping[FrameKey, Boxes], progress: Progress) -> None:
-        """The `missing` ones, with windows around the given boxes. All others are deleted."""
-        self._keep_only(self._newest(frames))
-        due, turns = self.missing(frames), has_no_upright(Boxes.concat(frames.values()))
-        for key, source in progress.track(self._images(due), "Augmenting", len(due)):
+        """Those that are missing, with windows around the given boxes. Any others are deleted."""
+        self._keep_only(with_views(frames, self.params))
+        due = missing(self.models, frames, self.params)
+        turns = has_no_upright(Boxes.concat(frames.values()))
+        for key, source in progress.track(self._images(due), "Augmenting", len(due)) if due else ():
             size = source.shape[1::-1]
             image = resized(source, self.features.resolution.working(size))
             scale = np.divide(image.shape[1::-1], size)
             objects = frames[key].objects
             objects = objects.but(xyxy=objects.xyxy * np.tile(scale, 2))
-            for number in range(self.params.per_frame):
+            for number, path in enumerate(self._paths(key)):
                 rng = np.random.default_rng([self.seed, *key, number])
                 view, matrix = self._render(image, objects, _orientation(number, turns, rng), rng)
-                xyxy, maps, scales = self.features.scanner.of_image(view)
-                arrays = {"xyxy": xyxy, "matrix": matrix * [*scale, 1]}
+                maps, scales = self.features.scanner.maps_of(view)
+                arrays = {"matrix": matrix * [*scale, 1]}
                 for stride, grid, unit in zip(STRIDES, maps, scales, strict=True):
                     arrays |= {f"map{stride}": grid, f"unit{stride}": unit}
-                write_arrays(self._path(key, number), arrays)
+                write_arrays(path, arrays)
 
     def samples(self, originals: Sequence[Sample]) -> list[Sample]:
         """The views of these frames that have been made so far, but for those in an orientation
         that makes one class look like another, as a mirror does to left and right hands."""
         by_orientation: dict[bytes, list[Sample]] = defaultdict(list)
-        nothing = np.zeros(0)
-        for (frame, boxes), number in product(originals, range(self.params.per_frame)):
-            if arrays := read_arrays(self._path(frame.key, number)):
+        nothing = np.zeros((0, 4))
+        for path, boxes in ((p, boxes) for f, boxes in originals for p in self._paths(f.key)):
+            if arrays := read_arrays(path):
                 maps, scales = ([arrays[f"{n}{s}"] for s in STRIDES] for n in ("map", "unit"))
                 size, matrix = (_CELL * maps[-1].shape[1], _CELL * len(maps[-1])), arrays["matrix"]
-                view = FrameFeatures(
-                    arrays["xyxy"], nothing, maps, nothing, nothing, 0, size, scales
-                )
+                view = FrameFeatures(nothing, nothing, maps, nothing, nothing, 0, size, scales)
                 moved = transformed(boxes, matrix, size, self.params.min_visible)
                 by_orientation[np.sign(matrix[:, :2]).astype(int).tobytes()].append((view, moved))
         probe = ClassProbe.fit(originals, self.params.max_checked) if by_orientation else None
@@ -105,27 +98,24 @@ class AugmentedViews:
         view = cv2.LUT(view, tones.clip(0, 255).astype(np.uint8)[:, None])
         return view, np.column_stack([linear, shift])
 
-    def _newest(self, frames: Mapping[FrameKey, Boxes]) -> list[FrameKey]:
-        return [key for key, boxes in frames.items() if boxes.objects][-self.params.max_frames :]
-
     def _images(self, keys: list[FrameKey]) -> Iterator[tuple[FrameKey, Array]]:
         for clip, positions in by_clip(dict.fromkeys(keys)).items():
             for position, source in self.features.clips[clip].read(positions):
                 yield FrameKey(clip, position), source
 
     def _keep_only(self, keys: list[FrameKey]) -> None:
-        for folder in set(self.models.glob("views-*")) - {self._folder}:
+        for folder in set(self.models.glob(FOLDERS)) - {self._folder}:
             shutil.rmtree(folder)
-        kept = {self._path(key, n) for key in keys for n in range(self.params.per_frame)}
+        kept = {path for key in keys for path in self._paths(key)}
         for path in set(self._folder.glob("*")) - kept:
             path.unlink()
 
     @property
     def _folder(self) -> Path:
-        return self.models / f"views-{self.features.fingerprint}"
+        return self.models / FOLDERS.replace("*", self.features.fingerprint)
 
-    def _path(self, key: FrameKey, number: int) -> Path:
-        return self._folder / f"{key.clip}-{key.position}-{number}.safetensors"
+    def _paths(self, key: FrameKey) -> list[Path]:
+        return [self._folder / name for name in file_names(key, self.params)]
 
 
 def has_no_upright(boxes: Boxes) -> bool:

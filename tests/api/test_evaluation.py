@@ -16,7 +16,7 @@ from exchange.formats import coco
 from isa_core import IsaError, evaluate
 from isa_core.api.annotator import Annotator
 from isa_core.geometry import to_xyxy
-from isa_core.metrics import Counts, count_errors, region_scores
+from isa_core.metrics import Counts, count_errors, count_identities, region_scores
 
 A, B, C = [0, 0, 20, 20], [50, 0, 70, 20], [100, 0, 120, 20]
 
@@ -123,3 +123,10 @@ def test_the_interpolation_baseline_gives_the_reference_figures(shared, name, to
             labels, _, made = interpolate_clip(truth, 0.15, tolerance)
             edits, left = edits + made, left + count_errors(labels, truth, tolerance)
         assert 100 * (edits + left.errors) / left.true_boxes == pytest.approx(expected, abs=0.5)
+
+
+def test_idf1_counts_the_frames_on_which_a_track_is_on_its_own_object():
+    true = [Boxes.of([[0, 0, 9, 9], [20, 0, 29, 9]], track=[1, 2])] * 10
+    swapped = [boxes.but(track=[7, 8] if at < 7 else [8, 7]) for at, boxes in enumerate(true)]
+    assert count_identities(swapped, true) == Counts(14, 6, 6)
+    assert count_identities([boxes.but(track=-1) for boxes in true], true).f1 == 0

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from isa_core.tracking.beam_search import KeyFrameInterval, best_paths
 
 from exchange.boxes import Boxes
 from exchange.document import Document, ImageLabels
@@ -21,7 +22,6 @@ from isa_core.matching import match
 from isa_core.media.sources import index_clips
 from isa_core.metrics import match_to_truth
 from isa_core.tracking.appearance import Detections
-from isa_core.tracking.beam_search import KeyFrameInterval, best_paths
 from isa_core.training.augmentation import make_samples
 from isa_core.training.head import Head
 from isa_core.training.heads import Heads
@@ -66,7 +66,7 @@ def test_heads_find_2000_objects_of_four_cells_each(levels, monkeypatch):
     corners = np.dstack([x, y, x + 2, y + 2]).astype(np.float32)
     head, frame = Head([1, 1, 1], 1), Scene(1).stabilised[0].features
     head.typical_heat[:] = 0.8
-    monkeypatch.setattr(head, "heat", lambda *_: (np.full((80, 100, 1), 0.7), corners))
+    monkeypatch.setattr(head, "heat", lambda *_: (np.full((1, 80, 100, 1), 0.7), corners[None]))
     heads = Heads("images", None, np.ones(1, bool), 1, 1, tiny.CPU, Progress())
     heads.by_level = dict.fromkeys(levels, head)
     truth = Boxes.of(np.unique(corners.reshape(-1, 4), axis=0) / frame.cells_per_pixel(corners))

@@ -170,7 +170,7 @@ def test_a_head_whose_output_is_not_a_number_finds_no_empty_frame():
     head, scan = Head([32, 32, 32], 1).eval(), Scene(1).stabilised[0].features
     head.blocks[1].running_var[:] = -1
     with pytest.raises(NotFinite):
-        head.detect(scan)
+        head.detect([scan])
 
 
 def overflow_in_half(part, when=lambda: True):

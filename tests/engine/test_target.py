@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exchange.boxes import Boxes
-from isa_core import IsaError
+from isa_core import IsaError, Session
 from isa_core.estimates import estimate, frames_to_confirm
 from isa_core.metrics import Counts
 from isa_core.settings import make_settings
@@ -161,7 +161,7 @@ def test_a_target_out_of_reach_ends_with_the_last_frame(shoal):
 
 
 def test_only_random_frames_of_finished_rounds_count(shoal):
-    status = play(session := shoal(), rounds=1)
+    status = play(session := shoal(target=0.99), rounds=1)
     reasons = {f.frame_index: f.reason for f in session.view.round()}
     drawn = [frame for frame, reason in reasons.items() if reason == "random"]
     assert drawn and status.estimate is None
@@ -170,6 +170,43 @@ def test_only_random_frames_of_finished_rounds_count(shoal):
     drop(session, {frame: [] for frame in reasons if frame not in drawn}, "second.json")
     found = session.step().estimate
     assert (found.frames, found.f1.value) == (len(drawn), 1)
+
+
+@pytest.mark.parametrize(("annotators", "frames"), [("", 2), ("a,b,c", 3)])
+def test_a_first_round_that_is_all_drawing_is_short(tmp_path, footage, quick, annotators, frames):
+    settings = quick | {"annotators": annotators}
+    session = Session.create(tmp_path / "s", footage / "tank.mp4", "fish", **settings)
+    assert session.step().rounds[0].frames == frames
+
+
+def test_with_no_options_good_labels_end_the_session_early(shoal, isa):
+    status = play(session := shoal(target="auto"))
+    assert (status.state, status.ended_by, status.frames_left) == ("done", "estimate", 0)
+    assert status.estimate.f1.value >= 0.95 and status.reviewed_frames < 20
+    assert status.target is None and session.step() == status
+    assert "would cost more work than it saves" in isa("status", session.path).stdout
+    set_setting(session, "target", 0.9)
+    assert session.step().state == "waiting"
+
+
+def test_with_no_options_poor_labels_keep_it_going_and_it_says_for_how_long(shoal, isa):
+    status = play(session := shoal(target="auto"), SHOAL[:4], rounds=3)
+    assert status.state == "waiting" and status.frames_left > 15
+    assert f"about {status.frames_left} frames to review" in isa("status", session.path).stdout
+    status = play(session, SHOAL[:4])
+    assert status.state == "done" and status.reviewed_frames > 50
+
+
+def test_it_says_when_a_target_would_take_most_of_the_footage(shoal):
+    assert "most of the footage" in play(shoal(target=0.99), rounds=3).finish
+
+
+def test_rounds_that_nobody_looked_at_do_not_end_it(shoal):
+    session = shoal(target="auto")
+    for _ in range(4):
+        (folder_of(session) / "DONE").touch()
+        status = session.step()
+    assert (status.state, status.estimate) == ("waiting", None)
 
 
 def test_a_late_fix_or_a_new_class_takes_the_proof_away(shoal):

@@ -72,6 +72,15 @@ def test_rounds_start_small_and_grow_and_a_third_is_random_after_the_first():
     assert np.diff(sorted(key.position for keys in rounds for key in keys)).max() < 20
 
 
+def test_a_poor_class_gets_the_frames():
+    common = [track(n, range(10, 30), x=100 * n, score=0.5) for n in range(1, 5)]
+    labels = Boxes.concat([*common, track(9, range(60, 80), score=0.5).but(label=1)])
+    now = context([clip_of(101)], 4, [labels], [0, 50, 100])
+    (usual,) = adaptive.choose(now)
+    (weighted,) = adaptive.choose(replace(now, class_weights=np.array([1, 20])))
+    assert usual.position < 50 < weighted.position
+
+
 def test_other_parameters_can_be_passed():
     params = SelectionParams(adaptive=AdaptiveParams(max_first=5, random_share=0))
     rounds = play(context([clip_of(2000)], 60, params=params))

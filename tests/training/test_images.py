@@ -26,7 +26,7 @@ def predictions(chance_of_right, images=120):
 def test_each_class_gets_the_threshold_that_saves_most():
     found = predictions(lambda boxes, _: boxes.score > np.array([0.5, 0.95])[boxes.label])
     _, predicted, truth = zip(*found, strict=True)
-    fit = fit_calibration(predicted, truth, 2, 0.85)
+    fit = fit_calibration(predicted, truth, 0.85, np.zeros(2))
     assert [o.threshold for o in fit] == pytest.approx([0.5, 0.95], abs=0.03)
 
 
