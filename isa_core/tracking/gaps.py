@@ -36,7 +36,8 @@ def plausible(
     error = params.speed_error * moved * reach / (stop.frame - start.frame)
     for label, model in motion.items():
         near = model.at(reach[own := boxes.label == label].clip(1))
-        error[own] += near.shift_std + params.abrupt_error * near.abrupt
+        jitter = model.shift_std[0]  # which is the detector's, and no motion
+        error[own] += near.shift_std - jitter + params.abrupt_error * near.abrupt
 
     reviewed = tracks[is_key[tracks.frame]]
     unseen = _support(reviewed, detections) < params.min_support
@@ -45,7 +46,7 @@ def plausible(
     covered = occlusion_by_frame(filled)
     hidden = covered[rows] * _boxes_hidden_objects(covered, is_key[filled.frame], params)
     allowed = params.max_error + params.support_error * _support(boxes, detections)
-    allowed = allowed + params.hidden_error * np.maximum(hidden, blind[boxes.track])
+    allowed = allowed + params.hidden_error * hidden + params.blind_error * blind[boxes.track]
     keys = np.cumsum(is_key)
     spans_key = keys[stop.frame - 1] > keys[start.frame]
     kept = np.ones(len(filled), bool)

@@ -129,8 +129,9 @@ class GapParams:
     speed_error: float = 0.15  # per box size that it has moved from the gap's ends
     abrupt_error: float = 1.0  # times the probability of an abrupt move
     max_error: float = 0.06  # in open view, with no detection
-    support_error: float = 0.25  # more, times the score of a detection that agrees
-    hidden_error: float = 0.4  # more, times the share of it that is hidden
+    support_error: float = 0.15  # more, times the score of a detection that agrees
+    hidden_error: float = 0.25  # more, times the share of it that is hidden
+    blind_error: float = 1.0  # more, times the share of its reviewed boxes that are undetected
     hidden_share: float = 0.6  # from which a box is of a hidden object
     min_support: float = 0.3  # score, under which the detector has missed a reviewed box
     overlooked: int = 4  # frames in the longest gap across a key frame that is filled

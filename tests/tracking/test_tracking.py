@@ -245,6 +245,15 @@ def test_no_box_is_drawn_on_the_empty_line_of_an_object_that_darted_unseen():
     assert counts(scene, labels) == Counts(right=40, missed=20)
 
 
+def test_a_steady_object_keeps_its_box_where_the_detector_drops_a_frame_or_two():
+    scene, rng = Scene(60, walk(range(60), 60, 3)), np.random.default_rng(0)
+
+    def detect(frame, truth):
+        return Boxes.of() if frame % 10 in (4, 5) else truth.moved(rng.normal(0, 2, 4))
+
+    assert counts(scene, propagated(scene, [0, 59], detect)) == Counts(right=60)
+
+
 def test_an_object_is_carried_behind_another():
     scene = Scene(60, walk(range(60), 190, 0), walk(range(60), 130, 2))
     labels = propagated(scene, [0, 59], lambda f, truth: truth[:1] if 22 < f < 38 else truth)
