@@ -41,7 +41,7 @@ def train(state: SessionState, runtime: Runtime) -> "TrainedModel":
     checkpoints, settings = runtime.worker.checkpoints, runtime.config.settings
     # Training changes the model in place, so if it is cut short, only the saved one is left.
     loaded, runtime.model = runtime.model, None
-    last = state.trained.model if state.trained and state.reviews else None
+    last = state.trained.model if state.trained and _resumes(state, runtime) else None
     start = checkpoints.resume(last, loaded) or checkpoints.initial()
     if isinstance(start.model, FineTunedModel):
         start.model.delegate = runtime.executor.fine_tune
@@ -102,6 +102,15 @@ def label_excerpts(
         for index, labels in (LocalExecutor(runtime.worker).label(jobs, model) if jobs else ())
         for at, boxes in labels.boxes.on_frames(parts[index].frames).items()
     }
+
+
+def _resumes(state: SessionState, runtime: Runtime) -> bool:
+    """Self-trained heads have learnt that all that the detector misses is background, which a few
+    reviewed frames do not undo. So only the papers' schedules go on from them."""
+    settings = runtime.config.settings
+    if not state.reviews or (state.trained and state.trained.reviews):
+        return bool(state.reviews)
+    return settings.labels_first or settings.train == "full" or bool(imported_proposals(runtime))
 
 
 def _augment_first_frames(state: SessionState, runtime: Runtime) -> None:

@@ -52,7 +52,7 @@ def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_p
     before, after = network.module.state_dict(), grown.module.state_dict()
     assert any(after[name].shape != old.shape for name, old in before.items())
     assert all(
-        np.isin(old, after[name]).all() for name, old in before.items() if old.numel() < 9999
+        np.isin(old.cpu(), after[name].cpu()).all() for name, old in before.items() if old.numel() < 9999
     )
     if kind in tiny.HUB:  # a softmax shares a little with the new class, and keeps the ratio
         old, new = found.probabilities, grown.detect(image[None])[0].probabilities
