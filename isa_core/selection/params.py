@@ -18,8 +18,7 @@ class UncertaintyWeights:
     speed: float = 0.7  # per box size a frame
     off_line: float = 3.0  # per unit of 1 - IoU with the line between reviewed boxes
     extrapolated: float = 2.5  # before or after all of the track's reviewed boxes
-    unconfirmed: float = 1.0  # for a track without a reviewed box
-    unreviewed_clip: float = 1.2  # the same, in a clip without a reviewed frame
+    unconfirmed: float = 2.5  # for a track without a reviewed box
     image: float = -2.6  # the intercept for a box of an untracked image
     image_low_score: float = 17.0
     image_few_reviews: float = 0.4  # per unit of log(20 / reviewed frames)

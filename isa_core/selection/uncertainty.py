@@ -19,7 +19,7 @@ UNCERTAIN_RISK = 0.2
 
 _CAUSES = {
     "spread": (),
-    "new": ("unconfirmed", "unreviewed_clip"),
+    "new": ("unconfirmed",),
     "end": ("at_edge", "near_end", "extrapolated"),
     "crossing": ("overlap",),
     "bend": ("size_change", "speed", "off_line"),
@@ -97,7 +97,7 @@ def _track_terms(frames: Array, xyxy: Array, reviewed: Array) -> dict[str, Array
         terms["size_change"] = np.abs(change[:, 2:]).sum(axis=1).clip(max=_MAX_SIZE_CHANGE)
         terms["speed"] = np.hypot(*(change[:, :2] / box_size(state)).T).clip(max=_MAX_SPEED)
     if not (known := reviewed[frames]).any():
-        return terms | {"unconfirmed" if reviewed.any() else "unreviewed_clip": 1.0}
+        return terms | {"unconfirmed": 1.0}
     between = (frames >= frames[known][0]) & (frames <= frames[known][-1])
     line = np.column_stack([np.interp(frames, frames[known], c) for c in xyxy[known].T])
     return terms | {"off_line": between * (1 - paired_iou(line, xyxy)), "extrapolated": ~between}

@@ -67,15 +67,15 @@ def test_clips_of_one_name_share_a_model_but_no_track(tmp_path, footage, quick):
         shutil.copy(footage / "tank.mp4", tmp_path / "media" / camera)
     session = Session.create(tmp_path / "s", [tmp_path / "media"], CLASSES, budget=18, **quick)
     session.step()
-    assert len({image["file_name"] for image in request_of(session)["images"]}) == 6
-    drop(session, {0: [BOX], 30: [BOX], 59: [BOX]})
+    assert len({image["file_name"] for image in request_of(session)["images"]}) == 2
+    drop(session, {0: [BOX], 59: [BOX]})
     session.step()
     tracks = {}
     for image in session.labels().pictures:
         tracks.setdefault(image.source, set()).update(image.boxes.track)
     assert list(tracks) == ["north/tank.mp4", "south/tank.mp4"]
     assert all(tracks.values()) and not set.intersection(*tracks.values())
-    assert len(list((session.path / "models").iterdir())) == 1
+    assert len(list((session.path / "models").glob("model-*"))) == 1
 
 
 def test_unrelated_images_of_mixed_sizes_are_not_tracked(tmp_path, quick):

@@ -42,7 +42,7 @@ async def test_the_new_session_form_checks_its_fields(home, using, footage, tiny
         form.query_one("#classes").value = "cars, [red]x"
         await user.sees("✔ cars (known)", "+ [red]x (to be learnt)")
         await user.press("tab", "tab", "x")
-        await user.sees("is not an F1")
+        await user.sees("nor an F1")
         await user.press("backspace", "tab", "x")
         await user.sees("neither a share")
         await user.press(*["tab"] * 4, "enter")

@@ -109,7 +109,7 @@ def test_batches_give_the_scans_of_single_frames_also_when_memory_runs_out(sessi
     settings = workspace.settings().model_copy(update={"tiles": tiles})
     config = RuntimeConfig(workspace.cache, workspace.models, settings, workspace.clips, [["fish"]])
     (worker := Worker(config, Progress())).open_cache(None)
-    scanner, clip, batches = worker.features._scanner, workspace.clips[0], []
+    scanner, clip, batches = worker.features.scanner, workspace.clips[0], []
     alone = [next(scanner.scan(clip, [at])) for at in range(3, 10)]
     forward = scanner._detector.forward
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from isa_core.tracking.beam_search import KeyFrameInterval, best_paths
 
 from exchange.boxes import Boxes
 from exchange.document import Document, ImageLabels
@@ -22,6 +21,9 @@ from isa_core.matching import match
 from isa_core.media.sources import index_clips
 from isa_core.metrics import match_to_truth
 from isa_core.tracking.appearance import Detections
+from isa_core.tracking.association import associate
+from isa_core.tracking.params import DEFAULTS
+from isa_core.tracking.tracklets import Nodes
 from isa_core.training.augmentation import make_samples
 from isa_core.training.head import Head
 from isa_core.training.heads import Heads
@@ -124,15 +126,17 @@ def test_a_crowd_is_fine_tuned_on_in_parts_that_fit_the_queries():
     assert len(make_samples(*crowd(7, 7), 100)) == 1
 
 
-def test_paths_through_a_crowd_stay_on_their_own_objects():
-    rng = np.random.default_rng(0)
-    orders = [np.arange(2000), *(rng.permutation(2000) for _ in range(3))]
-    first, *between = (
-        Detections(crowd(50, 40, shift)[1], np.zeros((2000, 2)), np.ones((2000, 2)))[order]
-        for shift, order in enumerate(orders)
-    )
-    rows = best_paths(first, KeyFrameInterval(between, 0.1)).rows
-    assert (np.argsort(orders[1:], axis=1) == rows.T).all()
+def test_tracks_through_a_crowd_stay_on_their_own_objects_across_a_gap():
+    rng, shifts = np.random.default_rng(0), (0, 1, None, 3)
+    orders = [rng.permutation(2000 * (shift is not None)) for shift in shifts]
+    frames = [
+        Detections(crowd(50, 40, shift or 0)[1], np.zeros((2000, 2)), np.ones((2000, 2)))[order]
+        for shift, order in zip(shifts, orders, strict=True)
+    ]
+    bounds, is_key = np.tile([0, 0, 832, 672], (4, 1)), np.arange(4) == 0
+    tracks, _ = associate(Nodes.of(frames, 0.85), is_key, bounds, 0.85, DEFAULTS)
+    objects = np.concatenate(orders)[tracks.rows].reshape(2000, 3)
+    assert len(tracks) == 2000 and (objects == objects[:, :1]).all()
 
 
 def test_a_frame_keeps_the_2000_best_boxes_so_that_it_can_come_back():

@@ -52,7 +52,9 @@ def test_it_gives_three_maps_and_keeps_its_classes_when_it_gains_one(kind, tmp_p
     before, after = network.module.state_dict(), grown.module.state_dict()
     assert any(after[name].shape != old.shape for name, old in before.items())
     assert all(
-        np.isin(old.cpu(), after[name].cpu()).all() for name, old in before.items() if old.numel() < 9999
+        np.isin(old.cpu(), after[name].cpu()).all()
+        for name, old in before.items()
+        if old.numel() < 9999
     )
     if kind in tiny.HUB:  # a softmax shares a little with the new class, and keeps the ratio
         old, new = found.probabilities, grown.detect(image[None])[0].probabilities
@@ -86,7 +88,9 @@ def test_a_checkpoint_is_run_as_its_own_processor_says(kind, tmp_path):
     processor = hf.AutoImageProcessor.from_pretrained(tmp_path)
     inputs = processor(image, return_tensors="pt", do_resize=kind in ("rt_detr_v2", "d_fine"))
     with torch.no_grad():
-        output = hf.AutoModelForObjectDetection.from_pretrained(tmp_path)(inputs["pixel_values"])
+        output = hf.AutoModelForObjectDetection.from_pretrained(tmp_path, use_kernels=False)(
+            inputs["pixel_values"]
+        )
     (stock,) = processor.post_process_object_detection(output, threshold=0)
     best = stock["scores"].argmax()
     ((xyxy, scores),) = network.detect(image[None])

@@ -53,7 +53,7 @@ def test_the_first_request_takes_only_its_own_frames(tmp_path, footage, quick, i
     session = create(tmp_path, footage, quick, log := Log())
     status = session.step()
     asked = len(request_of(session)["images"])
-    assert log.totals("Scanning") == [asked] and not log.totals("Labelling")
+    assert asked == 2 and log.totals("Scanning") == [4] and not log.totals("Labelling")
     assert (status.state, status.unlabelled_frames) == ("waiting", 60 - asked)
     before = snapshot(session.path)
     session.step()

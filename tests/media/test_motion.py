@@ -54,10 +54,9 @@ def test_cut_detection_uses_the_parameters_that_it_is_given():
 def test_nothing_is_carried_across_a_cut(tmp_path, quick):
     write_video(tmp_path / "two.mp4", pan(0, 1) * 12 + pan(1, 1) * 12, 25)
     session = Session.create(tmp_path / "s", tmp_path / "two.mp4", ["fish"], budget=12, **quick)
-    session.auto()  # or the first request would know of no cut
     session.step()
     frames = [image["frame_index"] for image in request_of(session)["images"]]
-    assert frames == [0, 11, 12, 23]
+    assert frames == [0, 23]
     drop(session, {frame: [[40, 30, 30, 30]] for frame in frames})
     session.step()
     shots = [session.labels().pictures[start : start + 12] for start in (0, 12)]

@@ -107,4 +107,4 @@ def test_a_class_added_in_a_later_round_is_learnt(later):
     later.add_classes(["crab"])
     assert later.step().round == 3
     assert request_of(later)["categories"][2]["name"] == "crab"
-    assert 2 in later.labels().pictures[16].boxes.label
+    assert 2 in later.labels().pictures[45].boxes.label

@@ -202,7 +202,7 @@ def _describe_target(value: str) -> Content:
     target = _parse("target", value)
     ends = f"the lower bound on F1 reaches {target}" if target else "the budget is used"
     if target == AUTO:
-        ends = "the labels are good and more frames would save no work"
+        ends = "more frames would save no work"
     return text(f"It ends when {ends}.", "$foreground-muted")
 
 
