@@ -70,6 +70,7 @@ def stored_forecasts(tables: Tables) -> dict[int, Forecast]:
 
 
 def current_forecast(tables: Tables, state: SessionState) -> Forecast | None:
-    """None if there is none yet for the present answers."""
+    """None if there is none yet for the present answers and classes."""
     revision, fields = tables.forecasts.by_round().get(len(state.rounds), (None, {}))
-    return Forecast(**fields) if revision == state.revision else None
+    is_current = revision == state.revision and len(fields["boxes"]) == state.classes
+    return Forecast(**fields) if is_current else None

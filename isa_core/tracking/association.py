@@ -27,16 +27,8 @@ def associate(
     own, boxes, tracklets = params.association, nodes.boxes, Chains.of(following)
     context = Context(nodes, tracks := Chains.of(clear), params.links)
     firsts, lasts = tracklets.firsts, tracklets.lasts
-    evidence = own.score_weight * (logit(boxes.score) - logit(min_score)) + own.detection_gain
-    evidence = np.where(
-        is_key[boxes.frame],
-        np.inf,
-        evidence.clip(max=own.max_gain) - own.shadow_cost * nodes.shadowed,
-    )
     birth, death = (_end_cost(context, *end, bounds, own) for end in ((firsts, 1), (lasts, 0)))
-    if_false = birth + death - np.add.reduceat(evidence[tracklets.rows], tracklets.edges[:-1])
-    alone = (1 - nodes.shadowed / own.alone_iou).clip(0)
-    if_false -= own.tracklet_gain * np.maximum.reduceat(alone[tracklets.rows], tracklets.edges[:-1])
+    if_false = birth + death - _evidence(nodes, tracklets, is_key, min_score, own)
     earlier, later = _candidates(context, lasts, firsts, is_key, own)
     a, b = lasts[earlier], firsts[later]
     keys_before = np.cumsum(is_key)
@@ -44,6 +36,7 @@ def associate(
     base = death[earlier] + birth[later] - own.overlooked_cost * np.sqrt(skipped_keys)
     base -= own.gap_cost * np.log(boxes.frame[b] - boxes.frame[a])
     every, motion = np.arange(len(tracklets)), {}
+    # A tracklet that is assigned to itself is left out.
     rows, columns = np.append(earlier, every), np.append(later, every)
     for number in range(own.passes):
         gain = base.copy()
@@ -65,6 +58,18 @@ def associate(
         kept[tracklets.rows] = ~np.isin(tracklets.numbers, chosen - len(a))
         tracks = Chains.of(joined, kept)
     return tracks, motion
+
+
+def _evidence(
+    nodes: Nodes, tracklets: Chains, is_key: Array, min_score: float, params: AssociationParams
+) -> Array:
+    """(tracklets,) that each is an object. It is infinite for one with a reviewed box."""
+    gain = params.score_weight * (logit(nodes.boxes.score) - logit(min_score))
+    gain = (gain + params.detection_gain).clip(max=params.max_gain)
+    gain = np.where(is_key[nodes.boxes.frame], np.inf, gain - params.shadow_cost * nodes.shadowed)
+    alone = params.tracklet_gain * (1 - nodes.shadowed / params.alone_iou).clip(0)
+    rows, starts = tracklets.rows, tracklets.edges[:-1]
+    return np.add.reduceat(gain[rows], starts) + np.maximum.reduceat(alone[rows], starts)
 
 
 def _end_cost(

@@ -129,14 +129,12 @@ def fit_motion(context: Context, tracks: Chains, label: int, abrupt: float) -> M
         if len(a):
             errors = _shift_errors(context, a, b, np.full(len(a), momentum)), _growth(context, a, b)
             share = len(a) / (len(a) + prior_pairs)
-            stds = np.array([_fit_std(e, params.min_std) for e in errors]) ** share * stds ** (
-                1 - share
-            )
+            fitted = np.array([_fit_std(own, params.min_std) for own in errors])
+            stds = fitted**share * stds ** (1 - share)
             steady, wide = _components(errors, stds, gap, params)
             found = expit(steady - wide + logit(abrupt)).sum()
-            abrupt = max(
-                abrupt if gap > 1 else 0, (found + abrupt * prior_pairs) / (len(a) + prior_pairs)
-            )
+            rate = (found + abrupt * prior_pairs) / (len(a) + prior_pairs)
+            abrupt = max(abrupt, rate) if gap > 1 else rate
         fits.append((momentum, *stds, max(abrupt, params.min_abrupt)))
         stds = stds * 2**exponents
     momenta, *rest = np.array(fits).T
@@ -192,10 +190,8 @@ def _shift_errors(context: Context, a: Array, b: Array, momentum: Array) -> Arra
     """(2, links) squared, of predicting each end from the other. A fast object errs more."""
     nodes = context.nodes
     gaps = (nodes.boxes.frame[b] - nodes.boxes.frame[a])[:, None]
-    size, moved = (
-        box_size((nodes.state[a] + nodes.state[b]) / 2),
-        (nodes.state[b] - nodes.state[a])[:, :2],
-    )
+    size = box_size((nodes.state[a] + nodes.state[b]) / 2)
+    moved = (nodes.state[b] - nodes.state[a])[:, :2]
     expected = np.stack([context.velocity[0, a], context.velocity[1, b]]) * gaps
     errors = (((moved - momentum[:, None] * expected) / size) ** 2).sum(axis=2)
     by_flow = (((moved - nodes.flow[b]) / size) ** 2).sum(axis=1)

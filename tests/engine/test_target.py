@@ -189,6 +189,15 @@ def test_with_no_options_good_labels_end_the_session_early(shoal, isa):
     assert session.step().state == "waiting"
 
 
+def test_with_no_options_a_new_class_reopens_it(shoal):
+    session = shoal(target="auto")
+    assert play(session).state == "done"
+    session.add_classes(["crab"])
+    status = session.step()
+    assert (status.state, status.estimate) == ("waiting", None)
+    assert play(session).ended_by == "estimate"
+
+
 def test_with_no_options_poor_labels_keep_it_going_and_it_says_for_how_long(shoal, isa):
     status = play(session := shoal(target="auto"), SHOAL[:4], rounds=3)
     assert status.state == "waiting" and status.frames_left > 15
