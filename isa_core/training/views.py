@@ -69,6 +69,8 @@ class AugmentedViews:
                 view = FrameFeatures(nothing, nothing, maps, nothing, nothing, 0, size, scales)
                 moved = transformed(boxes, matrix, size, self.params.min_visible)
                 by_orientation[np.sign(matrix[:, :2]).astype(int).tobytes()].append((view, moved))
+            else:
+                path.unlink(missing_ok=True)  # if it is damaged, it is then made again
         probe = ClassProbe.fit(originals, self.params.max_checked) if by_orientation else None
         kept = (own for own in by_orientation.values() if not (probe and probe.is_misled(own)))
         return [sample for own in kept for sample in own]

@@ -128,7 +128,8 @@ def flip(path):
 def test_a_damaged_file_is_as_good_as_a_deleted_one(later, footage, tmp_path, pattern, damage):
     answer_truthfully(later, footage)
     bare = Session(shutil.copytree(later.path, tmp_path / "bare" / "s"))
-    shutil.rmtree(bare.path / pattern.partition("/")[0])
+    for folder in bare.path.glob("models/model-*" if pattern.startswith("models") else "cache"):
+        shutil.rmtree(folder)
     paths = list(later.path.glob(pattern))
     for path in paths:
         damage(path)

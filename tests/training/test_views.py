@@ -68,6 +68,15 @@ def test_views_are_made_once_and_take_the_boxes_as_they_are_now(engine):
     assert [boxes.label.tolist() for _, boxes in samples] == [corrected.label.tolist()] * 3
 
 
+def test_a_damaged_view_is_left_out_and_made_again(engine):
+    _, runtime, reviews = engine
+    views, frames = runtime.worker.views, {FrameKey(0, 0): reviews[FrameKey(0, 0)]}
+    views.make(frames, Progress())
+    next(views.models.glob("views-*/*")).write_bytes(b"")
+    assert len(views.samples([(runtime.worker.features.get(k), b) for k, b in frames.items()])) == 2
+    assert missing(views.models, frames, views.params) == list(frames)
+
+
 def test_the_views_of_an_open_round_are_made_before_it_is_answered(later):
     state, runtime = runtime_of(later._workspace)
     proposed = {key: state.proposals[key] for key in state.open_round.frames}
