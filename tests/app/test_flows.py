@@ -196,6 +196,9 @@ async def test_a_notice_is_shown_with_its_remedy_and_leaves_nothing_to_settle(ho
 
 
 async def test_browsing_the_footage(odd, using):
+    boxes = odd.view.footage().clips[0].boxes
+    faint = (boxes.track == 7) & (boxes.frame == 30)
+    set_labels(Workspace(odd.path), boxes.but(score=boxes.score - 0.6 * faint))
     async with using(odd, (120, 40)) as user:
         await user.press("2")
         await user.sees("b-tank_f000030")
