@@ -82,6 +82,8 @@ class CheckpointStore:
         restored = Ensembles.restore(
             ensembles, replace(found.ensembles.for_clips, model=found.model)
         )
+        if restored and not name:  # nothing was learnt, and the detector may be another by now
+            restored = Ensembles(*(replace(e, counterparts=self._counterparts) for e in restored))
         return found._replace(ensembles=restored) if restored else None
 
     def save(self, trained: TrainedModel, revision: int) -> TrainedModel:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.runs import runtime_of
 from exchange.boxes import Boxes
 from isa_core import IsaError, Session
 from isa_core.detection.cache import FrameFeatures
@@ -42,3 +43,10 @@ def test_the_label_that_matches_the_reviewed_boxes_is_learnt_and_stored():
     assert restored.for_images.counterparts == [[1], []]
     named = replace(blank, counterparts=[[0], []]).with_learnt_counterparts([(frame, reviewed)])
     assert named.counterparts == [[0], []]
+
+
+def test_without_a_trained_model_the_labels_are_those_of_the_present_detector(session):
+    stale = Ensemble.uncalibrated([[90], [1]], None, 0.85)
+    checkpoints = runtime_of(session._workspace)[1].worker.checkpoints
+    loaded = checkpoints.load(None, Ensembles(stale, stale).as_bytes())
+    assert [ensemble.counterparts for ensemble in loaded.ensembles] == [[[], []]] * 2
