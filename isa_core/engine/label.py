@@ -83,12 +83,12 @@ def propose(
 ) -> dict[FrameKey, Boxes]:
     """Single-frame detections for those key frames whose labels are missing or much outdated."""
     least = min(runtime.config.params.chunks.reliable_reviews, len(state.reviews))
-    good = [chunk for chunk, version in state.chunk_versions.items() if version.reviews >= least]
     now, clips = state.annotation_version, runtime.config.clips
     good = [
-        c
-        for c in good
-        if clips[c.clip].tracked or state.chunk_versions[c].annotation_version == now
+        chunk
+        for chunk, version in state.chunk_versions.items()
+        if version.reviews >= least
+        and (clips[chunk.clip].tracked or version.annotation_version == now)
     ]
     missing = [key for key in keys if not any(chunk.has(key) for chunk in good)]
     if not missing:

@@ -108,8 +108,10 @@ def _resumes(state: SessionState, runtime: Runtime) -> bool:
     """Self-trained heads have learnt that all that the detector misses is background, which a few
     reviewed frames do not undo. So only the papers' schedules go on from them."""
     settings = runtime.config.settings
-    if not state.reviews or (state.trained and state.trained.reviews):
-        return bool(state.reviews)
+    if not state.reviews:
+        return False
+    if state.trained and state.trained.reviews:
+        return True
     return settings.labels_first or settings.train == "full" or bool(imported_proposals(runtime))
 
 

@@ -32,8 +32,8 @@ def fix_id_switches(nodes: Nodes, params: TrackingParams) -> Array:
     pure = Context(nodes, _chains(boxes.track, is_clear, boxes.frame, own.max_pause), links)
     labels = np.unique(lines.label[first]).tolist()
     looks = {label: fit_appearance(pure, pure.chains, label) for label in labels}
-    whole = _chains(boxes.track, nodes.is_confident, boxes.frame, stride)
-    moves = {c: fit_motion(Context(nodes, whole, links), whole, c, links.abrupt) for c in labels}
+    whole = Context(nodes, _chains(boxes.track, nodes.is_confident, boxes.frame, stride), links)
+    moves = {label: fit_motion(whole, whole.chains, label, links.abrupt) for label in labels}
     tracks, at = lines.track.copy(), lines.frame[first]
     for _ in range(own.passes if is_clear.any() else 0):
         context = Context(

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import iou, neighbourhoods, occlusion_by_frame, paired_iou, to_state
+from isa_core.geometry import iou, neighbourhoods, occlusion_by_frame, to_state
 from isa_core.tracking.appearance import Detections
 from isa_core.tracking.params import TrackletParams
 
@@ -119,7 +119,7 @@ def link_neighbours(nodes: Nodes, params: TrackletParams) -> tuple[Array, Array]
 
 def _overlaps(nodes: Nodes, min_iou: float) -> tuple[Array, Array, Array]:
     """The pairs of one class on consecutive frames, and their IoU with or without the flow."""
-    boxes, pairs = nodes.boxes, [np.zeros((2, 0), int)]
+    boxes, pairs, overlaps = nodes.boxes, [np.zeros((2, 0), int)], [np.zeros(0)]
     moved_back = boxes.xyxy - np.tile(nodes.flow, 2)
     for before, after in pairwise(boxes.rows_by_frame()):
         if boxes.frame[after[0]] == boxes.frame[before[0]] + 1:
@@ -128,9 +128,6 @@ def _overlaps(nodes: Nodes, min_iou: float) -> tuple[Array, Array, Array]:
                 best = np.maximum(*(iou(boxes.xyxy[a], own[b]) for own in (boxes.xyxy, moved_back)))
                 found = np.nonzero((best >= min_iou) & (boxes.label[a, None] == boxes.label[b]))
                 pairs.append(np.stack([a[found[0]], b[found[1]]]))
+                overlaps.append(best[found])
     a, b = np.hstack(pairs)
-    return (
-        a,
-        b,
-        np.maximum(*(paired_iou(boxes.xyxy[a], own[b]) for own in (boxes.xyxy, moved_back))),
-    )
+    return a, b, np.concatenate(overlaps)

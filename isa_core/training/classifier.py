@@ -19,6 +19,7 @@ from isa_core.media.clip import FrameKey
 from isa_core.training.crops import CropDescriptors
 from isa_core.training.model import TrainingSet
 from isa_core.training.params import CropParams
+from isa_core.training.ridge import fit_ridge
 
 _FILE = "classifier.safetensors"
 _SHARPNESSES = np.geomspace(1, 32, 11)
@@ -37,13 +38,11 @@ class CropClassifier(NamedTuple):
         labels, mean = Boxes.concat(chosen.values()).label, descriptors.mean(axis=0)
         scale = np.sqrt(params.shares / ((descriptors - mean) ** 2).sum(2).mean(0).clip(1e-9))
         inputs = ((descriptors - mean) * scale[:, None]).reshape(len(labels), -1)
-        targets = np.eye(classes)[labels] - (prior := np.eye(classes)[labels].mean(axis=0))
-        inverse = np.linalg.inv(inputs @ inputs.T + params.ridge * np.eye(len(labels)))
-        left_out = targets + prior - (dual := inverse @ targets) / np.diag(inverse)[:, None]
+        weights, prior, left_out = fit_ridge(inputs, labels, classes, params.ridge)
         fits = [
             log_softmax(s * left_out, 1)[range(len(labels)), labels].sum() for s in _SHARPNESSES
         ]
-        weights = (inputs.T @ dual) * np.repeat(scale, mean.shape[1])[:, None]
+        weights = weights * np.repeat(scale, mean.shape[1])[:, None]
         weights = np.vstack([weights, prior - mean.ravel() @ weights])
         return cls((_SHARPNESSES[np.argmax(fits)] * weights).astype(np.float32))
 

@@ -8,6 +8,7 @@ import numpy as np
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import FrameFeatures
 from isa_core.sampling import thin
+from isa_core.training.ridge import fit_ridge
 
 Sample = tuple[FrameFeatures, Boxes]
 
@@ -31,13 +32,11 @@ class ClassProbe(NamedTuple):
         inputs, labels = _objects(samples, most)
         if len(classes := np.unique(labels)) < 2:
             return None
-        centred, targets = inputs - inputs.mean(axis=0), np.eye(classes[-1] + 1)[labels]
-        inverse = np.linalg.inv(centred @ centred.T + _RIDGE * np.eye(len(labels)))
-        dual = inverse @ (targets - targets.mean(axis=0))
-        right = (targets - dual / np.diag(inverse)[:, None]).argmax(axis=1) == labels
+        mean = inputs.mean(axis=0)
+        weights, bias, left_out = fit_ridge(inputs - mean, labels, classes[-1] + 1, _RIDGE)
+        right = left_out.argmax(axis=1) == labels
         reliable = [c for c in classes if _accuracy(right[labels == c], 0) >= _RELIABLE]
-        weights = np.vstack([centred.T @ dual, targets.mean(axis=0)])
-        return cls(inputs.mean(axis=0), weights, np.array(reliable), most)
+        return cls(mean, np.vstack([weights, bias]), np.array(reliable), most)
 
     def is_misled(self, samples: Sequence[Sample]) -> bool:
         """Whether it takes most objects of some reliable class for another reliable one."""
