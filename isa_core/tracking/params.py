@@ -54,7 +54,7 @@ class SiameseParams:
 class TrackletParams:
     min_iou: float = 0.5  # of two boxes on consecutive frames
     rival_iou: float = 0.2  # from which another box competes for one of them
-    margin: float = 0.2  # in IoU times score, over the best rival
+    margin: float = 0.35  # in IoU times score, over the best rival
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class LinkParams:
 class AssociationParams:
     score_weight: float = 2.5  # per unit of a detection's logit over that of the threshold
     detection_gain: float = 2.0  # at the threshold
-    max_gain: float = 9.0  # of one detection
+    max_gain: float = 6.0  # of one detection
     tracklet_gain: float = 9.0  # for a tracklet that stands alone, which a track should not skip
     alone_iou: float = 0.3  # with a stronger detection, at which that has fallen to 0
     shadow_cost: float = 8.0  # per unit of IoU with a stronger detection
@@ -93,7 +93,7 @@ class AssociationParams:
     exit_frames: float = 4.0  # in which an object would reach the edge, to count as there
     shot_end_cost: float = 3.0  # the same, per unit of log(1 + frames to an end of the shot)
     gap_cost: float = 0.5  # per unit of log(frames) that a link spans
-    overlooked_cost: float = 8.0  # of a link across a key frame
+    overlooked_cost: float = 12.0  # of a link across a key frame
     candidates: int = 8  # nearest tracklets that are tried at each gap
     search_sizes: float = 2.0  # box sizes, which count as much as being half the gap off
     search_frames: int = 8  # for which the search follows an object's velocity
@@ -145,7 +145,7 @@ class SmoothingParams:
     drawn_std: float = 0.015
     accepted_std: float = 0.1  # of a proposal that a person left alone
     centre_ratio: float = 0.65  # of a centre's error to a side's: it is the mean of two edges
-    occlusion_variance: float = 5.0  # relative increase, for a detection that is fully covered
+    occlusion_variance: float = 20.0  # relative increase, for a detection that is fully covered
     acceleration_std: tuple[float, float] = (0.01, 0.007)  # of centre and size, per frame squared
     momentum: tuple[float, float] = (0.99, 0.95)  # share of their velocity kept per frame
     agility: tuple[float, float] = (0.15, 0.15)  # more of both, per box size a frame of speed

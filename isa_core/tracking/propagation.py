@@ -64,11 +64,9 @@ def propagate(
 def _trimmed(
     track: Boxes, is_key: Array, settings: AssistantSettings, params: PropagationParams
 ) -> Boxes:
-    """Without the detections that the key frames contradict, and without faint ones at its ends."""
-    keys, frames = np.flatnonzero(is_key), track.frame
-    known = frames[is_key[frames]]
-    sure = frames[track.score >= params.end_score * settings.score_threshold]
-    if not len(known):
+    """Without faint detections at its ends. Empty if the key frames contradict it."""
+    frames = track.frame
+    if not is_key[frames].any():
         # It came and went between two key frames. If it was in or next to one, it is a false
         # positive, or the person would have boxed it.
         margin, confident = params.new_track_margin, track.score >= settings.score_threshold
@@ -76,17 +74,8 @@ def _trimmed(
         enough = max(settings.min_tubelet_frames, params.min_density * (np.ptp(frames) + 1))
         if near_key or confident.sum() < enough:
             return track[:0]
-    kept = (frames >= sure[0]) & (frames <= sure[-1])
-    lacking = np.setdiff1d(keys, known)
-    # Up to a key frame that lacks it, the detections cannot tell where the annotator would end
-    # it. Halfway from its nearest reviewed box errs least.
-    if len(known) and len(before := lacking[(lacking < known[0]) & (lacking >= sure[0] - 1)]):
-        kept &= 2 * frames >= before[-1] + known[0]
-    if len(known) and len(after := lacking[(lacking > known[-1]) & (lacking <= sure[-1] + 1)]):
-        kept &= 2 * frames <= after[0] + known[-1]
-    absent = np.pad(np.isin(keys, lacking), 1)
-    interval = np.searchsorted(keys, frames)
-    return track[kept & ~(absent[interval] & absent[interval + 1] & bool(len(known)))]
+    sure = frames[track.score >= params.end_score * settings.score_threshold]
+    return track[(frames >= sure[0]) & (frames <= sure[-1])]
 
 
 def _unless_erratic(

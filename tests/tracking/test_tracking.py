@@ -218,11 +218,11 @@ def test_an_object_that_a_person_overlooked_once_is_missing_only_there():
     assert (sorted(labels.frame), len(set(labels.track))) == ([*range(15), *range(16, 31)], 1)
 
 
-def test_an_object_that_is_still_detected_where_a_person_deleted_it_ends_halfway():
+def test_an_object_in_plain_sight_keeps_its_boxes_up_to_a_key_frame_that_lacks_it():
     scene = Scene(31, walk(range(31), 60, 4))
     reviewed = {10: scene.truth(10).but(track=-1), 0: Boxes.of(), 30: Boxes.of()}
     labels = propagate(scene.detections(), reviewed, scene.stabilised, AssistantSettings())
-    assert sorted(labels.frame) == list(range(5, 21))
+    assert sorted(labels.frame) == list(range(1, 30))
 
 
 def darting(frames=60):
