@@ -6,7 +6,7 @@ expected then scales the risks of the boxes that nobody has seen (a ratio estima
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,18 +65,27 @@ class Forecast:
         objects = np.add(self.checked, self.boxes) - false + missed
         return np.array([objects - left * missed, left * false, left * missed])
 
+    def cautious(self, params: ErrorModelParams = DEFAULTS.errors) -> "Forecast":
+        """With no fewer errors than its checked boxes could have failed to show. Risks cannot see
+        a model that is confidently wrong, and a few clean frames do not rule one out."""
+        least = params.unseen_errors * np.divide(self.boxes, np.maximum(1, self.checked))
+        false, missed = np.maximum([self.false, self.missed], least).tolist()
+        return replace(self, false=false, missed=missed)
+
     def estimate(
         self, names: Sequence[str], params: ErrorModelParams = DEFAULTS.errors
     ) -> Estimate:
         """Of all the labels, in which the reviewed frames count as right."""
         right, false, missed = self.counts()
+        checked = np.array(self.checked)
         by_class = {
-            name: _share(right[c], (false[c] + missed[c]) / 2, self.found[c], params)
+            name: _share(right[c], (false[c] + missed[c]) / 2, self.found[c], checked[c], params)
             for c, name in enumerate(names[: len(right)])
             if right[c]
         }
         errors = false.sum(), missed.sum(), (false.sum() + missed.sum()) / 2
-        precision, recall, f1 = (_share(right.sum(), e, sum(self.found), params) for e in errors)
+        evidence = sum(self.found), checked.sum()
+        precision, recall, f1 = (_share(right.sum(), e, *evidence, params) for e in errors)
         return Estimate(precision, recall, f1, self.observed, by_class)
 
 
@@ -122,12 +131,17 @@ def _ratio(found: Array, expected: Array, prior_std: float) -> Array:
     return np.exp(_LOG_RATIOS @ posterior / posterior.sum(axis=0))
 
 
-def _share(right: float, errors: float, found: float, params: ErrorModelParams) -> Interval:
-    """The errors have a gamma distribution, which is narrower the more of them were `found`."""
+def _share(
+    right: float, errors: float, found: float, checked: float, params: ErrorModelParams
+) -> Interval:
+    """The errors have a gamma distribution, which is narrower the more of them were `found`. The
+    lower bound also allows for those that so few `checked` boxes could have failed to show."""
     from scipy.special import gammaincinv  # slow to import, and `--help` needs none
 
     shape = 1 / (params.dispersion / (found + params.prior_errors) + params.model_variance)
     fewest, most = errors * gammaincinv(shape, _TAILS) / shape
     total = right + errors
+    unseen = gammaincinv(params.unseen_errors, _TAILS[1]) * (total - checked) / max(1, checked)
+    most = max(most, unseen)
     low, high = 1 - np.ceil(most + 1) / total, 1 - np.floor(fewest) / total
     return Interval(float(right / total), max(0.0, float(low)), float(high))

@@ -52,6 +52,7 @@ class ErrorModelParams:
     misplaced_share: float = 0.6  # of wrong boxes, before any is seen
     miss_rate: float = 0.03  # of objects with no box near them, after one reviewed frame
     miss_exponent: float = 0.7  # it falls as this power of the reviewed frames
+    unseen_errors: float = 0.3  # that are assumed among the checked boxes of a class, at least
     prior_errors: float = 2.0  # that the interval counts beside those found
     dispersion: float = 1.5  # variance of a count of errors, over its mean
     model_variance: float = 0.15  # relative, of the expected errors, however many were found

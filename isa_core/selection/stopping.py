@@ -14,6 +14,7 @@ from isa_core.selection.params import DEFAULTS, SelectionParams
 def frames_worth_asking(forecast: Forecast, params: SelectionParams = DEFAULTS) -> int:
     """Until F1 is good enough, no class is poor, and checking a round's boxes would cost more than
     the errors that it would remove from the other frames."""
+    forecast = forecast.cautious(params.errors)
     boxes = forecast.counts()[[0, 2]].sum() / (forecast.reviews + forecast.unreviewed)
     cost = CHECK_COST * max(1, boxes)
 

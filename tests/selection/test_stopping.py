@@ -70,6 +70,15 @@ def test_good_labels_end_it_and_poorer_ones_need_more_frames():
     assert left[0] == 0 < left[1] < left[2] < left[3] < 500
 
 
+@pytest.mark.parametrize(
+    ("reviews", "boxes", "ends"), [(10, 1, False), (30, 1, True), (10, 20, True)]
+)
+def test_a_few_clean_boxes_neither_end_it_nor_give_a_narrow_interval(reviews, boxes, ends):
+    clean = expected(reviews, 0.001, [boxes], frames=300)
+    assert (frames_worth_asking(clean) == 0) == ends
+    assert (clean.estimate(["bag"]).f1.low > 0.9) == ends
+
+
 def test_it_ends_near_the_least_work():
     now = expected(20, 0.03)
     more = np.arange(500)
