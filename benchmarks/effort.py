@@ -30,10 +30,10 @@ _FIGURES = {"opened": ".1f", "edits": ".1f", "f1": ".3f", "idf1": ".2f"}
 )
 @click.option(
     "--variant",
-    type=click.Choice(["plain", "sloppy", "steps", "long"]),
+    type=click.Choice(["plain", "sloppy", "long"]),
     default="plain",
-    help="sloppy: the annotator jitters by 5% and misses one in 20. steps: as under `isa step`, "
-    "with no self-training. long: the footage is treated as if it took too long to wait for.",
+    help="sloppy: the annotator jitters by 5% and misses one in 20. "
+    "long: the footage is treated as if it took too long to wait for.",
 )
 def main(bench: Bench, budgets: list[int], strategies: list[str], variant: str) -> None:
     """DATA holds a folder for each set, with media/ and truth.json. Image sets are passed over."""

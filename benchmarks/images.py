@@ -15,7 +15,7 @@ from isa_core.training.params import CropParams, MultiscaleParams, TrainingParam
 
 _WITHOUT = {
     "augmented views": EngineParams(TrainingParams(views=ViewParams(per_frame=0))),
-    "the second stage": EngineParams(TrainingParams(crops=CropParams(min_confused_share=2))),
+    "the crop classifier": EngineParams(TrainingParams(crops=CropParams(min_confused_share=2))),
     "multiscale": EngineParams(TrainingParams(multiscale=MultiscaleParams(enabled=False))),
     "diversity": EngineParams(
         selection=SelectionParams(adaptive=AdaptiveParams(use_diversity=False))

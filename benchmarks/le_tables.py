@@ -1,7 +1,6 @@
 """The tables of Le et al., on other sets: `python -m benchmarks.le_tables DATA`."""
 
 import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.runs import Bench, benchmark, forget, print_table, runtime_of
+from benchmarks.runs import NO_SELF_TRAINING, Bench, benchmark, print_table, runtime_of
 from exchange.boxes import Boxes
 from exchange.document import ImageLabels
 from exchange.folder import RoundFolder
@@ -24,7 +23,6 @@ from isa_core.engine.runtime import Runtime
 from isa_core.engine.train import label_excerpts
 from isa_core.media.clip import FrameKey
 from isa_core.metrics import match_to_truth
-from isa_core.settings import make_settings, write_settings
 from isa_core.store.records import ChunkLabels, ChunkVersion
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.assistant import threshold
@@ -52,7 +50,7 @@ def _without_assistant(
     features, labels = runtime.worker.features, {}
     for clip in runtime.config.clips:
         for frame in features.read(clip, range(len(clip))):
-            boxes = model.ensembles.for_clips.candidates(frame)
+            (boxes,) = model.ensembles.for_clips.candidates([frame])
             labels[frame.key] = boxes[threshold(boxes, least)].but(frame=frame.key.position)
     return labels
 
@@ -96,12 +94,14 @@ def measure(bench: Bench, job: tuple[str, int, str]) -> Figures:
     name, seed, method = job
     path = bench.work / name / f"le-{seed}-{method}"
     if not (result := path / "outcome.json").exists():
-        shutil.rmtree(path, ignore_errors=True)
-        workspace = Workspace(shutil.copytree(bench.start(name, seed), path, symlinks=True))
+        settings: dict[str, Any] = {"seed": seed, "strategy": "hierarchical"}
+        workspace = bench.scanned(
+            name, path, settings | (NO_SELF_TRAINING if method == "IRA" else {})
+        )
         if method in _ASSISTANTS:
             figures = _self_train(bench, name, workspace, method)
         else:
-            figures = {method: _correct(bench, name, workspace, seed, self_trains=method == "ISA")}
+            figures = {method: _correct(bench, name, workspace)}
         result.write_text(json.dumps(figures))
     return json.loads(result.read_text())
 
@@ -137,15 +137,8 @@ def _self_train(bench: Bench, name: str, workspace: Workspace, method: str) -> F
     return figures | {"manual": _work(nothing, truth)} if method == _WHOLE else figures
 
 
-def _correct(
-    bench: Bench, name: str, workspace: Workspace, seed: int, self_trains: bool
-) -> Sequence[float]:
+def _correct(bench: Bench, name: str, workspace: Workspace) -> Sequence[float]:
     """Hierarchical Correction down to every frame, so that all the labels end up right."""
-    settings: dict[str, Any] = {"model": bench.model, "seed": seed, "strategy": "hierarchical"}
-    settings |= {} if self_trains else {"training": {"self_training_iterations": 0}}
-    write_settings(workspace.root / "isa.toml", make_settings(settings))
-    if not self_trains:
-        forget(workspace)
     footage = bench.footage(name)
     rounds = simulate(Session(workspace.root), footage.truth_file, _TOLERANCE).final.round
     requests = (RoundFolder.of(workspace.exchange, n + 1).request for n in range(rounds))

@@ -22,7 +22,7 @@ from isa_core.tracking.params import (
     TrackingParams,
 )
 from isa_core.tracking.shot import label_shot
-from isa_core.training.params import TrainingParams, ViewParams
+from isa_core.training.params import BoxRegressionParams, TrainingParams, ViewParams
 
 _WITHOUT = {
     "nothing": TrackingParams(),
@@ -42,6 +42,10 @@ _WITHOUT = {
     "cuts": TrackingParams(),
 }
 """The parameters that leave out each part of propagation."""
+_TRAINED_WITHOUT = {
+    "augmented views": TrainingParams(views=ViewParams(per_frame=0)),
+    "box regression": TrainingParams(box_regression=BoxRegressionParams(examples=0)),
+}
 
 
 @benchmark
@@ -64,13 +68,13 @@ def main(bench: Bench) -> None:
     replays = bench.each(partial(_errors, bench), runs)
     table("Errors left, without", {part: [own[part] for own in replays] for part in _WITHOUT})
     outcomes["uncertainty"] = list(bench.play([r._replace(strategy="even") for r in runs]).values())
-    outcomes["augmented views"] = bench.each(partial(_without_views, bench), runs)
+    for part in _TRAINED_WITHOUT:
+        outcomes[part] = bench.each(partial(_trained_without, bench, part), runs)
     table("Total, without", {part: [o.final.total for o in own] for part, own in outcomes.items()})
 
 
-def _without_views(bench: Bench, run: Run) -> Outcome:
-    params = EngineParams(TrainingParams(views=ViewParams(per_frame=0)))
-    return bench.simulate(run._replace(variant="no-views"), params)
+def _trained_without(bench: Bench, part: str, run: Run) -> Outcome:
+    return bench.simulate(run._replace(variant=part), EngineParams(_TRAINED_WITHOUT[part]))
 
 
 def _errors(bench: Bench, run: Run) -> dict[str, float]:
@@ -85,7 +89,7 @@ def _errors(bench: Bench, run: Run) -> dict[str, float]:
     percent = 100 / sum(len(boxes.objects) for frames in truth.values() for boxes in frames)
     for clip in clips:
         features = list(runtime.worker.features.read(clip, range(len(clip))))
-        detections = [embed_boxes(frame, ensemble.candidates(frame)) for frame in features]
+        detections = list(map(embed_boxes, features, ensemble.candidates(features)))
         for part, params in _WITHOUT.items():
             for shot in shots(len(clip), [] if part == "cuts" else cuts[clip.number]):
                 own = slice(shot.start, shot.stop)

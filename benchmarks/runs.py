@@ -3,11 +3,9 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, astuple, dataclass, replace
-from itertools import repeat
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -17,7 +15,6 @@ import numpy as np
 from filelock import FileLock
 
 from benchmarks.sets import TruthSet
-from exchange.formats import coco
 from isa_core import Effort, Progress, Session, Slips, simulate
 from isa_core.engine.params import ChunkParams, EngineParams
 from isa_core.engine.runtime import Runtime
@@ -25,21 +22,18 @@ from isa_core.engine.scan import scan
 from isa_core.engine.train import train
 from isa_core.media.clip import FrameKey
 from isa_core.metrics import Counts, count_errors
-from isa_core.review.requests import open_round
 from isa_core.settings import DEFAULT_MODEL, make_settings, write_settings
-from isa_core.store.database import transaction
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.assistant import threshold
+from isa_core.training import view_files
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
-_COLD = {
-    "steps": EngineParams(works_ahead=False),
-    "long": EngineParams(chunks=ChunkParams(max_frames=60, wait_frames=0)),
-}
-"""Variants with no self-training first: `isa step` alone, and short footage treated as long."""
+NO_SELF_TRAINING = {"training": {"self_training_iterations": 0}}
+_LONG = EngineParams(chunks=ChunkParams(max_frames=60, wait_frames=0))
+"""Short footage is treated as if it took too long to wait for."""
 
 
 class Run(NamedTuple):
@@ -50,7 +44,7 @@ class Run(NamedTuple):
     budget: int = 15
     """Percent of the frames. 0: it ends by itself, as with no options."""
     variant: str = "plain"
-    """With "sloppy", the annotator errs. See also `_COLD`. Others name other `params`."""
+    """With "sloppy", the annotator errs. For "long", see `_LONG`. Others name other `params`."""
     settings: tuple[tuple[str, Any], ...] = ()
     """Any more of isa.toml's."""
 
@@ -113,25 +107,24 @@ class Bench:
         self.each(self.simulate, [run for run in runs if not self._result(run).exists()])
         return {run: self.simulate(run) for run in runs}
 
-    def start(self, name: str, seed: int) -> Path:
-        """The session after self-training, which is made by whichever process asks first."""
-        path, footage = self.work / name / f"seed-{seed}", self.footage(name)
-        (cache := path.with_name("cache")).mkdir(exist_ok=True, parents=True)
-        with FileLock(path.with_suffix(".lock")):
-            if (path / "auto.json").exists():
-                return path
+    def scanned(self, name: str, path: Path, settings: dict[str, Any]) -> Workspace:
+        """A new session. The set's scan is shared, and made by whichever process asks first."""
+        footage, first = self.footage(name), self.work / name / "scanned"
+        (cache := first.with_name("cache")).mkdir(exist_ok=True, parents=True)
+        with FileLock(cache.with_suffix(".lock")):
+            if not first.exists():
+                Session.create(first, footage.media, footage.truth.classes, model=self.model)
+            if not (first / "cache").exists():
+                (first / "cache").symlink_to(cache)
+            state, runtime = runtime_of(Workspace(first))
+            clips = runtime.config.clips
+            scan(
+                state, runtime, rest=(FrameKey(c.number, at) for c in clips for at in range(len(c)))
+            )
             shutil.rmtree(path, ignore_errors=True)
-            classes = footage.truth.classes
-            session = Session.create(path, footage.media, classes, model=self.model, seed=seed)
-            (path / "cache").symlink_to(cache)
-            with FileLock(cache.with_suffix(".lock")):  # the seeds share it
-                state, runtime = runtime_of(Workspace(path))
-                clips = runtime.config.clips
-                every = (FrameKey(clip.number, at) for clip in clips for at in range(len(clip)))
-                scan(state, runtime, rest=every)
-            session.auto()
-            coco.write(path / "auto.json", session.labels())
-        return path
+            shutil.copytree(first, path, symlinks=True)
+        write_settings(path / "isa.toml", make_settings({"model": self.model} | settings))
+        return Workspace(path)
 
     def folder(self, run: Run) -> Path:
         return self.work / run.set / "-".join(map(str, [*run[1:-1], *dict(run.settings).values()]))
@@ -142,7 +135,7 @@ class Bench:
 
     def simulate(self, run: Run, params: EngineParams = EngineParams()) -> Outcome:
         if not (result := self._result(run)).exists():
-            rounds, *rest = self._simulate(run, _COLD.get(run.variant, params))
+            rounds, *rest = self._simulate(run, _LONG if run.variant == "long" else params)
             result.write_text(json.dumps([list(map(asdict, rounds)), *rest]))
             click.echo(f"{self.folder(run)}: work {rounds[-1].work:.1f}", err=True)
         efforts, estimates, errors_left = json.loads(result.read_text())
@@ -153,14 +146,15 @@ class Bench:
 
     def _simulate(self, run: Run, params: EngineParams) -> Outcome:
         shutil.rmtree(folder := self.folder(run), ignore_errors=True)
-        path = shutil.copytree(self.start(run.set, run.seed), folder / "session", symlinks=True)
-        settings = {"model": self.model, "seed": run.seed, "strategy": run.strategy}
+        settings: dict[str, Any] = {
+            "seed": run.seed,
+            "strategy": run.strategy,
+            **dict(run.settings),
+        }
         settings |= {"budget": f"{run.budget}%"} if run.budget else {}
-        write_settings(path / "isa.toml", make_settings(settings | dict(run.settings)))
-        if run.variant in _COLD:
-            forget(Workspace(path))
-        elif not Workspace(path).settings().labels_first:
-            _ask_first(Workspace(path))
+        if not make_settings(settings).labels_first:  # the first corrections train a new head
+            settings |= NO_SELF_TRAINING
+        path = self.scanned(run.set, folder / "session", settings).root
 
         def keep(effort: Effort) -> None:
             if effort.round:
@@ -171,7 +165,7 @@ class Bench:
         rounds = simulate(session, footage.truth_file, run.tolerance, keep, run.slips).rounds
         said = [astuple(r.estimate.f1) if r.estimate else None for r in session.status().rounds]
         errors_left = _errors_left(Workspace(path), footage, run.tolerance)
-        for augmented in (path / "models").glob("views-*"):
+        for augmented in (path / "models").glob(view_files.FOLDERS):
             shutil.rmtree(augmented)
         return Outcome([effort for effort in rounds if effort.round], said, errors_left)
 
@@ -183,7 +177,7 @@ def _errors_left(workspace: Workspace, footage: TruthSet, tolerance: float) -> t
     for view in Session(workspace.root).view.footage().clips if footage.is_video else ():
         due, labels = np.flatnonzero(~view.reviewed).tolist(), view.boxes.by_frame(len(view.clip))
         frames = list(runtime.worker.features.read(view.clip, due))
-        found = ensemble.each_candidates(frames, repeat(None))
+        found = ensemble.candidates(frames)
         true = [truth[view.clip.source][at] for at in due]
         confident = [boxes[threshold(boxes, ensemble.score_threshold)] for boxes in found]
         alone += count_errors(confident, true, tolerance)
@@ -197,24 +191,6 @@ def runtime_of(
 ) -> tuple[SessionState, Runtime]:
     runtime = Runtime(workspace, Progress(), params)
     return runtime.read_state(), runtime
-
-
-def forget(workspace: Workspace) -> None:
-    """Takes a session back to before its self-training."""
-    with transaction(workspace.root / "session.db", write=True) as db:
-        db.execute("DELETE FROM learnt")
-        db.execute("DELETE FROM stretches")
-
-
-def _ask_first(workspace: Workspace) -> None:
-    """Opens the round that users get, which is written before the self-training that is reused."""
-    with tempfile.TemporaryDirectory() as scratch:
-        fresh = Workspace(shutil.copytree(workspace.root, Path(scratch, "fresh"), symlinks=True))
-        forget(fresh)
-        Session(fresh.root).step()
-        with fresh.reading() as tables:
-            state = SessionState.read(tables)
-    open_round(workspace, state.rounds[0].reasons, state.proposals, 0)
 
 
 def benchmark(main: Callable[..., None]) -> click.Command:

@@ -14,13 +14,15 @@ from benchmarks.runs import Bench, benchmark
 
 @benchmark
 def main(bench: Bench) -> None:
-    """The papers' tables have the first seed only, and the sets that are most like theirs."""
+    """The papers' tables and `isa auto` have the first seed only, and the sets that suit them."""
     plain, sloppy = (bench.runs([0.5], budget=0, variant=name) for name in ("plain", "sloppy"))
     exact, images = bench.runs([0.7], budget=15), default_runs(bench)
     batches, le = batch_runs(bench.only(["bccd"], 1)), bench.only(le_tables.SETS, 1)
+    auto = bench.only(automatic.SETS, 1)
     runs = (*images, *plain, *exact, *sloppy, *batches)
     jobs: list[Callable[[], object]] = [partial(bench.simulate, run) for run in runs]
     jobs += [partial(le_tables.measure, le, job) for job in le_tables.jobs(le)]
+    jobs += [partial(automatic.labels, auto, job) for job in automatic.jobs(auto)]
     bench.each(_call, jobs)
 
     for video in (plain, exact, sloppy):
@@ -28,7 +30,7 @@ def main(bench: Bench) -> None:
     click.echo(f"Rounds worse than drawing: {costly_rounds([*bench.play(plain).values()])}\n")
     print_estimates(bench.play(plain))
     print_reductions(bench.play(images + batches))
-    automatic.print_automatic(bench)
+    automatic.print_automatic(auto)
     le_tables.print_tables(le)
 
 

@@ -92,7 +92,7 @@ class Labeller:
                 supplemented((imported or Boxes.of()).objects, boxes.clipped(*frames[0].size))
                 for imported, boxes in zip(given, followed.by_frame(len(shot)), strict=True)
             ]
-        candidates = counter.each(ensemble.each_candidates(frames, given), 0.5)
+        candidates = counter.each(ensemble.candidates(frames, given), 0.5)
         pairs = zip(frames, candidates, strict=True)
         detections = [embed_boxes(*pair, self.params.appearance) for pair in pairs]
         return label_shot(frames, detections, reviewed, self.settings, self.params)
@@ -119,7 +119,7 @@ def _label_images(
 ) -> Iterator[Boxes]:
     """Until the source has a reviewed frame, imported proposals stand as they are."""
     given = [job.imported.get(frame.key.position) for frame in frames]
-    candidates = ensemble.each_candidates(frames, given)
+    candidates = ensemble.candidates(frames, given)
     for frame, imported, found in zip(frames, given, candidates, strict=True):
         if imported is not None and not job.clip_has_reviews:
             boxes = imported.objects

@@ -8,6 +8,7 @@ import numpy as np
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import FrameFeatures
+from isa_core.detection.roi_align import roi_align
 from isa_core.geometry import to_cxcywh, to_xyxy
 from isa_core.tracking.params import DEFAULTS, AppearanceParams
 
@@ -78,15 +79,7 @@ class StabilisedFrame(NamedTuple):
 
     def roi_align(self, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
         """(n, rows, columns, channels) bilinear samples of one of its maps inside each box."""
-        cells = self.to_source(xyxy) * self.features.cells_per_pixel(grid) - 0.5
-        top, bottom, down = _taps(cells[:, 1], cells[:, 3], rows, grid.shape[0])
-        left, right, across = _taps(cells[:, 0], cells[:, 2], columns, grid.shape[1])
-        down, across = down[:, :, None, None], across[:, None, :, None]
-
-        def line(y: Array) -> Array:
-            return grid[y, left[:, None]] * (1 - across) + grid[y, right[:, None]] * across
-
-        return line(top[:, :, None]) * (1 - down) + line(bottom[:, :, None]) * down
+        return roi_align(self.features, grid, self.to_source(xyxy), rows, columns)
 
 
 Shot = Sequence[StabilisedFrame]
@@ -112,11 +105,3 @@ def appearance_distance(a: Array, b: Array, near: Array | None = None) -> Array:
 
 def _core(xyxy: Array, params: AppearanceParams) -> Array:
     return to_xyxy(to_cxcywh(xyxy) * [1, 1, *params.core])
-
-
-def _taps(start: Array, stop: Array, count: int, size: int) -> tuple[Array, Array, Array]:
-    """For `count` points across each span: the cells on both sides, and the second's weight."""
-    steps = (np.arange(count) + 0.5) / count
-    points = (start[:, None] + steps * (stop - start)[:, None]).clip(0, size - 1)
-    low = points.astype(np.int64)
-    return low, np.minimum(low + 1, size - 1), (points - low).astype(np.float32)

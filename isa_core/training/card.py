@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from exchange.errors import IsaError
 from isa_core.detection.detectors.names import CARD
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Versioned(BaseModel):

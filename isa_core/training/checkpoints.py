@@ -25,7 +25,6 @@ from isa_core.progress import Progress
 from isa_core.settings import Settings
 from isa_core.training import heads
 from isa_core.training.card import Card, folder_checksum, is_intact, read_card, saving
-from isa_core.training.classifier import CropClassifier
 from isa_core.training.crops import CropDescriptors
 from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.finetuned_model import FineTunedModel
@@ -202,9 +201,7 @@ class CheckpointStore:
         if not self.features.resolution.fixed_size:  # or each crop would cost a whole image
             model.crops = CropDescriptors(self.folder, self.features, self.params.crops)
         if saved:
-            found, model.embeddings = heads.read_heads(saved, columns)
-            model.by_level = {level: head.to(self.device) for level, head in found.items()}
-            model.classifier = CropClassifier.load(saved, columns)
+            model.load(saved, columns)
         return model
 
 

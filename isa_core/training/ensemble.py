@@ -81,7 +81,7 @@ class Ensemble:
         detected, predicted, truth, params = [], [], [], self.params.fusion
         for frame, boxes in reviewed:
             detected.append(self.detected(frame))
-            predicted.append(self._predicted(frame))
+            predicted.append(next(self._predicted([frame])))
             truth.append(boxes)
         f1 = self._f1(detected, truth)
         weight = self.with_detector_weight(fusion.weight_from_f1(f1, params)).detector_weight
@@ -118,6 +118,9 @@ class Ensemble:
             for own in options
         ]
         weight, thresholds = np.array([(w, fit.threshold) for w, fit in best]).T
+        if sum(fit.edits_saved for _, fit in best) < params.min_saved:
+            is_guess = (weight < 1) & (examples < params.doubt_boxes)
+            thresholds[is_guess] = params.threshold_range[1]
         fitted = replace(self, detector_weight=weight, thresholds=thresholds)
         return replace(fitted, detector_f1=self._f1(detected, truth))
 
@@ -136,7 +139,7 @@ class Ensemble:
         if 2 * sum(map(self.model.is_in_domain, frames)) > len(frames):
             return self
         found = [
-            own[own.score >= self.score_threshold] for own in map(self.candidates, frames, imported)
+            own[own.score >= self.score_threshold] for own in self.candidates(frames, imported)
         ]
         f1 = self._f1(list(map(self.detected, frames)), found)
         absent = ~np.isin(np.arange(len(shared)), Boxes.concat(found).label)
@@ -145,28 +148,22 @@ class Ensemble:
         thresholds = np.where(fall_back, self.score_threshold, self.thresholds)
         return replace(self, detector_weight=weight, thresholds=thresholds)
 
-    def candidates(self, frame: FrameFeatures, suggested: Boxes | None = None) -> Boxes:
-        """Fused boxes of any score. Imported ones replace those they match, above the threshold."""
-        return self._candidates(frame, self._predicted(frame), suggested)
-
-    def each_candidates(
-        self, frames: Sequence[FrameFeatures], suggested: Iterable[Boxes | None]
+    def candidates(
+        self, frames: Sequence[FrameFeatures], suggested: Iterable[Boxes | None] = repeat(None)
     ) -> Iterator[Boxes]:
-        """The `candidates` of many frames."""
-        predicted: Iterable[Boxes] = repeat(Boxes.of())
-        if self.model and (self.detector_weight < 1).any():
-            predicted = self.model.detect_each(frames)
-        for frame, own, given in zip(frames, predicted, suggested, strict=False):
-            yield self._candidates(frame, own.clipped(*frame.size), given)
-
-    def _candidates(self, frame: FrameFeatures, predicted: Boxes, suggested: Boxes | None) -> Boxes:
-        params = self.params.fusion
-        fused = fusion.fuse(self.detected(frame), predicted, self.detector_weight, params)
-        fused = fusion.rescale(fused, self.thresholds, self.score_threshold)
-        if not suggested:
-            return fused
-        imported = suggested.objects.but(score=(1 + self.score_threshold) / 2, track=NO_TRACK)
-        return fusion.supplemented(imported, fused, params)
+        """Fused boxes of any score. Imported ones replace those they match, above the threshold."""
+        params, score = self.params.fusion, (1 + self.score_threshold) / 2
+        predictions = self._predicted(frames)
+        for frame, predicted, given in zip(frames, predictions, suggested, strict=False):
+            boxes = fusion.fuse(self.detected(frame), predicted, self.detector_weight, params)
+            boxes = fusion.rescale(boxes, self.thresholds, self.score_threshold)
+            if self.model:
+                own = self.detector_weight[boxes.label] < 1
+                boxes = Boxes.concat([self.model.refine(frame, boxes[own]), boxes[~own]])
+            if given:
+                imported = given.objects.but(score=score, track=NO_TRACK)
+                boxes = fusion.supplemented(imported, boxes, params)
+            yield boxes
 
     def detected(self, frame: FrameFeatures) -> Boxes:
         """By the pretrained detector alone."""
@@ -178,10 +175,11 @@ class Ensemble:
         replaced = self.model and self.model.replaces_detector
         return np.array([bool(known) and not replaced for known in self.counterparts])
 
-    def _predicted(self, frame: FrameFeatures) -> Boxes:
-        if self.model and (self.detector_weight < 1).any():
-            return self.model.detect(frame).clipped(*frame.size)
-        return Boxes.of()
+    def _predicted(self, frames: Sequence[FrameFeatures]) -> Iterator[Boxes]:
+        if not (self.model and (self.detector_weight < 1).any()):
+            return repeat(Boxes.of())
+        found = zip(frames, self.model.detect(frames), strict=True)
+        return (boxes.clipped(*frame.size) for frame, boxes in found)
 
     def _fused(self, detected: list[Boxes], predicted: list[Boxes], weight: Array) -> list[Boxes]:
         pairs = zip(detected, predicted, strict=True)

@@ -88,7 +88,13 @@ class FineTunedModel:
         FineTuner(job, self.progress).run()
         self.was_trained = len(self.spellings)
 
-    def detect(self, frame: FrameFeatures) -> Boxes:
+    def detect(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
+        return map(self._detect, frames)
+
+    def refine(self, frame: FrameFeatures, boxes: Boxes) -> Boxes:
+        return boxes
+
+    def _detect(self, frame: FrameFeatures) -> Boxes:
         """Frames mostly come in order, so a clip is kept open."""
         clip, position = self.clips[frame.key.clip], frame.key.position
         if frame.key != self._next:
@@ -105,9 +111,6 @@ class FineTunedModel:
                 "`learning_rate` in isa.toml.",
             ) from error
         return to_classes(xyxy * np.tile(frame.size, 2), probabilities, self._columns())
-
-    def detect_each(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
-        return map(self.detect, frames)
 
     def is_in_domain(self, frame: FrameFeatures) -> bool:
         return True

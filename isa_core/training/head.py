@@ -17,19 +17,29 @@ from isa_core.geometry import iou, neighbourhoods, nms
 from isa_core.training.params import DEFAULTS, HeadParams
 
 _BACKGROUND_LOGIT = -4.0
+_DILATIONS = (1, 2, 4)
 
 
 class Head(nn.Module):
     typical_heat: Tensor
     """(classes,) the median heat of its training objects, or 0 for a class without any."""
 
-    def __init__(self, channels: list[int], classes: int, width: int = DEFAULTS.head.width) -> None:
+    def __init__(
+        self,
+        channels: list[int],
+        classes: int,
+        width: int = DEFAULTS.head.width,
+        dilated: bool = True,
+    ) -> None:
+        """The heads of model format 1 are not `dilated`, and have no skip connection."""
         super().__init__()
         self.laterals = nn.ModuleList(nn.Conv2d(count, width, 1) for count in channels)
-        self.blocks = nn.Sequential()
-        for _ in range(3):
-            convolution = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.blocks, self._dilated = nn.Sequential(), dilated
+        for step in _DILATIONS if dilated else (1, 1, 1):
+            convolution = nn.Conv2d(width, width, 3, padding=step, dilation=step, bias=False)
             self.blocks.extend([convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)])
+        if dilated:
+            self.register_buffer("dilations", torch.tensor(_DILATIONS))
         self.out = nn.Conv2d(width, 4 + classes, 1)
         nn.init.normal_(self.out.weight, std=0.01)
         # Boxes start at five cells a side, and nearly everything starts as background.
@@ -45,7 +55,8 @@ class Head(nn.Module):
             rows = (torch.full_like(old[0], fill) if c is None else old[c] for c in columns)
             state = state | {name: torch.cat([box, torch.stack(list(rows))])}
         laterals = [state[f"laterals.{n}.weight"] for n in range(3)]
-        head = cls([weight.shape[1] for weight in laterals], len(columns), len(laterals[0]))
+        channels = [weight.shape[1] for weight in laterals]
+        head = cls(channels, len(columns), len(laterals[0]), "dilations" in state)
         head.load_state_dict(state)
         if not head.is_finite:
             raise ValueError("some of its weights are not numbers")
@@ -69,10 +80,12 @@ class Head(nn.Module):
             for lateral, grid, scale in zip(self.laterals, maps, scales, strict=True):
                 values = grid.to(precision) * scale.to(precision)[:, None, None]
                 levels.append(lateral(values.permute(0, 3, 1, 2)))
-            merged = levels[-1]
+            merged, mode = levels[-1], "bilinear" if self._dilated else "nearest"
             for level in reversed(levels[:-1]):
-                merged = level + F.interpolate(merged, size=level.shape[2:])
-            merged = self.blocks(merged)
+                merged = level + F.interpolate(merged, size=level.shape[2:], mode=mode)
+            first = self.blocks[:3](merged)
+            rest = self.blocks[3:](first)
+            merged = first + rest if self._dilated else rest
         raw = self.out(merged.float()).permute(0, 2, 3, 1)  # corners need float32
         half = raw[..., 2:4].clamp(-3, 7).exp() / 2
         centre = cell_centres(raw) + raw[..., :2] * half.detach()

@@ -22,11 +22,12 @@ from isa_core.detection.detector import DECISION_THRESHOLD
 from isa_core.geometry import iou, largest_iou, neighbourhoods, nms
 from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
+from isa_core.training.box_regression import BoxRegressor
 from isa_core.training.classifier import CropClassifier, confuses_classes
 from isa_core.training.crops import CropDescriptors
 from isa_core.training.head import Head
 from isa_core.training.holdout import HoldoutPredictions
-from isa_core.training.model import TrainingSet
+from isa_core.training.model import Sample, TrainingSet
 from isa_core.training.params import DEFAULTS, MultiscaleParams, TrainingParams
 from isa_core.training.targets import make_example
 from isa_core.training.train_head import train_head
@@ -37,7 +38,6 @@ FINEST = LEVELS[0]
 _BATCH_CELLS = 250_000  # on a GPU; a CPU gains nothing from a batch
 _FILE = "heads.safetensors"
 _EMBEDDINGS_KEY = "gists"
-_Samples = list[tuple[FrameFeatures, Boxes]]
 
 
 @dataclass
@@ -55,7 +55,8 @@ class Heads:
     """(frames, channels) of its last training set."""
     replaces_detector: bool = False
     params: TrainingParams = DEFAULTS
-    views_of: Callable[[_Samples], _Samples] = lambda _: []
+    views_of: Callable[[list[Sample]], list[Sample]] = lambda _: []
+    regressor: BoxRegressor | None = None
     crops: CropDescriptors | None = None
     classifier: CropClassifier | None = None
 
@@ -74,6 +75,7 @@ class Heads:
         if self.footage == "images":
             sides = np.concatenate([_sides(f, boxes.objects) for f, boxes in samples])
             levels = levels_for(sides, params) | set(self.by_level)
+        self.regressor = BoxRegressor.fit(samples, rng, self.params.box_regression)
         samples += self.views_of(samples)
         for number, level in enumerate(sorted(levels), 1):
             stage = f"Training head {number} of {len(levels)}" if len(levels) > 1 else "Training"
@@ -91,14 +93,15 @@ class Heads:
         if self.crops and is_needed and any(boxes.objects for boxes in images.values()):
             self.classifier = CropClassifier.fit(images, self.crops, len(self.unknown))
 
-    def detect(self, frame: FrameFeatures) -> Boxes:
-        return next(self.detect_each([frame]))
-
-    def detect_each(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
+    def detect(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
         for (rows, columns), alike in groupby(frames, lambda frame: frame.maps[0].shape[:2]):
             size = 1 if self.device.type == "cpu" else max(1, _BATCH_CELLS // (rows * columns))
             while batch := list(islice(alike, size)):
                 yield from self._detect(batch)
+
+    def refine(self, frame: FrameFeatures, boxes: Boxes) -> Boxes:
+        params = self.params.box_regression
+        return self.regressor.refine(frame, boxes, params) if self.regressor else boxes
 
     def _detect(self, frames: list[FrameFeatures]) -> Iterable[Boxes]:
         if list(self.by_level) == [FINEST]:
@@ -133,11 +136,20 @@ class Heads:
             for name, value in head.state_dict().items()
         }
         save_file(state | {_EMBEDDINGS_KEY: torch.tensor(self.embeddings)}, folder / _FILE)
+        if self.regressor:
+            self.regressor.save(folder)
         if self.classifier:
             self.classifier.save(folder)
 
+    def load(self, folder: Path, columns: Sequence[int | None]) -> None:
+        """`columns` has each class's index in the saved model."""
+        heads, self.embeddings = read_heads(folder, columns)
+        self.by_level = {level: head.to(self.device) for level, head in heads.items()}
+        self.regressor = BoxRegressor.load(folder)
+        self.classifier = CropClassifier.load(folder, columns)
+
     def _train(
-        self, level: int, samples: _Samples, steps: int, rng: np.random.Generator, stage: str
+        self, level: int, samples: list[Sample], steps: int, rng: np.random.Generator, stage: str
     ) -> Head:
         examples, params = [], self.params.optimisation
         for frame, boxes in samples:

@@ -11,6 +11,7 @@ from isa_core.detection.cache import FrameFeatures
 from isa_core.media.clip import FrameKey
 
 TrainingSet = Mapping[FrameKey, Boxes]
+Sample = tuple[FrameFeatures, Boxes]
 
 
 class Model(Protocol):
@@ -28,11 +29,11 @@ class Model(Protocol):
     ) -> None:
         """Continues from its current weights, for about this fraction of its steps."""
 
-    def detect(self, frame: FrameFeatures) -> Boxes:
+    def detect(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
         """Scores are on the pretrained detector's scale, where 0.85 means about 50% precision."""
 
-    def detect_each(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
-        """The same, in batches where that is quicker."""
+    def refine(self, frame: FrameFeatures, boxes: Boxes) -> Boxes:
+        """Its own or the detector's, moved to where the training boxes would have their edges."""
 
     def is_in_domain(self, frame: FrameFeatures) -> bool:
         """False for a frame unlike its training frames."""

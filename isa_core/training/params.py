@@ -45,7 +45,7 @@ class OptimisationParams:
     heat_loss_weight: float = 4
     box_loss_weight: float = 2.0
     min_heat_sum: float = 8  # floor of the heat loss's normaliser, for batches with few objects
-    peak_rate: float = 4e-3
+    peak_rate: float = 2e-3
     warm_up: float = 0.15  # fraction of the steps
     weight_decay: float = 0.05
     max_grad_norm: float = 5.0
@@ -91,6 +91,7 @@ class CalibrationParams:
     prior_precision: tuple[float, float] = (2.0, 5.0)
     doubt: float = 2.0  # logits on the threshold of a class that the model has barely seen
     doubt_boxes: float = 12  # of the class, with which that falls by a factor e
+    min_saved: float = 3  # edits on the holdout, until which classes with fewer have no proposals
     min_slope: float = 0.25
     threshold_range: tuple[float, float] = (0.15, 0.995)
 
@@ -111,8 +112,19 @@ class ViewParams:
 
 
 @dataclass(frozen=True)
+class BoxRegressionParams:
+    """The second stage that tightens boxes."""
+
+    examples: int = 3000  # jittered boxes that it is fitted to
+    jitter: float = 0.07  # standard deviation of each edge, in box sides
+    ridge: float = 3.0  # relative to the mean variance of a feature
+    max_shift: float = 0.2  # box sides
+    min_score: float = 0.5  # of a box that is worth the time
+
+
+@dataclass(frozen=True)
 class CropParams:
-    """The second stage, which classifies crops."""
+    """The second stage that classifies crops."""
 
     side: int = 128  # pixels
     margin: float = 1.05  # sides of its object that a crop spans
@@ -156,6 +168,7 @@ class TrainingParams:
     fusion: FusionParams = FusionParams()
     calibration: CalibrationParams = CalibrationParams()
     views: ViewParams = ViewParams()
+    box_regression: BoxRegressionParams = BoxRegressionParams()
     crops: CropParams = CropParams()
     augmentation: AugmentationParams = AugmentationParams()
     self_training: SelfTrainingParams = SelfTrainingParams()

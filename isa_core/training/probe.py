@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exchange.boxes import Array, Boxes
-from isa_core.detection.cache import FrameFeatures
+from exchange.boxes import Array
 from isa_core.sampling import thin
+from isa_core.training.model import Sample
 from isa_core.training.ridge import fit_ridge
-
-Sample = tuple[FrameFeatures, Boxes]
 
 _GRID = (np.arange(4) + 0.5) / 4
 _RIDGE = 0.3

@@ -119,8 +119,10 @@ class RecurrentTrainer:
         """On the unrelated images that the model is about to be trained on for the first time."""
         clips, known = self.features.clips, self.start.holdout
         new = [key for key in reviewed if key not in known and not clips[key.clip].tracked]
-        frames = map(self.features.get, new[-MAX_IMAGES:] if self._model.knows.any() else [])
-        predicted = {one.key: self._model.detect(one).clipped(*one.size) for one in frames}
+        predicted, model = {}, self._model
+        for frame in map(self.features.get, new[-MAX_IMAGES:] if model.knows.any() else []):
+            (boxes,) = model.detect([frame])
+            predicted[frame.key] = model.refine(frame, boxes).clipped(*frame.size)
         return {key: predicted.get(key) for key in new}
 
     def _pseudo_labels(self, labels: TrainingSet, rng: np.random.Generator) -> TrainingSet:

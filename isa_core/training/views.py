@@ -22,8 +22,9 @@ from isa_core.geometry import share_inside, to_cxcywh
 from isa_core.media.clip import FrameKey, by_clip
 from isa_core.progress import Progress
 from isa_core.training.augmentation import GREY
+from isa_core.training.model import Sample
 from isa_core.training.params import ViewParams
-from isa_core.training.probe import ClassProbe, Sample
+from isa_core.training.probe import ClassProbe
 from isa_core.training.view_files import FOLDERS, file_names, missing, with_views
 
 _CELL = STRIDES[-1]

@@ -38,7 +38,7 @@ def test_the_label_that_matches_the_reviewed_boxes_is_learnt_and_stored():
     reviewed = Boxes.of([*corners[:3], [0, 50, 10, 60]], [0, 0, 0, 1])
     blank = Ensemble.uncalibrated([[], []], None, 0.85)
     learnt = blank.with_learnt_counterparts([(frame, reviewed)])
-    assert learnt.counterparts == [[1], []] and len(learnt.candidates(frame)) == 3
+    assert learnt.counterparts == [[1], []] and len(next(learnt.candidates([frame]))) == 3
     restored = Ensembles.restore(Ensembles(learnt, learnt).as_bytes(), blank)
     assert restored.for_images.counterparts == [[1], []]
     named = replace(blank, counterparts=[[0], []]).with_learnt_counterparts([(frame, reviewed)])

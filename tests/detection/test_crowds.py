@@ -72,7 +72,7 @@ def test_heads_find_2000_objects_of_four_cells_each(levels, monkeypatch):
     heads = Heads("images", None, np.ones(1, bool), 1, 1, tiny.CPU, Progress())
     heads.by_level = dict.fromkeys(levels, head)
     truth = Boxes.of(np.unique(corners.reshape(-1, 4), axis=0) / frame.cells_per_pixel(corners))
-    assert len(truth) == 2000 and found_once(heads.detect(frame).xyxy, truth)
+    assert len(truth) == 2000 and found_once(next(heads.detect([frame])).xyxy, truth)
 
 
 def test_the_scan_keeps_2000_confident_boxes(tmp_path):

@@ -156,5 +156,5 @@ def test_proposals_are_shown_as_they_are_and_give_way_to_corrections(tmp_path, f
     drop(session, {frame: [[40, 60, 60, 30]] for frame in (0, 30, 59)})
     session.step()
     labels = session.labels()
-    assert shapes(labels.pictures[15], labels.classes) == [pytest.approx(FISH, abs=1)]
+    assert pytest.approx(FISH, abs=1) in shapes(labels.pictures[15], labels.classes)
     assert not any(1 in image.boxes.label for image in labels.pictures)

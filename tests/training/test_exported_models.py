@@ -70,7 +70,7 @@ def test_there_is_no_model_before_the_first_training(session, tmp_path, isa):
     ("name", "content", "cause"),
     [
         ("isa-model.json", b"{", "isa-model.json: Invalid JSON"),
-        ("isa-model.json", b'{"format": 2}', "Upgrade isa"),
+        ("isa-model.json", b'{"format": 3}', "Upgrade isa"),
         ("heads.safetensors", b"cut", "damaged"),
         ("heads.safetensors", None, "damaged"),
         ("projection.safetensors", None, "damaged"),

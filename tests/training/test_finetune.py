@@ -250,7 +250,7 @@ def test_the_heads_optimiser_is_torchs_adamw_in_one_cycle():
         OneCycleAdamW([ours], 30, DEFAULTS.optimisation),
         torch.optim.AdamW([theirs], weight_decay=0.05, fused=True),
     )
-    schedule = torch.optim.lr_scheduler.OneCycleLR(stock, 4e-3, 30, pct_start=0.15)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(stock, 2e-3, 30, pct_start=0.15)
     for step in range(30):
         stock.zero_grad()
         for weights in (ours, theirs):

@@ -33,6 +33,9 @@ def test_each_class_gets_the_threshold_that_saves_most():
 class StubModel:
     knows, replaces_detector = np.ones(2, bool), False
 
+    def refine(self, frame, boxes):
+        return boxes
+
 
 def test_a_class_goes_to_whichever_of_detector_and_model_has_been_right():
     frames, holdout, reviews = {}, {}, {}
@@ -57,6 +60,15 @@ def test_a_class_goes_to_whichever_of_detector_and_model_has_been_right():
     )
 
 
+@pytest.mark.parametrize(("right", "proposes"), [(1, False), (4, True)])
+def test_a_model_that_has_seen_few_boxes_proposes_once_it_would_have_saved_edits(right, proposes):
+    boxes = Boxes.of(np.arange(5)[:, None] * 20 + [0, 0, 10, 10], score=0.99)
+    frame = FrameFeatures(np.zeros((0, 4)), np.zeros((0, 1)), [], None, None, 0, (100, 100))
+    key, ensemble = FrameKey(0, 0), Ensemble.uncalibrated([[], []], StubModel(), 0.85)
+    fitted = ensemble.calibrated_on_holdout({key: boxes[:right]}, {key: boxes}, lambda _: frame)
+    assert (fitted.thresholds[0] < 0.99) == proposes
+
+
 @pytest.mark.parametrize(
     ("in_domain", "finds", "detector_f1", "detector_weight"),
     [
@@ -72,7 +84,7 @@ def test_the_detector_takes_over_where_the_model_fails_out_of_domain(
 ):
     corners = np.arange(4)[:, None] * 20 + [0, 0, 10, 10]
     model = StubModel()
-    model.is_in_domain, model.detect = lambda _: in_domain, lambda _: Boxes.of(corners)[finds]
+    model.is_in_domain, model.detect = lambda _: in_domain, lambda _: [Boxes.of(corners)[finds]]
     ensemble = Ensemble(
         [[0], []], model, np.array([0.2, 0]), np.full(2, 0.6), 0.85, np.full(2, detector_f1)
     )
@@ -85,12 +97,12 @@ def test_the_detector_takes_over_where_the_model_fails_out_of_domain(
 def test_the_ensemble_uses_the_parameters_that_it_is_given():
     params = TrainingParams(fusion=FusionParams(max_detector_weight=0.3, min_score=0.5))
     model = StubModel()
-    model.detect = lambda _: Boxes.of([0, 0, 10, 10])
+    model.detect = lambda _: [Boxes.of([0, 0, 10, 10])]
     corners = np.array([[0, 0, 10, 10], [50, 50, 60, 60]])
     frame = FrameFeatures(corners, np.full((2, 1), 0.9), [], None, None, 0, (100, 100))
     ensemble = Ensemble.uncalibrated([[0], []], model, 0.85, params)
-    assert ensemble.candidates(frame).score == pytest.approx([0.3 * 0.9 + 0.7])
-    assert len(Ensemble.uncalibrated([[0], []], model, 0.85).candidates(frame)) == 2
+    assert next(ensemble.candidates([frame])).score == pytest.approx([0.3 * 0.9 + 0.7])
+    assert len(next(Ensemble.uncalibrated([[0], []], model, 0.85).candidates([frame]))) == 2
 
 
 def test_heads_suit_the_sizes_of_the_objects():
