@@ -7,6 +7,7 @@ from isa_core.estimates import Estimate, estimate, frames_to_confirm
 from isa_core.metrics import Counts
 from isa_core.review.audit import samples
 from isa_core.selection.error_model import Forecast
+from isa_core.selection.params import DEFAULTS
 from isa_core.selection.stopping import frames_to_reach, frames_worth_asking, poor_classes
 from isa_core.settings import AUTO, Settings
 from isa_core.store.state import SessionState
@@ -38,7 +39,7 @@ def read_outlook(
     drawn, by_round = list(samples(state)), list[Estimate | None]()
     for number, sample in enumerate(drawn, 1):
         expected = forecasts[number].estimate(classes) if number in forecasts else None
-        if settings.target_f1 or not expected:
+        if settings.target_f1 or (not expected and len(sample) >= DEFAULTS.errors.min_frames):
             expected = estimate(sample, expected.classes if expected else {})
         by_round.append(expected)
     forecast, sample = forecasts.get(len(drawn)), drawn[-1] if drawn else []
