@@ -44,7 +44,7 @@ _WITHOUT = {
 """The parameters that leave out each part of propagation."""
 _TRAINED_WITHOUT = {
     "augmented views": TrainingParams(views=ViewParams(per_frame=0)),
-    "box regression": TrainingParams(box_regression=BoxRegressionParams(examples=0)),
+    "box regression": TrainingParams(box_regression=BoxRegressionParams(max_examples=0)),
 }
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load, save_file
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from exchange.boxes import Array, Boxes
 from isa_core.detection.cache import FrameFeatures
@@ -32,22 +32,27 @@ class BoxRegressor(NamedTuple):
 
     @classmethod
     def fit(
-        cls, samples: Sequence[Sample], rng: np.random.Generator, params: BoxRegressionParams
+        cls,
+        samples: Sequence[Sample],
+        steps: int,
+        rng: np.random.Generator,
+        params: BoxRegressionParams,
     ) -> "BoxRegressor | None":
-        """Rare classes are oversampled. None without any object."""
+        """Its effort follows the `steps` of a whole training. None without any object."""
+        count = min(params.max_examples, params.examples_per_step * steps)
         objects = Boxes.concat(boxes.objects.but(frame=n) for n, (_, boxes) in enumerate(samples))
-        if not (len(objects) and params.examples):
+        if not (len(objects) and count):
             return None
-        odds = np.bincount(objects.label)[objects.label] ** -0.5
-        true = objects[np.sort(rng.choice(len(objects), params.examples, p=odds / odds.sum()))]
+        odds = np.bincount(objects.label)[objects.label] ** -0.5  # to oversample rare classes
+        true = objects[np.sort(rng.choice(len(objects), count, p=odds / odds.sum()))]
         jittered = true.xyxy + rng.normal(0, params.jitter, true.xyxy.shape) * _sides(true.xyxy)
         targets = ((true.xyxy - jittered) / _sides(jittered)).astype(np.float32)
         frames = ((samples[true.frame[own[0]]][0], jittered[own]) for own in true.rows_by_frame())
         inputs = np.vstack([_features(frame, xyxy) for frame, xyxy in frames])
         centred = inputs - (mean := inputs.mean(axis=0))
-        gram = centred.T @ centred
-        gram[np.diag_indices_from(gram)] += params.ridge * gram.diagonal().mean() + 1e-6
-        weights = solve(gram, centred.T @ targets, overwrite_a=True, assume_a="pos")
+        gram = centred @ centred.T
+        gram[np.diag_indices(count)] += params.ridge * gram.trace() / len(mean) + 1e-6
+        weights = centred.T @ cho_solve(cho_factor(gram, overwrite_a=True), targets)
         return cls(np.vstack([weights, -mean @ weights]))
 
     def refine(self, frame: FrameFeatures, boxes: Boxes, params: BoxRegressionParams) -> Boxes:

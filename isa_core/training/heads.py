@@ -75,7 +75,7 @@ class Heads:
         if self.footage == "images":
             sides = np.concatenate([_sides(f, boxes.objects) for f, boxes in samples])
             levels = levels_for(sides, params) | set(self.by_level)
-        self.regressor = BoxRegressor.fit(samples, rng, self.params.box_regression)
+        self.regressor = BoxRegressor.fit(samples, self.steps, rng, self.params.box_regression)
         samples += self.views_of(samples)
         for number, level in enumerate(sorted(levels), 1):
             stage = f"Training head {number} of {len(levels)}" if len(levels) > 1 else "Training"

@@ -115,7 +115,8 @@ class ViewParams:
 class BoxRegressionParams:
     """The second stage that tightens boxes."""
 
-    examples: int = 3000  # jittered boxes that it is fitted to
+    examples_per_step: int = 10  # jittered boxes that it is fitted to
+    max_examples: int = 3000
     jitter: float = 0.07  # standard deviation of each edge, in box sides
     ridge: float = 3.0  # relative to the mean variance of a feature
     max_shift: float = 0.2  # box sides

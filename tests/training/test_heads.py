@@ -13,7 +13,7 @@ from isa_core.training.ensemble import Ensemble
 from isa_core.training.head import Head
 from isa_core.training.params import BoxRegressionParams
 
-PARAMS = BoxRegressionParams(examples=600)
+PARAMS = BoxRegressionParams()
 
 
 def test_a_head_of_model_format_1_gives_what_it_gave_in_that_release(monkeypatch):
@@ -42,7 +42,7 @@ def scene(rng):
 @pytest.fixture(scope="module")
 def regressor():
     rng = np.random.default_rng(0)
-    return BoxRegressor.fit([scene(rng) for _ in range(5)], rng, PARAMS)
+    return BoxRegressor.fit([scene(rng) for _ in range(5)], 60, rng, PARAMS)
 
 
 def test_loose_boxes_are_tightened_on_frames_that_it_has_not_seen(regressor, tmp_path):
@@ -57,7 +57,7 @@ def test_loose_boxes_are_tightened_on_frames_that_it_has_not_seen(regressor, tmp
 
 def test_there_is_no_regression_without_an_object(tmp_path):
     frame, true = scene(rng := np.random.default_rng(0))
-    assert BoxRegressor.fit([(frame, true.but(ignore=True))], rng, PARAMS) is None
+    assert BoxRegressor.fit([(frame, true.but(ignore=True))], 60, rng, PARAMS) is None
     assert BoxRegressor.load(tmp_path) is None
 
 
