@@ -118,9 +118,8 @@ class Bench:
                 (first / "cache").symlink_to(cache)
             state, runtime = runtime_of(Workspace(first))
             clips = runtime.config.clips
-            scan(
-                state, runtime, rest=(FrameKey(c.number, at) for c in clips for at in range(len(c)))
-            )
+            every = (FrameKey(clip.number, at) for clip in clips for at in range(len(clip)))
+            scan(state, runtime, rest=every)
             shutil.rmtree(path, ignore_errors=True)
             shutil.copytree(first, path, symlinks=True)
         write_settings(path / "isa.toml", make_settings({"model": self.model} | settings))
@@ -146,11 +145,7 @@ class Bench:
 
     def _simulate(self, run: Run, params: EngineParams) -> Outcome:
         shutil.rmtree(folder := self.folder(run), ignore_errors=True)
-        settings: dict[str, Any] = {
-            "seed": run.seed,
-            "strategy": run.strategy,
-            **dict(run.settings),
-        }
+        settings = dict(run.settings, seed=run.seed, strategy=run.strategy)
         settings |= {"budget": f"{run.budget}%"} if run.budget else {}
         if not make_settings(settings).labels_first:  # the first corrections train a new head
             settings |= NO_SELF_TRAINING
