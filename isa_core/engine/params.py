@@ -29,5 +29,3 @@ class EngineParams:
     tracking: TrackingParams = TrackingParams()
     selection: SelectionParams = SelectionParams()
     chunks: ChunkParams = ChunkParams()
-    works_ahead: bool = True
-    """Whether it scans, self-trains and labels while a round is open."""

@@ -49,7 +49,7 @@ def work_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None] = nullc
     `meanwhile` is entered only around that work, and may interrupt it.
     """
     state, config = runtime.read_state(), runtime.config
-    if not state.open_round or not config.params.works_ahead:
+    if not state.open_round:
         return False
     chunks = due(stale(state, config), state, config)
     relabels = bool(chunks) or not state.model_is_current
