@@ -7,9 +7,9 @@ from statistics import fmean, geometric_mean
 from benchmarks.runs import Bench, Outcome, Run, benchmark, print_table, runtime_of
 from isa_core.engine.params import EngineParams
 from isa_core.engine.train import train
+from isa_core.engine.training_set import reviewed_with_hints
 from isa_core.media.clip import shots
 from isa_core.metrics import count_errors
-from isa_core.store.track_hints import reviewed_with_hints
 from isa_core.store.workspace import Workspace
 from isa_core.tracking.appearance import embed_boxes
 from isa_core.tracking.params import (

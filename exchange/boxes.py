@@ -35,7 +35,10 @@ class Boxes:
     ignore: Array
     """(n,) true for a region that is neither object nor background (COCO's `iscrowd`)."""
     weight: Array
-    """(n,) how exact a reviewed or training box's corners are: 1 if a person drew them."""
+    """(n,) how exact a reviewed or training box's corners are: 1 if a person drew them. In a
+    training set, an ignore region of weight 0 applies to its own class alone."""
+    attributes: Array
+    """(n,) each a JSON object as text, or empty. See `exchange.attributes`."""
 
     @classmethod
     def of(
@@ -47,6 +50,7 @@ class Boxes:
         frame: ArrayLike = 0,
         ignore: ArrayLike = False,
         weight: ArrayLike = 1.0,
+        attributes: ArrayLike = "",
     ) -> Boxes:
         """A single value stands for every row. With no arguments: no boxes."""
         corners = np.array(xyxy, dtype=np.float64).reshape(-1, 4)
@@ -59,6 +63,7 @@ class Boxes:
             np.full(count, frame, np.int64),
             np.full(count, ignore, np.bool_),
             np.full(count, weight, np.float64),
+            np.full(count, np.asarray(attributes, object)),
         )
 
     @classmethod
@@ -79,6 +84,15 @@ class Boxes:
     def objects(self) -> Boxes:
         """The boxes that are not ignore regions."""
         return self[~self.ignore]
+
+    @property
+    def unreviewed_classes(self) -> Array:
+        """Of a frame in a training set: those that have an ignore region of their own."""
+        return self.label[self.ignore & (self.weight == 0)]
+
+    def ignores(self, labels: Array) -> Array:
+        """(labels, n) true where the row is an ignore region for that class."""
+        return self.ignore & ((self.weight > 0) | (self.label == labels[:, None]))
 
     def by_frame(self, frames: int) -> list[Boxes]:
         """One entry for each frame from 0 to `frames - 1`, keeping the order within a frame."""

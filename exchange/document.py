@@ -33,6 +33,8 @@ class ImageLabels:
     """A hint at where the image is, beside its name: a subset, or a folder that an editor noted."""
     name_field: str | None = None
     """Where a file for one image gives `file_name`, which the file's own name may contradict."""
+    unreviewed_classes: tuple[int, ...] = ()
+    """On a frame that was reviewed before these classes existed. Its other boxes are people's."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Document:
     """Its editor is known to list an image that nobody opened as one with no boxes."""
     numbered: bool = False
     """Its classes are bare numbers from 0, and no list of their names came with it."""
+    class_numbers: list[int] | None = None
+    """From 0, where its classes are numbers with no list, and have MOT's names for them."""
     other_shapes: list[str] = field(default_factory=list)
     """Its shapes that have no area, such as "a point on a.jpg"."""
     timelines: list[FrameSequence] = field(default_factory=list)

@@ -1,16 +1,25 @@
 """The text of `README.txt`, for an annotator who has seen nothing else."""
 
+import json
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from exchange.document import Document
 from exchange.editors import Editor
+from exchange.errors import IsaError
+from exchange.limits import MAX_GUIDE_BYTES
 from exchange.names import stem
 from exchange.words import counted, listed
 
 _TASK = (
     "On every image, delete wrong boxes, fix loose boxes and wrong classes, and draw a box around "
-    "every object that has none. Use only the classes above. Ignore any track numbers."
+    "every object that has none. Use only the classes above. Track numbers need no checking, "
+    "but if you change them, one object gets one number on all the images."
+)
+_REGIONS = (
+    "Some images have a striped area, or a box that is marked as a crowd or as difficult. "
+    "Whatever is in there is ignored, so leave it as it is."
 )
 _ALL_AT_ONCE = (
     "If your editor saves into this folder and you have seen every image, you can also submit "
@@ -27,12 +36,33 @@ _CLOSING = (
 )
 
 
-def for_annotator(request: Document, editors: Sequence[Editor], round_name: str) -> str:
+def read_guide(path: Path) -> str:
+    """A project's own labelling rules, from a text file."""
+    remedy = "Save the rules as plain text, in UTF-8."
+    if not path.is_file():
+        raise IsaError(f"{path}: no such file. Name a text file with the labelling rules.")
+    if path.stat().st_size > MAX_GUIDE_BYTES:
+        raise IsaError(f"{path}: a guide may have {MAX_GUIDE_BYTES:,} bytes. Shorten it.")
+    content = path.read_bytes()
+    try:
+        text = "\n".join(content.decode(json.detect_encoding(content)).splitlines()).strip("\n")
+    except UnicodeDecodeError as error:
+        raise IsaError(f"{path}: it is not UTF-8 text. {remedy}") from error
+    if not text.strip() or "\0" in text or text.startswith(("%PDF", "{\\rtf")):
+        raise IsaError(f"{path}: it is {'no plain text' if text.strip() else 'empty'}. {remedy}")
+    return text
+
+
+def for_annotator(
+    request: Document, editors: Sequence[Editor], round_name: str, guide: str = ""
+) -> str:
     images, example = counted(len(request.pictures), "image"), stem(request.pictures[0].file_name)
     parts = [
+        *filter(None, [guide]),
         _wrap(f"Please correct the boxes on the {images} in this folder."),
         f"Classes: {', '.join(request.classes)}",
         _wrap(_TASK),
+        *[_wrap(_REGIONS)] * any(image.boxes.ignore.any() for image in request.pictures),
     ]
     if len(editors) > 1:
         parts.append("Use any one of these editors.")
@@ -53,13 +83,13 @@ def _section(title: str, lines: Iterable[str]) -> str:
     return "\n".join([title, "-" * len(title), *lines])
 
 
-def for_team(annotators: Sequence[str]) -> str:
+def for_team(annotators: Sequence[str], guide: str = "") -> str:
     text = (
         f"The images are divided among {listed(annotators, len(annotators))}. Open the folder "
         "with your name, and read the README.txt in it. The request.json here lists all the "
         "images, for scripts. A file named DONE here would submit everybody's images."
     )
-    return _wrap(text) + "\n"
+    return "\n\n".join(filter(None, (guide, _wrap(text)))) + "\n"
 
 
 def _wrap(text: str, indent: str = "") -> str:

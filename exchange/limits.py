@@ -17,3 +17,6 @@ MAX_FRAMES = 1_000_000
 MAX_BOXES_PER_FRAME = 2000
 MAX_PIXELS = 1e7
 """The largest magnitude of a coordinate."""
+MAX_ATTRIBUTE_CHARACTERS = 10_000
+"""Of one box, as JSON."""
+MAX_GUIDE_BYTES = 100_000

@@ -28,6 +28,8 @@ class Request:
     shares: Mapping[str | None, Document]
     """What each annotator is asked. The one key is None where the round is not split."""
     editor: str
+    guide: str
+    """The project's own labelling rules."""
     read_images: Callable[[set[str]], Iterable[tuple[str, Array]]]
     """Given file names, yields each with its RGB image."""
     sent: set[str]
@@ -37,7 +39,7 @@ class Request:
     def write(self) -> bool:
         """Creates the folder atomically, or repairs it. Returns whether it wrote anything.
 
-        Missing files are put back, and untouched ones follow a change of editor or classes.
+        Missing files are put back, and untouched ones follow a change of editor, classes or zones.
         Any other file may hold someone's edits, and is never written over.
         """
         if self.folder.path.exists():
@@ -76,14 +78,15 @@ class Request:
 
     def _due(self, folder: RoundFolder) -> set[Path]:
         """The files and folders that are missing or outdated."""
-        makers, readmes = self._makers(folder), [folder.share(a).readme for a in self.shares]
+        makers, telling = self._makers(folder), [folder.share(a).readme for a in self.shares]
+        telling += [folder.share(annotator).request for annotator in self.shares]
         done_folders = [folder.share(annotator).done for annotator in {None, *self.shares}]
         due = {path for path in [*self._images(folder), *makers] if not path.exists()}
         due |= {path for path in done_folders if not os.path.lexists(path)}
-        # A README names the editor and the classes, so it tells whether they have changed.
+        # The other files change only with the editor, which a README names, or with the request.
         if any(
             self._is_untouched(path) and path.read_bytes() != _as_bytes(makers[path]())
-            for path in readmes
+            for path in telling
         ):
             due |= {path for path in makers if self._is_untouched(path)}
         return due
@@ -112,7 +115,9 @@ class Request:
             ]
             whole = replace(next(iter(self.shares.values())), pictures=images)
             makers[folder.request] = partial(_coco, whole)
-            makers[folder.readme] = partial(instructions.for_team, list(map(str, self.shares)))
+            makers[folder.readme] = partial(
+                instructions.for_team, list(map(str, self.shares)), self.guide
+            )
         for annotator, share in self.shares.items():
             makers |= self._share_makers(folder.share(annotator), share, annotator)
         return makers
@@ -139,7 +144,9 @@ class Request:
         if "cvat" in extras:
             makers["cvat-upload.zip"] = partial(_cvat_zip, share, folder.path)
         # Last, so that a change of editor that was cut short is noticed again.
-        makers[folder.readme.name] = partial(instructions.for_annotator, share, editors, round_name)
+        makers[folder.readme.name] = partial(
+            instructions.for_annotator, share, editors, round_name, self.guide
+        )
         return {folder.path / name: make for name, make in makers.items()}
 
 

@@ -55,6 +55,20 @@ def match(a: Boxes, b: Boxes, min_iou: float, same_class: bool = True) -> tuple[
     return assign_near(a.xyxy, b.xyxy, reach, gain)
 
 
+def match_frames(
+    a: Boxes, b: Boxes, min_iou: float, same_class: bool = True
+) -> tuple[Array, Array]:
+    """`match` on every frame at once."""
+    return match(*side_by_side(a, b), min_iou, same_class)
+
+
+def side_by_side(a: Boxes, b: Boxes) -> tuple[Boxes, Boxes]:
+    """With each frame's boxes moved far from those of the others, to match all frames at once."""
+    extent = max(np.abs(boxes.xyxy).max(initial=1) for boxes in (a, b))
+    pitch = np.array([1, 0, 1, 0]) * np.ceil(8 * extent)
+    return a.moved(a.frame[:, None] * pitch), b.moved(b.frame[:, None] * pitch)
+
+
 def unmatched_rows(count: int, rows: Array) -> Array:
     """The row numbers below `count` that are not in `rows`."""
     return np.delete(np.arange(count), rows)

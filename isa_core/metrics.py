@@ -66,13 +66,16 @@ def match_to_truth(labels: Boxes, truth: Boxes, tolerance: float) -> Matches:
     labels, objects = labels.objects, truth.objects
     hits, found = match(labels, objects, tolerance)
     unmatched = labels[unmatched_rows(len(labels), hits)]
-    fp = unmatched[_ignored_share(unmatched, truth) <= 0.5]
+    fp = unmatched[ignored_share(unmatched, truth) <= 0.5]
     return Matches(labels[hits], fp, objects[unmatched_rows(len(objects), found)])
 
 
-def _ignored_share(boxes: Boxes, truth: Boxes) -> Array:
-    """The largest share of each box that lies inside one ignore region, of whatever class."""
-    return share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0)
+def ignored_share(boxes: Boxes, truth: Boxes) -> Array:
+    """The largest share of each box that lies inside one ignore region."""
+    if not truth.ignore.any():
+        return np.zeros(len(boxes))
+    regions = truth[truth.ignore]
+    return (share_inside(boxes.xyxy, regions.xyxy) * regions.ignores(boxes.label)).max(axis=1)
 
 
 def truth_for(frames: Sequence[Boxes], label: int) -> list[Boxes]:
@@ -130,7 +133,7 @@ def average_precision(labels: Sequence[Boxes], truth: Sequence[Boxes]) -> Array 
 
 def _outcomes(ranked: Boxes, truth: Boxes) -> Array:
     """(levels, labels) 1 for TP, -1 for FP, 0 for ignored. Higher scores are matched first."""
-    outcomes = np.where(_ignored_share(ranked, truth) >= IOU_LEVELS[:, None], 0, -1)
+    outcomes = np.where(ignored_share(ranked, truth) >= IOU_LEVELS[:, None], 0, -1)
     overlaps = iou(ranked.xyxy, truth.objects.xyxy[::-1])  # COCO gives a tie to the later box
     free = np.ones((len(IOU_LEVELS), overlaps.shape[1]), bool)
     for row, overlap in enumerate(overlaps if overlaps.size else []):

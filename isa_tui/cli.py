@@ -21,8 +21,9 @@ _SECTIONS: dict[str, list[click.Command]] = {
     ],
     "Correct": [
         *(correct.step, correct.watch, correct.start, correct.stop, correct.submit, correct.pack),
-        *(amend.decide, amend.set_aside, amend.classes),
+        *(amend.set_aside, correct.finish),
     ],
+    "Change": [amend.decide, amend.withdraw, amend.classes, amend.zone, start.remove],
     "Inspect": [
         *(inspect.status, inspect.sessions, inspect.frames, inspect.footage, inspect.log),
         *(inspect.evaluate, inspect.simulate),

@@ -9,8 +9,10 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from isa_core import Activity, Effort, Estimate, Evaluation, Status
-from isa_core.api import counted
+from isa_core.api import counted, listed
 from isa_tui.terminal import inform, print_result
+
+_SUSPECTS_SHOWN = 20
 
 
 def print_json(data: dict[str, Any]) -> None:
@@ -20,6 +22,9 @@ def print_json(data: dict[str, Any]) -> None:
 def print_next_step(status: Status) -> None:
     for problem in status.problems:
         inform(f"Problem: {problem}")
+    if status.suspects:
+        frames = listed([suspect.frame for suspect in status.suspects])
+        inform(f"Suspect: {frames} may have been reviewed carelessly. See `isa status`.")
     if status.state == "done":
         inform(f"Done: reviewed {status.reviewed_frames:,} of {counted(status.frames, 'frame')}.")
         inform(status.finish)
@@ -36,6 +41,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 def print_status(status: Status, activity: Activity) -> None:
     engine = " (an engine is running)" if status.engine_running else ""
     drafts = f", {status.draft_frames} edited and not submitted" if status.draft_frames else ""
+    if status.incomplete_frames:
+        drafts += f", {status.incomplete_frames} of them before a change of classes or zones"
     pending = f", {status.unlabelled_frames} not labelled yet" if status.unlabelled_frames else ""
     lines = [
         f"State:    {status.state}{engine}",
@@ -65,6 +72,14 @@ def print_status(status: Status, activity: Activity) -> None:
             for a in status.annotators
         ]
         lines += [*_table([header, *people]), ""]
+    lines += [f"Suspect: {suspect}" for suspect in status.suspects[:_SUSPECTS_SHOWN]]
+    if status.suspects:
+        more = len(status.suspects) - _SUSPECTS_SHOWN
+        lines += [f"         {more:,} more are in --json."] * (more > 0)
+        lines.append(
+            "         For each: isa decide ask to look again, isa withdraw to drop it, or "
+            "isa decide accept if it is right."
+        )
     lines += [f"Problem: {problem}" for problem in status.problems]
     print_result("\n".join([*lines, f"Next: {status.next}"]))
 

@@ -15,6 +15,7 @@ from isa_core.api.aquarium import CLASSES, make_aquarium
 from isa_tui.cli import main
 from tests.support.helpers import answer_truthfully, set_setting
 from tests.support.staging import stage
+from tests.support.tank import relabel, three
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # trained weights depend on the number of threads
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -119,6 +120,15 @@ def staged(footage, templates, tmp_path, tmp_path_factory):
         return Session(shutil.copytree(templates[key], tmp_path / "staged"))
 
     return make
+
+
+@pytest.fixture
+def tank(staged):
+    """Has two fish and a turtle on every frame, as the tracks 1 to 3, and no round yet."""
+    session = staged(None)
+    session = Session(session.path.rename(session.path.with_name("tank")))
+    relabel(session, three())
+    return session
 
 
 @pytest.fixture

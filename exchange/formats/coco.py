@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field
 
+from exchange import attributes
 from exchange.boxes import NO_TRACK, Boxes
 from exchange.document import Document, ImageLabels, Origin
 from exchange.errors import BadFile, IsaError
@@ -21,6 +22,13 @@ _IMAGE_KEYS = (
     *("file_name", "width", "height"),
     *("source", "frame_index", "origin", "annotator", "reason"),
 )
+_BOOKKEEPING = {
+    *("id", "image_id", "category_id", "bbox", "bbox_mode", "area", "segmentation", "keypoints"),
+    *("num_keypoints", "iscrowd", "ignore", "score", "confidence", "track_id", "origin"),
+    *("attributes", "supercategory", "category", "category_name", "label", "isbbox", "color"),
+    *("creator", "width", "height", "dataset_id", "video_id", "frame_id", "instance_id"),
+}
+"""An annotation's other plain values are attributes: FiftyOne moves them up there."""
 
 
 def _as_id(value: Any) -> str:
@@ -108,6 +116,9 @@ class _Annotation(_Attributes):
         return max(self.track_id, self.attributes.track_id if self.attributes else NO_TRACK)
 
 
+_Box = tuple[_Annotation, Corners, str]
+
+
 class _File(Entry):
     images: list[_Image] = Field(fail_fast=True)
     categories: list[_Category] = Field(default=[], fail_fast=True)
@@ -133,7 +144,7 @@ def read(file: LabelFile) -> Document:
         _check_no_boxes_elsewhere(file.json)
     images, categories = _by_id(data.images, "images"), _by_id(data.categories, "categories")
     labels = {category: label for label, category in enumerate(categories)}
-    found: dict[str, list[tuple[_Annotation, Corners]]] = {image: [] for image in images}
+    found: dict[str, list[_Box]] = {image: [] for image in images}
     collector = Collector()
     for number, box in enumerate(data.annotations):
         for key, known in (("image_id", found), ("category_id", labels)):
@@ -143,7 +154,9 @@ def read(file: LabelFile) -> Document:
         if not categories[box.category_id].name.strip():
             raise BadFile(f"the class of annotations[{number}] has no name.", FIX)
         if corners := box.corners():
-            found[box.image_id].append((box, corners))
+            found[box.image_id].append(
+                (box, corners, _attributes(file.json["annotations"][number]))
+            )
         elif box.keypoints:
             collector.skip_shape("keypoints", images[box.image_id].file_name)
         else:
@@ -223,15 +236,22 @@ def _by_id(entries: list[Any], kind: str) -> dict[str, Any]:
     return found
 
 
-def _image(
-    image: _Image, found: list[tuple[_Annotation, Corners]], labels: dict[str, int]
-) -> ImageLabels:
+def _attributes(entry: dict[str, Any]) -> str:
+    own = {
+        k: entry[k] for k in entry.keys() - _BOOKKEEPING if not isinstance(entry[k], dict | list)
+    }
+    nested = entry.get("attributes")
+    return attributes.pack(own | nested if isinstance(nested, dict) else own)
+
+
+def _image(image: _Image, found: list[_Box], labels: dict[str, int]) -> ImageLabels:
     boxes = Boxes.of(
-        [corners for _, corners in found],
-        label=[labels[box.category_id] for box, _ in found],
-        score=[box.score for box, _ in found],
-        track=[box.track() for box, _ in found],
-        ignore=[box.is_region() for box, _ in found],
+        [corners for _, corners, _ in found],
+        label=[labels[box.category_id] for box, *_ in found],
+        score=[box.score for box, *_ in found],
+        track=[box.track() for box, *_ in found],
+        ignore=[box.is_region() for box, *_ in found],
+        attributes=[text for *_, text in found],
     )
     return ImageLabels(
         *(image.file_name, boxes, image.width, image.height, image.source, image.frame_index),
@@ -250,7 +270,10 @@ def _list(key: str, entries: Iterable[dict[str, Any]]) -> Iterator[str]:
 
 def _images(images: list[ImageLabels]) -> Iterator[dict[str, Any]]:
     for number, image in enumerate(images, 1):
-        yield {"id": number} | {k: v for k in _IMAGE_KEYS if (v := getattr(image, k)) is not None}
+        entry = {"id": number} | {k: v for k in _IMAGE_KEYS if (v := getattr(image, k)) is not None}
+        if image.unreviewed_classes:  # as in LVIS
+            entry["not_exhaustive_category_ids"] = [c + 1 for c in image.unreviewed_classes]
+        yield entry
 
 
 def _annotations(document: Document, polygons: bool) -> Iterator[dict[str, Any]]:
@@ -274,6 +297,10 @@ def _annotations(document: Document, polygons: bool) -> Iterator[dict[str, Any]]
                 entry |= {"segmentation": [[x1, y1, x2, y1, x2, y2, x1, y2]], "isbbox": True}
             if shape.track != NO_TRACK:
                 entry["track_id"] = shape.track
-            if image.origin:
+            if shape.attributes:
+                entry["attributes"] = attributes.unpack(shape.attributes)
+            if image.unreviewed_classes:
+                entry["origin"] = "model" if label in image.unreviewed_classes else "human"
+            elif image.origin:
                 entry["origin"] = image.origin
             yield entry

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
-from exchange.boxes import NO_TRACK
+from exchange import attributes
 from exchange.clutter import VIDEO_SUFFIXES
 from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
@@ -57,8 +57,11 @@ def _shape(entry: Element, label: str, where: str, collector: Collector) -> Shap
     if corners is None:
         collector.skip_shape(entry.tag, where)
         return None
-    extra = {a.get("name"): a.text for a in entry.iterfind("attribute")}
-    return Shape(label, corners, track(extra.get("track_id", NO_TRACK)), is_yes(extra.get(CROWD)))
+    extra = attributes.from_xml((a.get("name"), a.text) for a in entry.iterfind("attribute"))
+    if entry.get(attributes.OCCLUDED) is not None:
+        extra[attributes.OCCLUDED] = is_yes(entry.get(attributes.OCCLUDED))
+    identity, is_region = track(extra.get("track_id")), is_yes(extra.get(CROWD))
+    return Shape(label, corners, identity, is_region, attributes=attributes.pack(extra))
 
 
 def _corners(entry: Element, where: str) -> Corners | None:

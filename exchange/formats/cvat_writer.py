@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
+from exchange import attributes
 from exchange.boxes import NO_TRACK
 from exchange.document import Document
 from exchange.formats.cvat import CORNERS, CROWD
 from exchange.formats.shapes import Shape, shapes_of
-from exchange.formats.values import as_text
+from exchange.formats.values import as_text, is_yes
 
 
 def images_lines(document: Document) -> Iterator[str]:
@@ -32,12 +34,14 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
     CVAT shows a track on every later frame until a box says `outside`, so each segment of a
     track gets one after its end.
     """
-    tracks: dict[tuple[int, str], dict[int, Shape]] = defaultdict(dict)
+    tracks: dict[tuple[int, str, int], dict[int, Shape]] = defaultdict(dict)
     for image in document.pictures:
-        for shape in shapes_of(image, document.classes):
-            tracks[shape.track, shape.label][image.frame_index or 0] = shape
+        for row, shape in enumerate(reversed([*shapes_of(image, document.classes)])):
+            # Ignore regions have no ids, and a frame may have several.
+            key = shape.track, shape.label, row * (shape.track == NO_TRACK)
+            tracks[key][image.frame_index or 0] = shape
     yield _header(document, "interpolation", frames)
-    for index, ((_, label), shapes) in enumerate(sorted(tracks.items())):
+    for index, ((_, label, _), shapes) in enumerate(sorted(tracks.items())):
         yield f'  <track id="{index}" label={quoteattr(label)}>\n'
         for frame, shape in shapes.items():
             yield _box(shape, f'frame="{frame}" keyframe="1" outside="0"')
@@ -48,16 +52,7 @@ def video_lines(document: Document, frames: int) -> Iterator[str]:
 
 
 def _header(document: Document, mode: str, frames: int) -> str:
-    crowd = (
-        f"<attribute><name>{CROWD}</name><mutable>True</mutable><input_type>checkbox</input_type>"
-        "<default_value>false</default_value><values>false</values></attribute>"
-    )
-    declared = crowd if any(p.boxes.ignore.any() for p in document.pictures) else ""
-    if mode == "annotation" and any((p.boxes.track != NO_TRACK).any() for p in document.pictures):
-        declared += (
-            "<attribute><name>track_id</name><mutable>False</mutable><input_type>text</input_type>"
-            "<default_value></default_value><values></values></attribute>"
-        )
+    declared = "".join(_declarations(document, with_ids=mode == "annotation"))
     labels = "".join(
         f"        <label><name>{escape(name)}</name><attributes>{declared}</attributes></label>\n"
         for name in document.classes
@@ -77,8 +72,33 @@ def _header(document: Document, mode: str, frames: int) -> str:
     )
 
 
+def _declarations(document: Document, with_ids: bool) -> Iterator[str]:
+    """CVAT drops the attributes that a label does not declare."""
+    values: dict[str, list[Any]] = defaultdict(list)
+    for text in {text for image in document.pictures for text in image.boxes.attributes}:
+        for name, value in attributes.unpack(text).items():
+            values[name].append(value)
+    values.pop(attributes.OCCLUDED, None)
+    if any(image.boxes.ignore.any() for image in document.pictures):
+        values[CROWD] = [True]
+    if with_ids and any((image.boxes.track != NO_TRACK).any() for image in document.pictures):
+        values["track_id"] = [""]
+    for name, own in sorted(values.items()):
+        is_checkbox = all(isinstance(value, bool) for value in own)
+        kind, default = ("checkbox", "false") if is_checkbox else ("text", "")
+        yield (
+            f"<attribute><name>{escape(attributes.as_text(name))}</name>"
+            f"<mutable>{name != 'track_id'}</mutable><input_type>{kind}</input_type>"
+            f"<default_value>{default}</default_value><values>{default}</values></attribute>"
+        )
+
+
 def _box(shape: Shape, placing: str, track: int = NO_TRACK) -> str:
     corners = " ".join(f'{k}="{as_text(v)}"' for k, v in zip(CORNERS, shape.corners, strict=True))
-    crowd = f'<attribute name="{CROWD}">true</attribute>' if shape.ignore else ""
-    identity = f'<attribute name="track_id">{track}</attribute>' if track != NO_TRACK else ""
-    return f'    <box {placing} occluded="0" {corners} z_order="0">{crowd}{identity}</box>\n'
+    values = attributes.unpack(shape.attributes)
+    occluded = int(is_yes(values.pop(attributes.OCCLUDED, False)))
+    values |= {CROWD: True} if shape.ignore else {}
+    values |= {} if track == NO_TRACK else {"track_id": track}
+    texts = (map(attributes.as_text, pair) for pair in values.items())
+    inner = "".join(f"<attribute name={quoteattr(k)}>{escape(v)}</attribute>" for k, v in texts)
+    return f'    <box {placing} occluded="{occluded}" {corners} z_order="0">{inner}</box>\n'

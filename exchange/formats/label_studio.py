@@ -10,6 +10,7 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 from pydantic import AfterValidator, AliasChoices, Field, RootModel
 
+from exchange import attributes
 from exchange.boxes import Boxes
 from exchange.clutter import VIDEO_SUFFIXES
 from exchange.document import Document, FrameSequence, ImageLabels
@@ -58,6 +59,12 @@ class _Value(_Place):
     sequence: list[_KeyFrame] = Field(default_factory=list, fail_fast=True)
     framesCount: _NonNegative | None = None
     duration: _NonNegative | None = None
+    answer: Any = Field(
+        default=None,
+        validation_alias=AliasChoices(
+            "choices", "text", "number", "rating", "taxonomy", "datetime"
+        ),
+    )
     labels: list[str] = Field(
         default_factory=list,
         validation_alias=AliasChoices(
@@ -68,6 +75,7 @@ class _Value(_Place):
 
 class _Region(Entry):
     id: str | None = None
+    from_name: str | None = None
     type: Annotated[str, AfterValidator(class_key)] = "rectanglelabels"
     value: _Value = Field(default_factory=_Value)
     original_width: Count | None = None
@@ -145,7 +153,8 @@ def read(file: LabelFile) -> Document:
                 timelines.append(_timeline(regions, image, collector))
             else:
                 drawn = _labelled(regions, _WITH_BOX, name, collector)
-                shapes = [Shape(label, region.percent(name)) for region, label in drawn]
+                own = _attributes(regions)
+                shapes = [Shape(c, r.percent(name), attributes=own.get(r.id, "")) for r, c in drawn]
                 images.append(replace(image, boxes=collector.boxes(shapes, name), marked=True))
     sessions = {str(task.data["isa_session"]) for task in tasks if "isa_session" in task.data}
     session = "+".join(sorted(sessions)) or None
@@ -205,6 +214,17 @@ def _labelled(
             yield region, chosen[0]
         elif region.type not in _NOT_DRAWN:
             collector.skip_shape(region.type, name)
+
+
+def _attributes(regions: list[_Region]) -> dict[str | None, str]:
+    """By id: a `perRegion` control gives its answer as an entry with the id of its box."""
+    found: dict[str | None, dict[str, Any]] = {}
+    for region in regions:
+        if region.id and region.from_name and region.type in _NOT_DRAWN:
+            answer = region.value.answer
+            is_one = isinstance(answer, list) and len(answer) == 1
+            found.setdefault(region.id, {})[region.from_name] = answer[0] if is_one else answer
+    return {box: attributes.pack(values) for box, values in found.items()}
 
 
 def _timeline(regions: list[_Region], video: ImageLabels, collector: Collector) -> FrameSequence:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from exchange import attributes
 from exchange.boxes import NO_TRACK
 from exchange.document import Document, ImageLabels
 from exchange.errors import BadFile
@@ -35,6 +36,14 @@ class _Shape(Entry):
     group_id: Track = NO_TRACK
     difficult: Any = None
     score: Score = 1.0
+    flags: Any = None
+    attributes: Any = None
+    description: Any = None
+
+    def packed_attributes(self) -> str:
+        """labelme has checkboxes and a description. X-AnyLabeling has attributes too."""
+        parts = self.attributes, self.flags, {"description": self.description}
+        return attributes.pack({k: v for p in parts if isinstance(p, dict) for k, v in p.items()})
 
     def corners(self) -> Corners:
         if self.shape_type == "circle":  # its centre, and a point on it
@@ -66,7 +75,12 @@ def read(file: LabelFile) -> Document:
         elif len(shape.points) < 2:
             raise BadFile(f"shapes[{number}] has fewer than two points.", FIX)
         else:
-            details = shape.group_id, is_yes(shape.difficult), shape.score
+            details = (
+                shape.group_id,
+                is_yes(shape.difficult),
+                shape.score,
+                shape.packed_attributes(),
+            )
             shapes.append(Shape(shape.label or "", shape.corners(), *details))
     marked = is_yes(data.checked) or is_yes((data.flags or {}).get("reviewed"))
     boxes = collector.boxes(shapes, name)
@@ -84,8 +98,8 @@ def text(image: ImageLabels, document: Document) -> str:
             "points": [shape.corners[:2], shape.corners[2:]],
             "group_id": None if shape.track == NO_TRACK else shape.track,
             "shape_type": "rectangle",
-            "flags": {},
         }
+        | _attribute_keys(shape)
         | ({"difficult": True} if shape.ignore else {})
         for shape in shapes_of(image, document.classes)
     ]
@@ -100,3 +114,13 @@ def text(image: ImageLabels, document: Document) -> str:
         "isa_session": document.session,
     }
     return json.dumps(sidecar, indent=2) + "\n"
+
+
+def _attribute_keys(shape: Shape) -> dict[str, Any]:
+    """labelme refuses a flag that is not a boolean, and a description that is not text."""
+    values = attributes.unpack(shape.attributes)
+    keys: dict[str, Any] = {"flags": {k: v for k, v in values.items() if isinstance(v, bool)}}
+    if isinstance(values.get("description"), str):
+        keys["description"] = values.pop("description")
+    rest = {name: value for name, value in values.items() if name not in keys["flags"]}
+    return keys | {"attributes": rest} if rest else keys

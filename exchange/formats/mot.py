@@ -66,6 +66,10 @@ def read(file: LabelFile) -> Document:
         images = [replace(whole, file_name=name, boxes=own.but(frame=0)) for name, own in per_frame]
         return collector.document(images)
     timeline = FrameSequence(whole, range(length), first_frame=first_frame)
+    if not class_list(file):
+        names = collector.document([]).classes
+        numbers = [int(n.removeprefix(UNNAMED)) - first_class if UNNAMED in n else 0 for n in names]
+        return collector.document([], timelines=[timeline], class_numbers=numbers)
     return collector.document([], timelines=[timeline])
 
 

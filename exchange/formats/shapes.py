@@ -19,6 +19,7 @@ class Shape(NamedTuple):
     track: int = NO_TRACK
     ignore: bool = False
     score: float = 1.0
+    attributes: str = ""
 
 
 def check_count(boxes: int, image: str) -> None:
@@ -58,11 +59,11 @@ class Collector:
     def _collect(self, shapes: Sequence[Shape], image: str) -> Boxes:
         if not shapes:
             return _NOTHING
-        names, corners, tracks, ignore, scores = zip(*shapes, strict=True)
+        names, corners, tracks, ignore, scores, attributes = zip(*shapes, strict=True)
         if not all(map(str.strip, names)):
             raise BadFile(f"a box on {image} has no class.", "Give it one, or delete it.")
         labels = [self._labels.setdefault(name, len(self._labels)) for name in names]
-        return Boxes.of(corners, labels, scores, tracks, ignore=ignore)
+        return Boxes.of(corners, labels, scores, tracks, ignore=ignore, attributes=attributes)
 
     def skip_shape(self, kind: str, image: str) -> None:
         self.other_shapes.append(f"a shape of the kind {kind[:40]!r} on {image}")
@@ -73,7 +74,7 @@ _NOTHING = Boxes.of()
 
 def shapes_of(image: ImageLabels, classes: Sequence[str]) -> Iterator[Shape]:
     boxes = image.boxes
-    columns = (boxes.label, boxes.xyxy, boxes.track, boxes.ignore, boxes.score)
+    columns = (boxes.label, boxes.xyxy, boxes.track, boxes.ignore, boxes.score, boxes.attributes)
     for label, corners, *rest in zip(*(column.tolist() for column in columns), strict=True):
         yield Shape(classes[label], tuple(corners), *rest)
 

@@ -12,7 +12,14 @@ from exchange.errors import IsaError
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core.api.alignment import align, with_classes
-from isa_core.metrics import Counts, Matches, count_errors, count_identities, match_to_truth
+from isa_core.metrics import (
+    Counts,
+    Matches,
+    count_errors,
+    count_identities,
+    ignored_share,
+    match_to_truth,
+)
 
 ANSWER_FILE = "simulated.json"
 
@@ -62,7 +69,9 @@ class Annotator:
                     "list every frame of the session, by `source` and `frame_index`."
                 )
             wanted = (theirs.boxes.label < len(session.classes)) | theirs.boxes.ignore
-            self._truth[ours.source, ours.frame_index] = theirs.boxes[wanted]
+            zones = ours.boxes[ours.boxes.ignore & (ours.origin != "human")]
+            wanted &= ignored_share(theirs.boxes, zones) <= 0.5
+            self._truth[ours.source, ours.frame_index] = Boxes.concat([theirs.boxes[wanted], zones])
         if not any(len(boxes.objects) for boxes in self._truth.values()):
             raise IsaError(
                 f"{truth}: has no box of the session's classes ({', '.join(session.classes)}). "

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from exchange.errors import IsaError
+from exchange.instructions import read_guide
 from exchange.words import counted
+from isa_core.api.decisions.decider import guide_decision
 from isa_core.api.lookups import check_session_path
 from isa_core.detection.class_names import counterparts, find_labels, split_pairs
 from isa_core.detection.detectors.names import is_adapted
-from isa_core.media.clip import Clip, Kind
+from isa_core.media.clip import Clip
 from isa_core.media.discovery import find_footage
+from isa_core.media.excerpts import Selection
 from isa_core.media.omissions import Omissions
 from isa_core.media.sources import describe_clip, index_clips
 from isa_core.progress import Progress
@@ -34,22 +37,25 @@ class Plan(NamedTuple):
 
 def create_workspace(
     root: Path,
-    sources: Sequence[Path],
+    footage: Selection,
     classes: Sequence[str] | None,
-    folders: Kind | None,
+    guide: Path | None,
     values: dict[str, Any],
     progress: Progress,
 ) -> Workspace:
     check_session_path(root)
-    plan = make_plan(root, sources, classes, folders, values, progress)
+    rules = guide and guide_decision(guide, read_guide(guide))
+    plan = make_plan(root, footage, classes, values, progress)
     names, known_as, clips, settings, forecast, omissions = plan
     workspace = Workspace.create(root, names, clips, settings)
     with workspace.writing() as tables:
         for event in omissions.events():
             tables.log(event)
+        if rules:
+            tables.add_decision(rules, None)
     for number, clip in enumerate(clips):
         if number < _CLIPS_LISTED or (clip.is_folder and not clip.tracked):
-            progress.say(describe_clip(clip, judged=folders is None))
+            progress.say(describe_clip(clip, judged=footage.folders is None))
     for name, labels in zip(names, known_as, strict=True):
         known = f"the detector knows it as {' and '.join(map(repr, labels))}"
         new = "new to the detector, so it is learnt from the first corrections"
@@ -65,9 +71,8 @@ def create_workspace(
 
 def make_plan(
     root: Path,
-    sources: Sequence[Path],
+    footage: Selection,
     classes: Sequence[str] | None,
-    folders: Kind | None,
     values: dict[str, Any],
     progress: Progress,
 ) -> Plan:
@@ -78,8 +83,8 @@ def make_plan(
         settings = _settings({"max_side": card.max_side, "tiles": card.tiles} | values)
         trained = card.classes
     names = check_names(trained if classes is None else classes)
-    paths = find_footage(sources, progress, omissions := Omissions())
-    clips = index_clips(paths, folders, progress, (), omissions)
+    paths = find_footage(footage.sources, progress, omissions := Omissions())
+    clips = index_clips(paths, footage.folders, progress, (), omissions, footage.excerpt)
 
     from isa_core.detection.detectors.inference import OptimisedDetector
     from isa_core.detection.forecast import forecast  # torch, only after the footage is checked

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Array, Boxes
-from exchange.names import frame_token
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.clip import Clip, FrameKey, by_clip
+from isa_core.review.suspects import Suspect, read_suspects
 from isa_core.selection.uncertainty import UNCERTAIN_RISK, Uncertainty, assess
 from isa_core.store.labels import clip_labels
 from isa_core.store.state import SessionState
@@ -30,7 +30,9 @@ class ClipLabels:
     """In frame order."""
     reviewed: Array
     asked: Array
-    """(frames,) in the open round or requested for the next, and not reviewed yet."""
+    """(frames,) in the open round or requested for the next, and not answered yet."""
+    suspects: dict[int, Suspect]
+    """By position."""
     uncertainty: Uncertainty
     tracks: list[Track]
 
@@ -39,7 +41,7 @@ class ClipLabels:
         return slice(*np.searchsorted(self.boxes.frame, [position, position + 1]))
 
     def token(self, position: int) -> str:
-        return frame_token(self.clip.slug, position)
+        return self.clip.token(position)
 
     @cached_property
     def uncertain(self) -> Array:
@@ -59,6 +61,7 @@ class Footage:
     version: Hashable
     classes: list[str]
     clips: list[ClipLabels]
+    """By number. One that was removed has no frames."""
 
     def boxes_per_class(self) -> dict[str, int]:
         labels = np.concatenate([view.boxes.objects.label for view in self.clips])
@@ -66,9 +69,9 @@ class Footage:
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
     def most_uncertain(self, count: int) -> list[FrameKey]:
-        """The worst frame of each uncertain span, worst first."""
+        """The worst frame of each uncertain span, worst first, but for missing footage."""
         found = []
-        for view in self.clips:
+        for view in (view for view in self.clips if view.clip.path.exists()):
             errors = view.uncertainty.errors
             for span in view.uncertain_spans:
                 apart = [span] if view.clip.tracked else [[at] for at in span]
@@ -81,17 +84,22 @@ def read_footage(workspace: Workspace) -> Footage:
     with workspace.reading() as tables:
         state, version, classes = SessionState.read(tables), tables.version(), tables.classes()
         labels = clip_labels(clips := workspace.clips, tables, state)
+        suspects, places = by_clip(read_suspects(tables, state)), classes.places()
     reviewed, asked = ([np.zeros(len(clip), bool) for clip in clips] for _ in range(2))
     for key in state.reviews:
         reviewed[key.clip][key.position] = True
-    waiting = state.unreviewed(state.open_round) if state.open_round else []
-    for key in (*waiting, *state.requested_frames()):
+    waiting = state.open_round.waiting if state.open_round else []
+    for key in (*waiting, *state.requested_frames(), *state.due_again()):
         asked[key.clip][key.position] = True
     views = []
     for clip, boxes, checked, wanted in zip(clips, labels, reviewed, asked, strict=True):
         uncertainty = assess(clip, boxes, checked, len(state.reviews))
-        views.append(ClipLabels(clip, boxes, checked, wanted, uncertainty, _tracks(boxes.objects)))
-    return Footage(version, classes.names, views)
+        boxes, marks = (
+            boxes.but(label=places[boxes.label]),
+            (checked, wanted, suspects[clip.number]),
+        )
+        views.append(ClipLabels(clip, boxes, *marks, uncertainty, _tracks(boxes.objects)))
+    return Footage(version, classes.current(), views)
 
 
 def _tracks(boxes: Boxes) -> list[Track]:

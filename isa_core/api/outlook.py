@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from exchange.words import listed
+from isa_core.engine.finishing import finished_by
 from isa_core.estimates import Estimate, estimate, frames_to_confirm
 from isa_core.metrics import Counts
 from isa_core.review.audit import samples
@@ -12,7 +13,7 @@ from isa_core.selection.stopping import frames_to_reach, frames_worth_asking, po
 from isa_core.settings import AUTO, Settings
 from isa_core.store.state import SessionState
 
-Ending = Literal["estimate", "target", "budget", "frames"]
+Ending = Literal["estimate", "target", "budget", "frames", "finish"]
 """"frames" means that no frame is left to ask for."""
 
 _MIN_SAMPLE = 20
@@ -43,9 +44,11 @@ def read_outlook(
             expected = estimate(sample, expected.classes if expected else {})
         by_round.append(expected)
     forecast, sample = forecasts.get(len(drawn)), drawn[-1] if drawn else []
-    if drawn and state.rounds[len(drawn) - 1].predates(state.classes, state.additions):
+    if drawn and state.outdates(state.rounds[len(drawn) - 1]):
         forecast, by_round[-1] = None, None
     latest = by_round[-1] if by_round and len(state.reviews) < state.frames else None
+    if any(review.unreviewed_classes for review in state.incomplete.values()) and state.due_again():
+        forecast = latest = None
     if is_done:
         ended_by = _ending(state, settings, latest, forecast)
         return Outlook(by_round, latest, 0, ended_by, _ended(ended_by, settings))
@@ -63,9 +66,12 @@ def read_outlook(
 def _frames_left(
     state: SessionState, settings: Settings, sample: list[Counts], forecast: Forecast | None
 ) -> int | None:
-    waiting = len(state.unreviewed(state.open_round)) if state.open_round else 0
-    most = waiting + max(0, settings.budget_frames(state.frames) - len(state.proposals))
-    most = min(most, state.frames - len(state.reviews))
+    due = {*(state.open_round.waiting if state.open_round else ()), *state.due_again()}
+    waiting = len(due)
+    if finished_by(state, settings):
+        return waiting - len(state.due_again())
+    most = waiting + max(0, settings.budget_frames(state.frames) - len(state.asked))
+    most = min(most, state.frames - len(state.reviews.keys() - due))
     if not settings.target:
         return most
     if not forecast:
@@ -91,9 +97,11 @@ def _frames_to_prove(target: float, sample: list[Counts], forecast: Forecast) ->
 def _ending(
     state: SessionState, settings: Settings, quality: Estimate | None, forecast: Forecast | None
 ) -> Ending:
+    if finished_by(state, settings):
+        return "finish"
     if quality and settings.target_f1 and quality.f1.low >= settings.target_f1:
         return "target"
-    if len({*state.proposals, *state.reviews}) >= state.frames:
+    if len({*state.asked, *state.reviews}) >= state.frames:
         return "frames"
     is_enough = settings.target == AUTO and forecast and not frames_worth_asking(forecast)
     return "estimate" if is_enough else "budget"
@@ -106,4 +114,5 @@ def _ended(ended_by: Ending, settings: Settings) -> str:
         "target": f"The target is reached: the lower bound on F1 is at least {target}.",
         "budget": f"The budget is used{', and the target is not reached' if target else ''}.",
         "frames": "No frame is left to ask for.",
+        "finish": "It was finished early. To go on, raise `budget` or `target` in isa.toml.",
     }[ended_by]

@@ -10,11 +10,13 @@ from exchange.errors import IsaError
 from exchange.files import digest
 from isa_core.api.export.outputs import Outputs
 from isa_core.api.export.protection import Protected, Sources
+from isa_core.api.export.subsets import Subset
 from isa_core.api.export.target import Target
 from isa_core.api.export.writing import Exporter, check_target, choose_format
 from isa_core.api.session import AnyPath, AnyPaths, as_paths
 from isa_core.engine.round import label_all
 from isa_core.engine.runtime import Runtime
+from isa_core.media.excerpts import Selection
 from isa_core.progress import Progress
 from isa_core.store.workspace import Workspace
 
@@ -48,7 +50,7 @@ def predict(
     check_target(target, format, images, 0)
     settings |= {"model": model, "training": {"self_training_iterations": 0}}
     settings |= {"cache_limit": "0 MB"}  # each frame is needed once
-    plan = make_plan(path, as_paths(sources), classes, folders, settings, progress)
+    plan = make_plan(path, Selection(as_paths(sources), folders), classes, settings, progress)
     for name, labels in zip(plan.classes, plan.known_as, strict=True):
         if not labels:
             raise IsaError(f"{model}: does not know the class {name!r}. Leave it out of --classes.")
@@ -56,11 +58,11 @@ def predict(
     # Beside the output, where a cluster's workers can reach it too.
     with tempfile.TemporaryDirectory(prefix=".isa-predict-", dir=path.parent) as scratch:
         workspace = Workspace.create(Path(scratch), plan.classes, plan.clips, plan.settings)
-        exporter = Exporter(workspace, progress, images, reviewed_only=False, val=0)
+        exporter = Exporter(workspace, progress, images, Subset(), val=0)
         exporter.check(target, format)
         with Runtime(workspace, progress) as runtime:
             label_all(runtime)
-        return exporter.write_to(target, format)
+        return exporter.write_to(target, format, is_remembered=False)
 
 
 def _target(path: Path, model: str, sources: list[Path], force: bool) -> Target:

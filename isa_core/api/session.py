@@ -1,5 +1,6 @@
 """The `Session` API, under every command and open to any program."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
@@ -11,8 +12,12 @@ from exchange.errors import IsaError
 from exchange.names import class_key
 from exchange.watcher import watching
 from isa_core.api.background import EngineControl
-from isa_core.api.decisions import Decider
+from isa_core.api.decisions.classes import add_classes, merge_classes, remove_class
+from isa_core.api.decisions.decider import Decider
+from isa_core.api.decisions.log import Entry, Log
+from isa_core.api.decisions.zones import Zones
 from isa_core.api.export.pack import pack_round
+from isa_core.api.export.subsets import Subset
 from isa_core.api.export.writing import Exporter
 from isa_core.api.status import Status, read_status
 from isa_core.api.views import Views
@@ -22,12 +27,14 @@ from isa_core.engine.round import label_all, run_round, work_ahead
 from isa_core.engine.runtime import Runtime
 from isa_core.engine.train import train
 from isa_core.engine.watch import ingesting
+from isa_core.media.excerpts import Excerpt, Moment, Selection
 from isa_core.progress import Progress
 from isa_core.review.importing import Importer
 from isa_core.review.inbox import Inbox
+from isa_core.review.requests import update_request
 from isa_core.review.set_aside import set_aside
 from isa_core.review.submit import submit
-from isa_core.store.classes import added, aliased, check_names, renamed
+from isa_core.store.classes import aliased, check_names, renamed
 from isa_core.store.labels import best_labels
 from isa_core.store.records import Classes, Empty, Sender
 from isa_core.store.workspace import Workspace
@@ -35,6 +42,8 @@ from isa_core.training.card import is_intact
 
 AnyPath = str | PathLike[str]
 AnyPaths = AnyPath | Sequence[AnyPath]
+
+_POLL_SECONDS = 0.5
 
 
 class Session:
@@ -57,6 +66,7 @@ class Session:
         self._workspace = Workspace(self.path, cluster)
         self.engine = EngineControl(self._workspace)
         self.decide = Decider(self._workspace, self._progress)
+        self.zones = Zones(self._workspace, self._progress)
         self.view = Views(self._workspace)
 
     @classmethod
@@ -67,26 +77,47 @@ class Session:
         classes: Sequence[str] | None = None,
         *,
         folders: Literal["frames", "images"] | None = None,
+        start: Moment = None,
+        stop: Moment = None,
+        every: Moment = None,
+        guide: AnyPath | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> "Session":
         """`settings` are those of isa.toml, such as `budget="10%"` or `target=0.98`.
 
-        Without `classes`, they are those of the exported `model`.
+        Without `classes`, they are those of the exported `model`. `start`, `stop` and `every` take
+        only some frames of each source: each is a number of frames, or a time such as "1:30".
+        `guide` is a text file with the project's labelling rules.
         """
         from isa_core.api.create import create_workspace  # the decoders are slow to import
 
-        footage = as_paths(sources)
-        create_workspace(Path(path), footage, classes, folders, settings, progress or Progress())
+        footage = Selection(as_paths(sources), folders, Excerpt.of(start, stop, every))
+        rules = None if guide is None else Path(guide)
+        create_workspace(Path(path), footage, classes, rules, settings, progress or Progress())
         return cls(path, progress)
 
     def add(
-        self, sources: AnyPaths, *, folders: Literal["frames", "images"] | None = None
+        self,
+        sources: AnyPaths,
+        *,
+        folders: Literal["frames", "images"] | None = None,
+        start: Moment = None,
+        stop: Moment = None,
+        every: Moment = None,
     ) -> Status:
         """Adds videos, folders or images, and whatever is new in a folder that it has."""
         from isa_core.api.sources import add_footage
 
-        add_footage(self._workspace, as_paths(sources), folders, self._progress)
+        footage = Selection(as_paths(sources), folders, Excerpt.of(start, stop, every))
+        add_footage(self._workspace, footage, self._progress)
+        return self.status()
+
+    def remove(self, source: AnyPath) -> Status:
+        """Leaves a source, and the work on it, out of everything. No file of it is touched."""
+        from isa_core.api.sources import remove_source
+
+        remove_source(self._workspace, str(source), self._progress)
         return self.status()
 
     def relocate(self, places: AnyPaths) -> Status:
@@ -100,7 +131,7 @@ class Session:
         """Whether it has this footage, and knows these classes."""
         from isa_core.media.discovery import are_among
 
-        has_footage = are_among(as_paths(sources), self._workspace.clips)
+        has_footage = are_among(as_paths(sources), self._workspace.stored_clips)
         known = self._workspace.classes().labels()
         names = [] if classes is None else check_names(classes)
         forms = ({class_key(name), class_key(name.rpartition("=")[0])} for name in names)
@@ -152,6 +183,30 @@ class Session:
                     return
                 worked = work_ahead(runtime, ingesting(workspace, inbox, reporter, wait))
                 reporter.idle(wait, 0 if worked else runtime.config.settings.scan_interval)
+
+    def finish(self) -> Status:
+        """Ends the session now, with every label up to date. A step goes on once the budget or the
+        target is higher."""
+        self.decide.finish()
+        while self._workspace.engine_is_running():  # it sees the decision, and does the work
+            if (status := self.status()).state == "done":
+                return status
+            time.sleep(_POLL_SECONDS)
+        return self.step()
+
+    def withdraw(
+        self,
+        frames: str | int | Sequence[str | int] = (),
+        *,
+        round: int | None = None,
+        annotator: str | None = None,
+        file: AnyPath | None = None,
+    ) -> Status:
+        """Takes back the answers that meet all the given conditions, and has the model forget
+        them. A frame with no other answer is unreviewed again."""
+        named = None if file is None else Path(file)
+        self.decide.withdraw(frames, round=round, annotator=annotator, file=named)
+        return self.status()
 
     def submit(
         self,
@@ -212,17 +267,30 @@ class Session:
 
     def classes(self) -> dict[str, list[str]]:
         """Each class's name, with its aliases."""
-        return {name: aliases for name, *aliases in self._workspace.classes().spellings()}
+        classes = self._workspace.classes()
+        found = {label: classes.spellings()[label] for label in classes.live()}
+        for old, new in classes.retired.items():
+            if new is not None:
+                found[new] += classes.spellings()[old]
+        return {name: aliases for name, *aliases in found.values()}
 
-    def add_classes(self, names: Sequence[str]) -> Status:
-        return self._change_classes(lambda old: added(old, names))
+    def add_classes(self, names: Sequence[str], *, absent: bool = False) -> Status:
+        """The frames that are reviewed so far are asked for again, unless the classes are `absent`
+        from them."""
+        return self._change_classes(lambda entry: add_classes(entry, names, absent))
+
+    def merge_classes(self, name: str, into: str) -> Status:
+        return self._change_classes(lambda entry: merge_classes(entry, name, into))
+
+    def remove_class(self, name: str) -> Status:
+        return self._change_classes(lambda entry: remove_class(entry, name))
 
     def alias_class(self, alias: str, name: str) -> Status:
         """From now on, a box of class `alias` in a file is one of the class `name`."""
-        return self._change_classes(lambda old: aliased(old, alias, name))
+        return self._rename(lambda old: aliased(old, alias, name))
 
     def rename_class(self, name: str, new_name: str) -> Status:
-        return self._change_classes(lambda old: renamed(old, name, new_name))
+        return self._rename(lambda old: renamed(old, name, new_name))
 
     def auto(self) -> Status:
         """Labels every frame without asking anyone: by self-training, if nothing is reviewed."""
@@ -245,6 +313,8 @@ class Session:
         images: bool = False,
         reviewed_only: bool = False,
         val: float = 0.0,
+        every: int = 1,
+        source: str | Sequence[str] = (),
         force: bool = False,
     ) -> Document:
         """Writes the labels, and returns those that it wrote.
@@ -252,9 +322,10 @@ class Session:
         Unless given, the `format` goes by the path's ending, and is COCO otherwise. `val` is the
         share of the frames that is set apart for validation. The format "model" writes the
         trained model and no labels. Without `force`, only this session's own unchanged output
-        is replaced.
+        is replaced. `every` takes each Nth frame, and `source` only the sources that it names.
         """
-        exporter = Exporter(self._workspace, self._progress, images, reviewed_only, val, force)
+        subset = Subset(reviewed_only, every, [source] if isinstance(source, str) else source)
+        exporter = Exporter(self._workspace, self._progress, images, subset, val, force)
         return exporter.write(Path(path), format)
 
     def report(self, path: AnyPath | None = None, *, force: bool = False) -> Path:
@@ -273,13 +344,20 @@ class Session:
         ):
             yield runtime, Inbox(self._workspace, reporter), reporter
 
-    def _change_classes(self, change: Callable[[Classes], Classes]) -> Status:
+    def _rename(self, change: Callable[[Classes], Classes]) -> Status:
+        def store(entry: Entry) -> None:
+            entry.tables.replace_classes(classes := change(entry.tables.classes()))
+            names = (" = ".join(classes.spellings()[label]) for label in classes.live())
+            entry.tables.log(f"The classes are now: {', '.join(names)}.")
+
+        return self._change_classes(store)
+
+    def _change_classes(self, change: Callable[[Entry], None]) -> Status:
         """Files that were waiting for the change go in at once."""
-        with self._workspace.writing() as tables:
-            changed = change(tables.classes())
-            tables.replace_classes(changed)
-            tables.log(f"The classes are now: {', '.join(map(' = '.join, changed.spellings()))}.")
+        with Log(self._workspace, self._progress).entry() as entry:
+            change(entry)
         Inbox(self._workspace, self._progress).scan()
+        update_request(self._workspace)
         return self.status()
 
     def _status(self, engine_running: bool) -> Status:

@@ -16,6 +16,18 @@ from isa_core.metrics import CHECK_COST, Counts
 from isa_core.review.drafts import find_drafts
 from isa_core.store.workspace import Workspace
 
+_SET_UP = (
+    "ask",
+    "guide",
+    "zone",
+    "remove_zone",
+    "remove_source",
+    "add_class",
+    "merge_class",
+    "remove_class",
+)
+"""The decisions that label nothing."""
+
 
 class Spent(NamedTuple):
     frames: int
@@ -94,7 +106,7 @@ def _refuse_human_work(workspace: Workspace) -> None:
     """Simulated answers are stored as a person's, and would overrule real ones or mix with them.
     Imported frames are never asked for, so a simulation may start from those."""
     state = workspace.state()
-    found = [decision.summary.rstrip(".") for decision in state.decisions if decision.kind != "ask"]
+    found = [d.summary.rstrip(".") for d in state.decisions if d.kind not in _SET_UP]
     for key in state.reviews.keys() & state.proposals.keys():
         files = (answer.file for answer in state.reviews[key].history)
         found += [file.sent_as for file in files if file.role != "unseen"]

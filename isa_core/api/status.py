@@ -14,7 +14,8 @@ from isa_core.estimates import Estimate
 from isa_core.review.audit import stored_forecasts
 from isa_core.review.conflicts import find_conflicts
 from isa_core.review.drafts import find_drafts
-from isa_core.review.skipped import find_skipped
+from isa_core.review.notices import find_notices
+from isa_core.review.suspects import Suspect, read_suspects
 from isa_core.store.edit_counts import edits_of
 from isa_core.store.edits import Edits
 from isa_core.store.records import Round
@@ -55,6 +56,10 @@ class Status:
     """The open round's request.json."""
     frames: int
     reviewed_frames: int
+    incomplete_frames: int
+    """Of those, the ones that were reviewed before a class existed, or under a former zone."""
+    waiting_frames: int
+    """In the open round."""
     unlabelled_frames: int = field(compare=False)
     """Not labelled by the engine yet. An export leaves them out."""
     draft_frames: int
@@ -73,8 +78,11 @@ class Status:
     annotators: list[AnnotatorStatus]
     engine_running: bool
     problems: list[str]
-    """Refused files, then edits that were never submitted, skipped boxes and conflicts."""
+    """Refused files, then edits that were never submitted, missing sources, skipped boxes and
+    conflicts."""
     refused_files: int
+    suspects: list[Suspect]
+    """Reviewed frames that the rest of the work contradicts."""
     next: str
 
 
@@ -83,9 +91,9 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
     settings = workspace.settings()
     with workspace.reading() as tables:
         snapshot, problems, classes = SessionState.read(tables), tables.problems(), tables.classes()
-        idle = snapshot.labels_are_current and not snapshot.open_round
-        is_done = idle and not goes_on(workspace.clips, tables, snapshot, settings)
-        forecasts = stored_forecasts(tables)
+        idle = snapshot.available.labels_are_current and not snapshot.open_round
+        is_done = idle and not goes_on(tables, snapshot.available, settings)
+        forecasts, suspects = stored_forecasts(tables), read_suspects(tables, snapshot)
     waiting = snapshot.open_round if snapshot.open_round and snapshot.open_round.published else None
     state: State = "working"
     if waiting:
@@ -94,12 +102,12 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         state = "done"
     elif not snapshot.rounds and not engine_running:
         state = "new"
-    frames, session = sum(map(len, workspace.clips)), shlex.quote(name)
+    frames, session = snapshot.frames, shlex.quote(name)
     # With no engine left to notice it, a late save in the last round must not go unseen.
     drafting = waiting or (snapshot.rounds[-1] if snapshot.rounds and state == "done" else None)
     drafts = len(find_drafts(workspace, snapshot, drafting)) if drafting else 0
     if waiting:
-        advice = _advise_on_round(workspace, snapshot, waiting, session, engine_running)
+        advice = _advise_on_round(workspace, waiting, session, engine_running)
     elif state == "done" and drafts and not problems:
         edited = counted(drafts, "frame")
         advice = f"Run isa step {session} to ingest {edited} edited after the last round."
@@ -109,13 +117,15 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         advice = f"Wait for the engine. To see its progress: isa status {session}"
     else:
         advice = f"Run isa step {session} for one round, or isa watch {session} for them all."
-    outlook = read_outlook(snapshot, settings, classes.names, forecasts, is_done)
+    outlook = read_outlook(snapshot.available, settings, classes.names, forecasts, is_done)
     return Status(
         state=state,
         round=len(snapshot.rounds),
         request=workspace.folder(waiting.number).request if waiting else None,
         frames=frames,
         reviewed_frames=len(snapshot.reviews),
+        incomplete_frames=len(snapshot.incomplete),
+        waiting_frames=len(waiting.waiting) if waiting else 0,
         unlabelled_frames=snapshot.unlabelled_frames,
         draft_frames=drafts,
         budget_frames=settings.budget_frames(frames),
@@ -124,17 +134,18 @@ def read_status(workspace: Workspace, name: str, engine_running: bool) -> Status
         frames_left=outlook.frames_left,
         ended_by=outlook.ended_by,
         finish=outlook.finish,
-        classes=classes.names,
+        classes=classes.current(),
         rounds=[
             _summarise(snapshot, *pair) for pair in zip_longest(snapshot.rounds, outlook.by_round)
         ],
         annotators=_by_annotator(workspace, snapshot, waiting),
         engine_running=engine_running,
         problems=[
-            *(problem.message for problem in (*problems, *find_skipped(workspace, snapshot))),
+            *(problem.message for problem in (*problems, *find_notices(workspace, snapshot))),
             *(conflict.message(workspace, session) for conflict in find_conflicts(snapshot)),
         ],
         refused_files=sum(problem.is_refusal for problem in problems),
+        suspects=list(suspects.values()),
         next=advice,
     )
 
@@ -146,28 +157,28 @@ def edits_per_frame(status: Status) -> list[tuple[int, float]]:
 
 
 def _advise_on_round(
-    workspace: Workspace, state: SessionState, round_: Round, session: str, engine_running: bool
+    workspace: Workspace, round_: Round, session: str, engine_running: bool
 ) -> str:
-    folder, left = workspace.folder(round_.number), len(state.unreviewed(round_))
+    folder, left = workspace.folder(round_.number), len(round_.waiting)
     advice = f"Correct {counted(left, 'frame')} in {folder.path}, as the README.txt there says."
     if not engine_running:
         advice += f" Then run isa step {session}."
-    if left < len(round_.frames):
+    if left < len(round_.requests):
         command = f"isa submit {session} --partial --round {round_.number}"
         advice += f" To move on without the rest: {command}"
     return advice
 
 
 def _summarise(state: SessionState, round_: Round, quality: Estimate | None) -> RoundStatus:
-    reviews = [state.reviews[key] for key in round_.frames if key in state.reviews]
-    return RoundStatus(round_.number, len(round_.frames), len(reviews), _edits(reviews), quality)
+    reviews = list(state.reviews_in(round_).values())
+    return RoundStatus(round_.number, len(round_.requests), len(reviews), _edits(reviews), quality)
 
 
 def _by_annotator(
     workspace: Workspace, state: SessionState, waiting: Round | None
 ) -> list[AnnotatorStatus]:
-    asked = Counter(name for round_ in state.rounds for name in round_.frames.values())
-    left = Counter([waiting.frames[key] for key in state.unreviewed(waiting)] if waiting else [])
+    asked = [name for round_ in state.rounds for name in round_.annotators]
+    left = Counter([waiting.requests[key].annotator for key in waiting.waiting] if waiting else [])
     done: dict[str | None, list[Review]] = defaultdict(list)
     for review in state.reviews.values():
         done[review.answer.annotator].append(review)

@@ -14,7 +14,7 @@ from isa_core.media.clip import Clip, check_unchanged
 from isa_core.review.accepting import find_unconfirmed
 from isa_core.review.conflicts import Side, find_conflicts
 from isa_core.review.drafts import find_drafts
-from isa_core.review.skipped import find_skipped
+from isa_core.review.notices import find_notices
 from isa_core.store.edit_counts import edits_of
 from isa_core.store.edits import Edits, count_edits
 from isa_core.store.records import Problem
@@ -57,9 +57,15 @@ class FrameImages:
         with self._lock:
             if not self._reader or self._reader[0] != clip.number:
                 check_unchanged(clip.path, clip.fingerprint)
-                arguments = clip.path, clip.seek_points, _FRAMES_KEPT, clip.stream, clip.frames
+                arguments = (
+                    clip.path,
+                    clip.seek_points,
+                    _FRAMES_KEPT,
+                    clip.stream,
+                    clip.source_frames,
+                )
                 self._reader = clip.number, FrameReader(*arguments)
-            return self._reader[1].image(position, cancelled)
+            return self._reader[1].image(clip.indices[position], cancelled)
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,8 @@ class RoundFrame:
     token: str
     clip: int
     frame_index: int
-    state: Literal["waiting", "draft", "reviewed"]
+    """In the source."""
+    state: Literal["waiting", "draft", "reviewed", "withdrawn"]
     annotator: str | None
     """Who reviewed it, or else whose folder it is in."""
     proposed: int
@@ -96,17 +103,24 @@ class Views:
         snapshot = self._workspace.state()
         if not snapshot.rounds:
             return []
-        drafts, frames = find_drafts(self._workspace, snapshot, snapshot.rounds[-1]), []
-        for key, annotator in snapshot.rounds[-1].frames.items():
-            state: Literal["waiting", "draft", "reviewed"] = "waiting"
-            proposed, edits = snapshot.proposals[key], Edits()
-            if review := snapshot.reviews.get(key):
+        last = snapshot.rounds[-1]
+        drafts, frames = find_drafts(self._workspace, snapshot, last), []
+        reviews = snapshot.reviews_in(last)
+        for key, request in last.requests.items():
+            state: Literal["waiting", "draft", "reviewed", "withdrawn"] = "waiting"
+            proposed, annotator, edits = request.boxes, request.annotator, Edits()
+            if review := reviews.get(key):
                 state, edits = "reviewed", edits_of([review])
                 annotator = review.answer.annotator or annotator
             elif key in drafts:
                 state, edits = "draft", count_edits(proposed, drafts[key])
-            token, reason = self._workspace.token(key), snapshot.rounds[-1].reasons[key]
-            frames.append(RoundFrame(token, *key, state, annotator, len(proposed), edits, reason))
+            elif key not in last.waiting:
+                state = "withdrawn"
+            clip = snapshot.clips[key.clip]
+            place = clip.token(key.position), key.clip, clip.indices[key.position]
+            frames.append(
+                RoundFrame(*place, state, annotator, len(proposed), edits, request.reason)
+            )
         return frames
 
     def unconfirmed(self) -> list[str]:
@@ -127,7 +141,7 @@ class Views:
             )
             for c in find_conflicts(state)
         )
-        return [*problems, *find_skipped(workspace, state), *conflicts]
+        return [*problems, *find_notices(workspace, state), *conflicts]
 
     def events(self, limit: int = 200) -> list[Event]:
         """The latest events, oldest first, in local time."""
@@ -144,6 +158,13 @@ class Views:
 
     def footage(self) -> Footage:
         return read_footage(self._workspace)
+
+    def sources(self) -> list[Clip]:
+        return self._workspace.present_clips()
+
+    def locate(self, frame: str | int) -> tuple[int, int]:
+        """The clip and the position of a frame that a person has named."""
+        return self._workspace.key(frame)
 
     def images(self) -> FrameImages:
         return FrameImages(self._workspace)

@@ -18,6 +18,7 @@ from exchange.files import write_whole
 from isa_core.detection.detector import STRIDES, Detector
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.settings import Settings
+from isa_core.zones import Zone
 
 COLOUR_STRIDE = 4
 PROJECTION = "projection.safetensors"
@@ -50,6 +51,8 @@ class FrameFeatures:
     shift: Array = field(default_factory=lambda: np.zeros(2))
     """Source pixels that the view as a whole has moved since the frame before."""
     key: FrameKey = _FIRST
+    zones: tuple[Zone, ...] = ()
+    """Of its clip. It has none of the detector's boxes that are in them."""
 
     def cells_per_pixel(self, grid: Array) -> Array:
         """(4,) factors from source corners to cells of `grid`, one of this frame's maps."""
@@ -139,6 +142,7 @@ class FeatureCache:
             change=arrays["change"].item(),
             size=clip.frames[index][:2],
             key=FrameKey(clip.number, index),
+            zones=(),
             **{name: arrays[name] for name in _PLAIN},
         )
 

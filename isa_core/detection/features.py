@@ -1,6 +1,7 @@
 """Every frame's `FrameFeatures`: from the cache, or from the footage where the cache lacks it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from isa_core.detection.scan import Scanner, learn_projection
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.progress import Progress
 from isa_core.settings import Settings
+from isa_core.zones import in_zones
 
 
 class FeatureSource:
@@ -68,7 +70,12 @@ class FeatureSource:
         scanned, absent = self.scanner.scan(clip, missing) if missing else iter(()), set(missing)
         for at in wanted:
             frame = next(scanned) if at in absent else self.cache.get(clip, at)
-            yield frame or next(self.fill(clip, [at]))  # a damaged file is replaced
+            frame = frame or next(self.fill(clip, [at]))  # a damaged file is replaced
+            if clip.zones:
+                kept = ~in_zones(frame.xyxy, clip.zones)
+                found = frame.xyxy[kept], frame.probabilities[kept]
+                frame = replace(frame, xyxy=found[0], probabilities=found[1], zones=clip.zones)
+            yield frame
 
     def get(self, key: FrameKey) -> FrameFeatures:
         return next(self.read(self.clips[key.clip], [key.position]))

@@ -86,7 +86,7 @@ class Resolution:
         """(frames,) the largest size of each cache file, but for the extra boxes of a crowd."""
         runs = [(frame[:2], len(list(alike))) for frame, alike in groupby(clip.frames)]
         sizes = [_file_bytes(self, size, labels) for size, _ in runs]
-        return np.repeat(sizes, [count for _, count in runs])
+        return np.repeat(sizes, np.array([count for _, count in runs], int))
 
     @property
     def _tile(self) -> Size:

@@ -25,6 +25,6 @@ def needs_augmenting(state: SessionState, runtime: Runtime) -> bool:
 
 def _key_frames(state: SessionState) -> dict[FrameKey, Boxes]:
     """Oldest first."""
-    waiting = state.unreviewed(state.open_round) if state.open_round else []
+    waiting = filter(state.has, state.open_round.waiting) if state.open_round else ()
     reviewed = {key: review.boxes for key, review in state.reviews.items()}
-    return reviewed | {key: state.proposals[key] for key in waiting}
+    return reviewed | {key: state.proposals[key] for key in waiting if key not in reviewed}

@@ -38,7 +38,7 @@ class LabelJob(NamedTuple):
 def lay_out(config: RuntimeConfig) -> list[Chunk]:
     params, chunks = config.params.chunks, []
     resolution = Resolution(config.settings.max_side, config.settings.tiles)
-    for clip in config.clips:
+    for clip in filter(len, config.clips):
         fitting = int(params.max_bytes / resolution.file_bytes(clip, 0).max())
         length = min(params.max_frames, max(params.min_frames, fitting))
         edges = [*range(0, len(clip), length), len(clip)]  # they stay when a folder grows
@@ -58,7 +58,7 @@ def stale(state: SessionState, config: RuntimeConfig) -> list[StaleChunk]:
             near = keys[bisect_left(keys, context.start) : bisect_left(keys, context.stop)]
             reviews = ((at, reviewed[chunk.clip][at]) for at in near)
             basis = b"".join(
-                b"%d %d" % (at, r.answer.number) + r.boxes.label.tobytes() for at, r in reviews
+                b"%d %d" % (at, r.moment[0]) + r.boxes.label.tobytes() for at, r in reviews
             )
             version = ChunkVersion(state.annotation_version, len(state.reviews), digest(basis)[:16])
             found.append(StaleChunk(chunk, context, version))
@@ -72,9 +72,9 @@ def due(
     params = config.params.chunks
 
     def changes(new: ChunkVersion, old: ChunkVersion | None) -> bool:
-        return (
-            not old or new.basis != old.basis or new.reviews >= params.relabel_growth * old.reviews
-        )
+        if not old or old.annotation_version < state.relabel_before:
+            return True
+        return new.basis != old.basis or new.reviews >= params.relabel_growth * old.reviews
 
     if frames_in(chunks) <= params.wait_frames:
         return list(chunks)

@@ -12,12 +12,13 @@ from exchange.words import counted
 from isa_core.engine.chunks import LabelJob, StaleChunk, due, frames_in, lay_out, stale
 from isa_core.engine.runtime import Runtime
 from isa_core.engine.scan import scan
-from isa_core.engine.train import imported_proposals, labels_come_first, load_model
+from isa_core.engine.train import labels_come_first, load_model
+from isa_core.engine.training_set import imported_proposals, reviewed_with_hints
 from isa_core.faults import device_faults
 from isa_core.media.clip import Chunk, FrameKey, by_clip
+from isa_core.store.labels import keeping_ids
 from isa_core.store.records import ChunkLabels
 from isa_core.store.state import SessionState
-from isa_core.store.track_hints import reviewed_with_hints
 
 if TYPE_CHECKING:
     from isa_core.training.checkpoints import TrainedModel
@@ -81,16 +82,19 @@ def label(
 def propose(
     keys: Collection[FrameKey], state: SessionState, runtime: Runtime
 ) -> dict[FrameKey, Boxes]:
-    """Single-frame detections for those key frames whose labels are missing or much outdated."""
+    """Single-frame detections for those key frames whose labels are missing or much outdated.
+    On a key frame, the labels have nothing where a zone used to be."""
     least = min(runtime.config.params.chunks.reliable_reviews, len(state.reviews))
     now, clips = state.annotation_version, runtime.config.clips
     good = [
         chunk
         for chunk, version in state.chunk_versions.items()
         if version.reviews >= least
+        and version.annotation_version >= state.relabel_before
         and (clips[chunk.clip].tracked or version.annotation_version == now)
     ]
-    missing = [key for key in keys if not any(chunk.has(key) for chunk in good)]
+    hidden = {key for key, review in state.incomplete.items() if review.unreviewed_zones}
+    missing = [key for key in keys if key in hidden or not any(chunk.has(key) for chunk in good)]
     if not missing:
         return {}
     model = load_model(state, runtime) or runtime.worker.checkpoints.initial()
@@ -129,7 +133,7 @@ def _jobs(
 
 def _store(done: list[tuple[StaleChunk, ChunkLabels]], runtime: Runtime) -> None:
     if done:
-        with runtime.workspace.writing() as tables:
+        with runtime.workspace.writing() as tables, keeping_ids(tables):
             for one, labels in done:
                 tables.labels.put(one.chunk, one.version, labels)
         done.clear()

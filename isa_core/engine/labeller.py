@@ -45,7 +45,8 @@ class Labeller:
             ensemble = ensembles.for_images
             if not job.clip_has_reviews:
                 ensemble = _with_fallback(ensemble, frames, job, _FOLDER_SAMPLES)
-            due = [frame for frame in frames if frame.key.position not in job.reviewed]
+            complete = {at for at, own in job.reviewed.items() if not len(own.unreviewed_classes)}
+            due = [frame for frame in frames if frame.key.position not in complete]
             counter.add(0.5 * (len(frames) - len(due)))
             boxes = Boxes.concat(counter.each(_label_images(due, ensemble, job), 0.5))
             return ChunkLabels(tidy(boxes), [], np.array([frame.embedding() for frame in frames]))

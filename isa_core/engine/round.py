@@ -7,6 +7,7 @@ after a crash at any point, the next round carries on.
 from contextlib import AbstractContextManager, nullcontext, suppress
 
 from isa_core.engine.augment import augment, needs_augmenting
+from isa_core.engine.check import check_reviews, needs_checking
 from isa_core.engine.chunks import due, stale
 from isa_core.engine.label import chunks_to_wait_for, label, propose
 from isa_core.engine.reporting import Interrupted
@@ -27,9 +28,9 @@ def run_round(runtime: Runtime, inbox: Inbox) -> None:
             model = train(state, runtime)
             label(chunks, model, state, runtime)
 
-        key_frames = select_key_frames(state.revision, runtime)
+        key_frames = select_key_frames(state, runtime)
         labelled = runtime.read_state()
-        if key_frames is None or labelled.revision != state.revision:
+        if key_frames is None or not labelled.is_as(state):
             continue  # more answers or footage came meanwhile
 
         if key_frames:
@@ -37,6 +38,9 @@ def run_round(runtime: Runtime, inbox: Inbox) -> None:
             key_frames = shortened(key_frames, proposals, labelled, runtime)
             open_round(runtime.workspace, key_frames, proposals, state.additions)
         elif labelled.labels_are_current:
+            if needs_checking(labelled, runtime):
+                check_reviews(labelled, runtime)
+                continue  # for answers that came meanwhile
             return  # the budget or the target is reached
         else:
             label_all(runtime)
@@ -44,7 +48,7 @@ def run_round(runtime: Runtime, inbox: Inbox) -> None:
 
 
 def work_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None] = nullcontext()) -> bool:
-    """Trains, labels and augments for the next round while one is open. False: nothing was due.
+    """Trains, labels, checks and augments while a round is open. False: nothing was due.
 
     `meanwhile` is entered only around that work, and may interrupt it.
     """
@@ -53,12 +57,14 @@ def work_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None] = nullc
         return False
     chunks = due(stale(state, config), state, config)
     relabels = bool(chunks) or not state.model_is_current
-    if not relabels and not needs_augmenting(state, runtime):
+    if not (relabels or needs_checking(state, runtime) or needs_augmenting(state, runtime)):
         return False
     with meanwhile, suppress(Interrupted):
         if relabels:
             label(chunks, train(state, runtime), state, runtime)
-        if needs_augmenting(state := runtime.read_state(), runtime):
+        if needs_checking(state := runtime.read_state(), runtime):
+            check_reviews(state, runtime)
+        if needs_augmenting(state, runtime):
             augment(state, runtime)
     return True
 
@@ -67,3 +73,5 @@ def label_all(runtime: Runtime) -> None:
     """Brings every frame's labels up to date, also with answers that arrive meanwhile."""
     while not (state := runtime.read_state()).labels_are_current:
         label(stale(state, runtime.config), train(state, runtime), state, runtime)
+    if needs_checking(state, runtime):
+        check_reviews(state, runtime)

@@ -1,8 +1,8 @@
 """What an engine keeps from one round to the next. It imports torch only when there is work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +31,8 @@ class RuntimeConfig:
     spellings: Sequence[Sequence[str]]
     """Each class's name and aliases."""
     params: EngineParams = EngineParams()
+    merges: Mapping[int, int] = field(default_factory=dict)
+    """Classes that were merged, each with the one that took it in."""
 
 
 class Runtime(ExitStack):
@@ -54,13 +56,19 @@ class Runtime(ExitStack):
         self._last_model: str | None = None
 
     def read_state(self) -> SessionState:
-        """The database at one moment. Also reads isa.toml, and drops what a change outdates."""
+        """The database at one moment, without the clips whose footage is missing. Also reads
+        isa.toml, and drops what a change outdates."""
         workspace, settings = self.workspace, self.workspace.settings()
         with workspace.reading() as tables:
-            state, spellings = SessionState.read(tables), tables.classes().spellings()
-            config = replace(
-                self.config, settings=settings, clips=workspace.clips, spellings=spellings
-            )
+            state, classes = SessionState.read(tables).available, tables.classes()
+        merges = {old: new for old, new in classes.retired.items() if new is not None}
+        spellings = [  # a removed class gives up its names, which a new one may have
+            [f"(removed class {label})"] if label in classes.retired.keys() - merges else names
+            for label, names in enumerate(classes.spellings())
+        ]
+        config = replace(
+            self.config, settings=settings, clips=state.clips, spellings=spellings, merges=merges
+        )
         name = state.trained and state.trained.model
         if config != self.config or not (self._worker and self._worker.has_cache):
             self.config, self.model, self._executor = config, None, None

@@ -1,54 +1,54 @@
 """Whether the session goes on, and with which frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
+from isa_core.engine.finishing import finished_by
 from isa_core.engine.runtime import Runtime
 from isa_core.estimates import frames_to_confirm
-from isa_core.media.clip import Clip, FrameKey
+from isa_core.media.clip import FrameKey
 from isa_core.review.audit import current_forecast, latest_sample, observations
-from isa_core.sampling import end_to_end
+from isa_core.sampling import end_to_end, thin
 from isa_core.selection import STRATEGIES
-from isa_core.selection.base import REQUESTED, Choice, SelectionContext
+from isa_core.selection.base import NEW_CLASS, NO_ZONE, REQUESTED, Choice, SelectionContext
 from isa_core.selection.error_model import Forecast, Tally, forecast
 from isa_core.selection.params import SelectionParams
 from isa_core.selection.stopping import class_weights, frames_worth_asking
-from isa_core.settings import AUTO, Settings
-from isa_core.store.labels import clip_labels, model_labels
+from isa_core.settings import AUTO, ROUND_LIMIT, Settings
+from isa_core.store.labels import clip_labels
 from isa_core.store.state import SessionState
 from isa_core.store.tables import Tables
 
 
-def select_key_frames(revision: int, runtime: Runtime) -> Choice | None:
-    """The frames of the next round, or None if the session is past this `revision`.
+def select_key_frames(earlier: SessionState, runtime: Runtime) -> Choice | None:
+    """The frames of the next round, or None if the session is no longer as it was `earlier`.
 
     Once the session has reached its end, only those that a person asked for.
     """
     config, params = runtime.config, runtime.config.params.selection
     with runtime.workspace.reading() as tables:
-        if (state := SessionState.read(tables)).revision != revision:
+        if not (state := SessionState.read(tables).available).is_as(earlier):
             return None
-        expected = current_forecast(tables, state)
-        if expected and not goes_on(config.clips, tables, state, config.settings, params):
-            return {}
-        context = replace(
-            _context(config.clips, tables, state, config.settings, params),
-            labels=clip_labels(config.clips, tables, state),
-            embeddings=tables.labels.embeddings,
+        expected, context = (
+            current_forecast(tables, state),
+            _context(tables, state, config.settings, params),
         )
+        if expected and not _choose(replace(context), state, config.settings, expected):
+            return {}
+        labels = clip_labels(state.clips, tables, state)
+        context = replace(context, labels=labels, embeddings=tables.labels.embeddings)
         seen = observations(state, tables.forecasts.risks())
         expected = forecast(_tally(context, state), seen, params.errors) if seen else None
         choice = _choose(context, state, config.settings, expected)
-    risks = {
-        key: _risks_on(key, context, state.classes) for key in choice if state.is_labelled(key)
-    }
+    first = (key for key in choice if state.is_labelled(key) and key not in state.reviews)
+    risks = {key: _risks_on(key, context, state.classes) for key in first}
     if state.reviews:
         with runtime.workspace.writing() as tables:
             tables.forecasts.put(
-                len(state.rounds), revision, asdict(expected) if expected else None
+                len(state.rounds), state.revision, asdict(expected) if expected else None
             )
             tables.forecasts.add_risks(risks, len(state.reviews))
     return choice
@@ -63,41 +63,34 @@ def shortened(
     if state.rounds or state.reviews or settings.strategy != "adaptive":
         return choice
     with runtime.workspace.reading() as tables:
-        proposed = Boxes.concat([*model_labels(tables, state), *detections.values()])
-    if len(np.unique(proposed.label)) == state.classes:
+        proposed = Boxes.concat([*clip_labels(state.clips, tables, state), *detections.values()])
+    if len(np.unique(proposed.label)) >= len(state.history.amendments.live):
         return choice
     keys, count = sorted(choice), max(params.first_drawn, len(settings.annotators))
     kept = {keys[place] for place in end_to_end(min(count, len(keys)), len(keys))}
     return {key: reason for key, reason in choice.items() if key in kept or reason == REQUESTED}
 
 
-def goes_on(
-    clips: Sequence[Clip],
-    tables: Tables,
-    state: SessionState,
-    settings: Settings,
-    params: SelectionParams = SelectionParams(),
-) -> bool:
+def goes_on(tables: Tables, state: SessionState, settings: Settings) -> bool:
     """Whether there are key frames to select. The labels decide only which, and are not read."""
-    context = _context(clips, tables, state, settings, params)
+    context = _context(tables, state, settings, SelectionParams())
     return bool(_choose(context, state, settings, current_forecast(tables, state)))
 
 
 def _context(
-    clips: Sequence[Clip],
-    tables: Tables,
-    state: SessionState,
-    settings: Settings,
-    params: SelectionParams,
+    tables: Tables, state: SessionState, settings: Settings, params: SelectionParams
 ) -> SelectionContext:
     """Without labels."""
-    frames, target = sum(map(len, clips)), settings.target_f1
+    clips, frames, target = state.clips, state.frames, settings.target_f1
     return SelectionContext(
         clips=list(clips),
-        cuts=tables.labels.cuts(),
+        cuts=[
+            cuts if len(clip) else []
+            for clip, cuts in zip(clips, tables.labels.cuts(), strict=True)
+        ],
         labels=[Boxes.of()] * len(clips),
-        asked={*state.proposals, *state.requested_frames()},
-        reviewed=set(state.reviews),
+        asked=state.asked | (state.requested_frames().keys() - state.reviews.keys()),
+        reviewed={key for key, review in state.reviews.items() if not review.unreviewed_classes},
         budget=settings.budget_frames(frames),
         has_target=bool(target),
         to_confirm=frames_to_confirm(latest_sample(state), target, frames) if target else None,
@@ -112,7 +105,15 @@ def _context(
 def _choose(
     context: SelectionContext, state: SessionState, settings: Settings, expected: Forecast | None
 ) -> Choice:
-    requested = dict.fromkeys(state.requested_frames(), REQUESTED)
+    finish = finished_by(state, settings)
+    asks = state.requested_frames().items()
+    requested = {key: REQUESTED for key, number in asks if not finish or number > finish.number}
+    if finish:
+        return requested
+    if again := thin(state.due_again(), context.batch or ROUND_LIMIT):
+        return {
+            k: NEW_CLASS if state.reviews[k].unreviewed_classes else NO_ZONE for k in again
+        } | requested
     if expected:
         context.class_weights = class_weights(expected, context.params)
         if settings.target == AUTO:
@@ -132,7 +133,7 @@ def _tally(context: SelectionContext, state: SessionState) -> Tally:
             sums[row] += np.bincount(boxes.label[kept], values[kept], state.classes)
     for clip, frames in state.chunk_versions:
         labelled += int((~reviewed[clip][frames.start : frames.stop]).sum())
-    unreviewed = state.frames - len(state.reviews)
+    unreviewed = state.frames - len(context.reviewed)
     sums[1:] *= unreviewed / max(1, labelled)
     return Tally(len(state.reviews), unreviewed, *sums)
 

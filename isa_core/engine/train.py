@@ -8,15 +8,18 @@ from isa_core.engine.augment import augment
 from isa_core.engine.chunks import LabelJob, excerpts
 from isa_core.engine.runtime import Runtime
 from isa_core.engine.scan import scan
+from isa_core.engine.training_set import imported_proposals, reviewed_with_hints
 from isa_core.faults import device_faults
 from isa_core.media.clip import FrameKey
 from isa_core.store.records import TrainingRecord
 from isa_core.store.state import SessionState
-from isa_core.store.track_hints import imported_with_hints, reviewed_with_hints
 
 if TYPE_CHECKING:
     from isa_core.training.checkpoints import TrainedModel
     from isa_core.training.recurrent import RecurrentTrainer
+
+_MAX_CATCH_UP = 3
+"""Trainings."""
 
 
 def needs_training(state: SessionState, runtime: Runtime) -> bool:
@@ -78,16 +81,6 @@ def load_model(state: SessionState, runtime: Runtime) -> "TrainedModel | None":
     return runtime.model
 
 
-def imported_proposals(runtime: Runtime) -> dict[FrameKey, Boxes]:
-    with runtime.workspace.reading() as tables:
-        histories = tables.answers(proposals=True)
-    clips = runtime.config.clips  # footage may have been added, and labels imported, since
-    known = (
-        key for key in histories if key.clip < len(clips) and key.position < len(clips[key.clip])
-    )
-    return imported_with_hints({key: histories[key][-1] for key in known})
-
-
 def label_excerpts(
     state: SessionState, runtime: Runtime, model: "TrainedModel"
 ) -> dict[FrameKey, Boxes]:
@@ -108,11 +101,16 @@ def _resumes(state: SessionState, runtime: Runtime) -> bool:
     """Self-trained heads have learnt that all that the detector misses is background, which a few
     reviewed frames do not undo. So only the papers' schedules go on from them."""
     settings = runtime.config.settings
-    if not state.reviews:
+    if not state.reviews or _forgets(state):
         return False
     if state.trained and state.trained.reviews:
         return True
     return settings.labels_first or settings.train == "full" or bool(imported_proposals(runtime))
+
+
+def _forgets(state: SessionState) -> bool:
+    """Whether the last model was trained on something that people have taken back since."""
+    return state.trained is not None and state.trained.annotation_version < state.forget_before
 
 
 def _augment_first_frames(state: SessionState, runtime: Runtime) -> None:
@@ -127,17 +125,19 @@ def _train_on_reviews(
     """`last` is what the model has been trained on so far. A new one needs every frame."""
     config, reviewed, keys = runtime.config, reviewed_with_hints(state), list(state.reviews)
     if last and config.settings.train_on == "newest":
-        by_round = ([key for key in keys if key in r.frames] for r in reversed(state.rounds))
+        by_round = ([key for key in keys if key in r.requests] for r in reversed(state.rounds))
         keys = next(filter(None, by_round), keys)
     return trainer.train_on_reviews(reviewed, keys, _share_of_steps(state, last))
 
 
 def _share_of_steps(state: SessionState, last: TrainingRecord | None) -> float:
     """A round is worth one whole training, also if its frames are trained on as they arrive."""
+    if _forgets(state):  # the new model makes up for some of the rounds that the last one had
+        return min(max(1, len(state.rounds)), _MAX_CATCH_UP)
     if last and last.annotation_version == state.annotation_version:
         return 0
     if not (last and last.reviews and state.rounds):
         return 1
     changed = sum(review.answer.number > last.answer for review in state.reviews.values())
     added = len(state.reviews) - last.reviews
-    return min(1, max(1, changed, added) / len(state.rounds[-1].frames))
+    return min(1, max(1, changed, added) / max(1, len(state.rounds[-1].requests)))

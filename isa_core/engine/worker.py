@@ -74,6 +74,7 @@ class Worker:
             self.device,
             self.progress,
             config.params.training,
+            config.merges,
         )
 
     @property

@@ -12,7 +12,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
+from exchange.names import frame_token
 from isa_core.threads import ahead
+from isa_core.zones import Zone
 
 T = TypeVar("T")
 Kind = Literal["video", "frames", "images"]
@@ -73,13 +75,34 @@ class Clip:
     path: Path
     kind: Kind
     frames: tuple[Frame, ...]
+    """By position. A clip that was removed from the session has none."""
     fingerprint: str | None = None
     seek_points: tuple[SeekPoint, ...] = ()
     stream: int = 0
     """Which of the file's video streams it is."""
+    span: range | None = None
+    """The source's numbers for its frames, where it is only an excerpt."""
+    zones: tuple[Zone, ...] = ()
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    @property
+    def indices(self) -> range:
+        """For each position, the frame's number in the source, which is all that people see."""
+        return range(len(self)) if self.span is None else self.span
+
+    def position(self, index: int) -> int | None:
+        """Of the source's frame with that number, if the clip has it."""
+        return self.indices.index(index) if index in self.indices else None
+
+    def token(self, position: int) -> str:
+        return frame_token(self.slug, self.indices[position])
+
+    @property
+    def source_frames(self) -> Sequence[Frame] | Mapping[int, Frame]:
+        """By their numbers in the source."""
+        return dict(zip(self.span, self.frames, strict=True)) if self.span else self.frames
 
     @property
     def tracked(self) -> bool:
@@ -89,7 +112,7 @@ class Clip:
     @property
     def is_folder(self) -> bool:
         """Otherwise it is one file: a video, an animation, or an image with several pages."""
-        return self.frames[0].file is not None
+        return bool(self.frames) and self.frames[0].file is not None
 
     def frame_rate(self) -> Fraction:
         """For playing back. A folder of frames has none of its own."""
@@ -100,7 +123,7 @@ class Clip:
             return _DEFAULT_FPS
         is_video = self.frames[0].is_video
         rate = frame_rate(self.path, self.stream) if is_video else animation_rate(self.path)
-        return rate or _DEFAULT_FPS
+        return (rate or _DEFAULT_FPS) / self.indices.step
 
     def changed_file(self) -> Path | None:
         """A file that exists but has changed. For speed, images are compared by size only."""
@@ -114,7 +137,7 @@ class Clip:
         return None
 
     def read(self, wanted: Collection[int] | None = None) -> Iterator[tuple[int, Array]]:
-        """Streams (index, upright RGB image) in order: every frame, or those `wanted`."""
+        """Streams (position, upright RGB image) in order: every frame, or those `wanted`."""
         # The decoders are slow to import, and commands such as `status` read no pixels.
         from isa_core.media.images import read_image, read_pages
         from isa_core.media.video import read_video
@@ -130,7 +153,9 @@ class Clip:
         elif indices:
             check_unchanged(self.path, self.fingerprint)
             if frames[0].is_video:
-                yield from read_video(self.path, {*indices}, self.seek_points, self.stream, frames)
+                places = {self.indices[position]: position for position in indices}
+                stream = self.seek_points, self.stream, self.source_frames
+                yield from ((places[n], rgb) for n, rgb in read_video(self.path, places, *stream))
             else:
                 pages = read_pages(self.path, (frames[index] for index in indices))
                 yield from zip(indices, pages, strict=True)
@@ -161,12 +186,16 @@ def fingerprint(path: Path) -> str:
 
 def check_unchanged(path: Path, expected: str | None) -> None:
     if not path.exists():
-        raise IsaError(
-            f"{path}: this footage is missing. Put it back, or say where it is now with "
-            "isa relocate SESSION PLACE."
-        )
+        raise missing(path)
     if fingerprint(path) != expected:
         raise changed(path)
+
+
+def missing(path: Path) -> IsaError:
+    return IsaError(
+        f"{path}: this footage is missing. Put it back, say where it is now with "
+        "isa relocate SESSION PLACE, or go on without it: isa remove SESSION SOURCE."
+    )
 
 
 def changed(path: Path) -> IsaError:

@@ -1,7 +1,10 @@
 """Reading new footage once, to count and measure its frames."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,13 +12,14 @@ from exchange.errors import IsaError, explain
 from exchange.words import counted, listed
 from isa_core.media.clip import Clip, Frame, Kind, Scale, check_unchanged, fingerprint
 from isa_core.media.discovery import natural_order
+from isa_core.media.excerpts import Excerpt, cut, overlap
 from isa_core.media.extensions import RAW_SUFFIXES
-from isa_core.media.images import ImageIndex, format_4_scale, has_pages, index_image
+from isa_core.media.images import ImageIndex, animation_rate, format_4_scale, has_pages, index_image
 from isa_core.media.omissions import Omissions
 from isa_core.media.scaling import with_scales
 from isa_core.media.similarity import look_consecutive
 from isa_core.media.streams import choose_streams, damaged
-from isa_core.media.video import index_video
+from isa_core.media.video import frame_at, frame_rate, index_video
 from isa_core.progress import Progress
 from isa_core.threads import ahead
 
@@ -28,9 +32,16 @@ class Indexer:
     """Its new clips have no number or names yet. It leaves out what the `known` clips hold."""
 
     def __init__(
-        self, known: Sequence[Clip], folders: Kind | None, progress: Progress, omissions: Omissions
+        self,
+        known: Sequence[Clip],
+        folders: Kind | None,
+        progress: Progress,
+        omissions: Omissions,
+        excerpt: Excerpt | None = None,
     ) -> None:
         self._folders, self._progress, self._omissions = folders, progress, omissions
+        self._excerpt, self._excerpts = excerpt, [clip for clip in known if clip.span]
+        known = [clip for clip in known if len(clip) and not clip.span]
         self._by_path = {clip.path.resolve(): clip for clip in known}
         self._by_fingerprint: dict[str | None, list[Clip]] = {}
         for clip in known:
@@ -39,7 +50,7 @@ class Indexer:
     def video(self, path: Path) -> list[Clip]:
         """A clip for each of its streams."""
         self._check_known(path)
-        return self._attempt(path, lambda: list(self._streams(path))) or []
+        return self._unless_known(self._attempt(path, lambda: list(self._streams(path))) or [])
 
     def images(self, folder: Path, files: list[Path]) -> list[Clip]:
         """The folder's clip if it is new or has grown, and one for each file of several images."""
@@ -59,7 +70,39 @@ class Indexer:
                 frame = index.frames[0]._replace(file=file.name, fingerprint=digest)
                 stills.append((frame, index))
         own = self._grown(old, stills) if old else self._folder(folder, stills)
-        return [own, *stacks] if own else stacks
+        clips = [own, *stacks] if own else stacks
+        if self._excerpt:
+            clips = [c for clip in clips if (c := self._attempt(folder, partial(self._cut, clip)))]
+        return self._unless_known(clips)
+
+    def _cut(self, clip: Clip) -> Clip:
+        """Of a folder, or of a file with several images."""
+
+        def rate() -> Fraction:
+            if clip.is_folder or not (found := animation_rate(clip.path)):
+                raise IsaError(f"{clip.path}: its images have no times. Give frame numbers.")
+            return found
+
+        if clip.source:
+            raise IsaError(
+                f"{clip.path}: the session has this folder whole. Add its new images without "
+                "--from, --to and --every."
+            )
+        assert self._excerpt
+        return cut(clip, self._excerpt.frames(lambda seconds: math.ceil(seconds * rate()), rate))
+
+    def _unless_known(self, clips: list[Clip]) -> list[Clip]:
+        """A frame in two clips would be labelled twice, and could be on both sides of a split."""
+        kept = []
+        for clip in clips:
+            if other := next((one for one in self._excerpts if overlap(clip, one)), None):
+                self._progress.say(
+                    f"{clip.path}: left out, as {other.source} has its frames {other.indices[0]} "
+                    f"to {other.indices[-1]}. Name others with --from and --to."
+                )
+            else:
+                kept.append(clip)
+        return kept
 
     def _streams(self, path: Path) -> Iterator[Clip]:
         if path.suffix.lower() in RAW_SUFFIXES:
@@ -73,8 +116,15 @@ class Indexer:
         elif unused:
             self._omissions.parts[path] = listed(list(dict.fromkeys(unused.values())))
         for stream in pending:
-            frames, seek_points = index_video(path, self._progress, stream)
-            yield Clip(0, "", "", path, "video", frames, digest, seek_points, stream)
+            wanted = slice(0, None)
+            if self._excerpt:
+                rate = frame_rate(path, stream) or Fraction(25)
+                wanted = self._excerpt.frames(
+                    partial(frame_at, path, stream), partial(Fraction, rate)
+                )
+            most = None if wanted.stop is None else wanted.stop + 1  # to see whether more follow
+            frames, seek_points = index_video(path, self._progress, stream, most)
+            yield cut(Clip(0, "", "", path, "video", frames, digest, seek_points, stream), wanted)
 
     def _needs_reading(self, file: Path, indexed: Frame | None) -> bool:
         """Also true for a known file with several pages. Session format 4 read only the first,

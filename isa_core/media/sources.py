@@ -10,6 +10,7 @@ from exchange.names import clip_slug
 from exchange.words import counted, listed
 from isa_core.media.clip import Clip, Kind
 from isa_core.media.discovery import by_source
+from isa_core.media.excerpts import Excerpt
 from isa_core.media.indexing import Indexer
 from isa_core.media.omissions import Omissions
 from isa_core.progress import Progress
@@ -21,6 +22,7 @@ def index_clips(
     progress: Progress,
     known: Sequence[Clip] = (),
     omissions: Omissions | None = None,
+    excerpt: Excerpt | None = None,
 ) -> list[Clip]:
     """The clips that are new beside the `known` ones, and those of them that have new images.
 
@@ -28,7 +30,7 @@ def index_clips(
     read is left out and noted in `omissions`, unless there is nothing else.
     """
     omissions = omissions or Omissions()
-    indexer = Indexer(known, folders, progress, omissions)
+    indexer = Indexer(known, folders, progress, omissions, excerpt)
     clips = [
         clip
         for path, files in by_source(paths).items()
@@ -42,13 +44,20 @@ def index_clips(
 
 
 def describe_clip(clip: Clip, judged: bool) -> str:
+    if not (span := clip.span):
+        return _describe_frames(clip, judged)
+    steps = f", in steps of {span.step}" if span.step > 1 else ""
+    return f"{_describe_frames(clip, judged)} These are frames {span[0]} to {span[-1]}{steps}."
+
+
+def _describe_frames(clip: Clip, judged: bool) -> str:
     if clip.kind == "images":
         hint = " (--folders frames would make them one clip)" if judged else ""
         count = counted(len(clip), "unrelated image")
         return f"{clip.source}: {count}, so nothing is tracked{hint}."
     count, sizes, start = counted(len(clip), "frame"), [], 0
     for (width, height), run in groupby(frame[:2] for frame in clip.frames):
-        sizes.append(f"{width}x{height}" + (f" from frame {start}" if start else ""))
+        sizes.append(f"{width}x{height}" + (f" from frame {clip.indices[start]}" if start else ""))
         start += sum(1 for _ in run)
     if len(sizes) > 1:
         return f"{clip.source}: {count}. Its size changes: {listed(sizes)}."

@@ -3,13 +3,14 @@
 A seek only goes to a landmark from indexing, and must find the same pixel checksum there.
 """
 
+import math
 import zlib
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,11 +36,13 @@ class VideoIndex(NamedTuple):
     """Empty if the video is damaged, or if its timestamps do not tell its frames apart."""
 
 
-def index_video(path: Path, progress: Progress, stream: int = 0) -> VideoIndex:
-    """Counts frames by decoding them all, because headers and timestamps can be wrong."""
-    index, is_damaged = _count(path, stream, progress, threads=True)
+def index_video(
+    path: Path, progress: Progress, stream: int = 0, most: int | None = None
+) -> VideoIndex:
+    """Counts frames by decoding them, because headers and timestamps can be wrong."""
+    index, is_damaged = _count(path, stream, most, progress, threads=True)
     if not index.seek_points:  # it will be read without threads, and must be counted that way
-        index, is_damaged = _count(path, stream, progress, threads=False)
+        index, is_damaged = _count(path, stream, most, progress, threads=False)
         index = index._replace(seek_points=())
     if not index.frames:
         raise unreadable(path, "no frame of it decodes")
@@ -53,7 +56,7 @@ def read_video(
     wanted: Iterable[int],
     seek_points: Sequence[SeekPoint] = (),
     stream: int = 0,
-    frames: Sequence[Frame] = (),
+    frames: Sequence[Frame] | Mapping[int, Frame] = (),
 ) -> Iterator[tuple[int, Array]]:
     with closing(FrameReader(path, seek_points, stream=stream, frames=frames)) as reader:
         for index in sorted(wanted):
@@ -70,7 +73,7 @@ class FrameReader:
         seek_points: Sequence[SeekPoint],
         kept: int = 1,
         stream: int = 0,
-        frames: Sequence[Frame] = (),
+        frames: Sequence[Frame] | Mapping[int, Frame] = (),
     ) -> None:
         """`frames` give each one's size and scale."""
         self._stream, self._stored = stream, frames
@@ -124,10 +127,25 @@ class FrameReader:
 
 
 def frame_rate(path: Path, number: int = 0) -> Fraction | None:
-    """The mean, by the header. For playing back only: no frame is ever found by time."""
+    """The mean, by the header."""
     with open_stream(path, number) as stream:
         rate = stream.average_rate
     return Fraction(rate).limit_denominator(1001) if rate else None
+
+
+def frame_at(path: Path, number: int, seconds: Fraction) -> int:
+    """How many frames are shown before that time: by the packets' timestamps, as the rate may
+    vary, or by the rate in a raw stream, which has none."""
+    with open_stream(path, number) as stream:
+        assert isinstance(stream.container, InputContainer)
+        stamps: list[int | None] = []
+        with suppress(av.FFmpegError):  # a video may be cut off
+            for packet in stream.container.demux(stream):
+                stamps += [packet.pts] if packet.size and not packet.is_discard else []
+        times, unit = sorted(stamp for stamp in stamps if stamp is not None), stream.time_base
+        if not unit or not times or len(times) < len(stamps):
+            return math.ceil(seconds * (stream.average_rate or stream.guessed_rate or 25))
+    return bisect_left(times, times[0] + seconds / unit - Fraction(1, 2))
 
 
 def write_video(path: Path, images: Iterable[Array], fps: Fraction | int) -> None:
@@ -143,15 +161,18 @@ def write_video(path: Path, images: Iterable[Array], fps: Fraction | int) -> Non
         container.mux(stream.encode())
 
 
-def _count(path: Path, number: int, progress: Progress, threads: bool) -> tuple[VideoIndex, bool]:
+def _count(
+    path: Path, number: int, most: int | None, progress: Progress, threads: bool
+) -> tuple[VideoIndex, bool]:
     """Also whether it is damaged. With `threads`, it gives up once it can have no seek points."""
     damage: list[object] = []
     seek_points: list[SeekPoint] = []
     frames, levels = list[Frame](), list[Levels | None]()
     sizes, sideways, before = dict[Frame, Frame](), False, None
     with open_stream(path, number, threads) as stream:
-        decoded, stage = decode(stream, damage), f"Reading {path.name}"
-        for count, frame in enumerate(progress.track(decoded, stage, stream.frames or None)):
+        decoded, stage = islice(decode(stream, damage), most), f"Reading {path.name}"
+        total = min(filter(None, (stream.frames, most)), default=None)
+        for count, frame in enumerate(progress.track(decoded, stage, total)):
             sideways = sideways if count else _orientation(frame).sideways
             if threads:
                 disordered = before is not None and (frame.pts or 0) <= before

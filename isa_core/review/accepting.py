@@ -29,7 +29,9 @@ class Unconfirmed(NamedTuple):
     """They have proposals, but an export omits them, as some editors do with emptied frames."""
 
     def about_unseen(self) -> str:
-        names = dict.fromkeys(filter(None, map(self.round.frames.get, self.unseen)))
+        names = dict.fromkeys(
+            filter(None, (self.round.requests[key].annotator for key in self.unseen))
+        )
         return (
             f"Nothing was saved, ticked or returned in round {self.round.number}"
             f"{' by ' * bool(names)}{' or '.join(names)}, so nobody may have seen "
@@ -51,12 +53,14 @@ class Unconfirmed(NamedTuple):
 
 def find_unconfirmed(workspace: Workspace, round_: Round, annotator: str | None) -> Unconfirmed:
     """In one annotator's folder, or in the whole round."""
-    state, owners = workspace.state(), round_.frames
-    left = [key for key in state.unreviewed(round_) if annotator in (None, owners[key])]
+    state = workspace.state()
+    round_ = state.rounds[round_.number - 1]
+    owners = {key: request.annotator for key, request in round_.requests.items()}
+    left = [key for key in round_.waiting if annotator in (None, owners[key])]
     files = [
-        (owner, review.answer.file)
-        for key, owner in owners.items()
-        if (review := state.reviews.get(key)) and review.answer.file.role != "import"
+        (owners[key], review.answer.file)
+        for key, review in state.reviews_in(round_).items()
+        if review.answer.file.role != "import"
     ]
     active = {owner for owner, file in files if file.role != "unseen"}
     if any(owners[key] not in active for key in left):

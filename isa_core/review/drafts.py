@@ -10,6 +10,7 @@ from exchange.files import digest
 from exchange.submission import Submission
 from isa_core.media.clip import FrameKey
 from isa_core.review.parsing import UnknownClass
+from isa_core.review.storing import name_of
 from isa_core.review.validation import SubmissionValidator
 from isa_core.store.records import Round
 from isa_core.store.state import SessionState
@@ -19,13 +20,13 @@ from isa_core.store.workspace import Workspace
 def find_drafts(workspace: Workspace, state: SessionState, round_: Round) -> dict[FrameKey, Boxes]:
     """Reads the files as they are now, so it needs no running engine."""
     drafts: dict[FrameKey, Boxes] = {}
-    for validator, members in _saved_files(workspace, state, round_):
+    for validator, name, members in _saved_files(workspace, state, round_):
         for member in members:
             with suppress(BadFile):
                 try:
-                    listings = validator.read([member])
+                    listings = validator.read([member], name)
                 except UnknownClass:  # drawing a box of a new class is an edit too
-                    listings = validator.read([member], skip_unknown=True)
+                    listings = validator.read([member], name, skip_unknown=True)
                     if len(listings) == 1:
                         drafts[listings[0].key] = listings[0].boxes
                 drafts |= validator.drafts(listings)
@@ -35,15 +36,15 @@ def find_drafts(workspace: Workspace, state: SessionState, round_: Round) -> dic
 def find_saved(workspace: Workspace, state: SessionState, round_: Round) -> set[FrameKey]:
     """The frames that an editor has saved, with or without a change."""
     saved: set[FrameKey] = set()
-    for validator, members in _saved_files(workspace, state, round_):
+    for validator, name, members in _saved_files(workspace, state, round_):
         with suppress(BadFile):
-            saved |= {one.key for one in validator.read(members, skip_unknown=True)}
+            saved |= {one.key for one in validator.read(members, name, skip_unknown=True)}
     return saved
 
 
 def _saved_files(
     workspace: Workspace, state: SessionState, round_: Round
-) -> Iterator[tuple[SubmissionValidator, list[returns.Member]]]:
+) -> Iterator[tuple[SubmissionValidator, str, list[returns.Member]]]:
     """A draft may be half written, so its errors are ignored until it is submitted."""
     with workspace.reading() as tables:
         sent = tables.sent()
@@ -53,4 +54,4 @@ def _saved_files(
         with suppress(BadFile):
             submission = Submission.read(path)
             if digest(submission.content) not in sent and submission.digest() not in ingested:
-                yield validator, returns.parse(submission).members
+                yield validator, name_of(path, workspace), returns.parse(submission).members

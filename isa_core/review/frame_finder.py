@@ -3,7 +3,6 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -12,7 +11,7 @@ from pathlib import Path
 from exchange import timelines
 from exchange.companions import REQUEST
 from exchange.document import ImageLabels
-from exchange.errors import BadFile, IsaError
+from exchange.errors import BadFile
 from exchange.names import base_name, name_key, stem, token_parts, without_roboflow
 from exchange.places import Place, distinctive, shared_tail
 from exchange.returns import Member
@@ -20,13 +19,17 @@ from exchange.words import counted
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.review.image_names import ImageNames, NotInSession, by_slug, has_ambiguous_slug
 from isa_core.review.numbering import NoClip, Numbering, Series, split_number, unroll
+from isa_core.store.frame_names import find_source
 from isa_core.store.workspace import Workspace
 
 NUMBERED = (
     "its frames are numbered, as in a video, and not named as the images were.",
-    "Export it as COCO or as CVAT for images. For labels of a whole video, use `isa import`.",
+    "Export it as COCO or as CVAT for images. Labels of a whole video are taken here if they are "
+    "an edited export of this session. For others, use `isa import`.",
 )
 _ASPECT_TOLERANCE = 0.02
+_LEFT_OUT = -(2**40)
+"""The position of a source's frame that an excerpt lacks, or of a source that was removed."""
 
 
 class FrameFinder:
@@ -38,15 +41,21 @@ class FrameFinder:
         source: str | None = None,
         first_frame: int | None = None,
         skip_unknown: bool = False,
-        asked: Collection[FrameKey] | None = None,
+        is_return: bool = False,
     ) -> None:
         """`source` names the clip that the labels are of, and `skip_unknown` skips other images.
-        A return may only be of the frames that were `asked` for."""
+        A return names its frames, and is of this session."""
         self._workspace, self._clips = workspace, workspace.clips
-        self._first_frame, self._skip_unknown, self._asked = first_frame, skip_unknown, asked
-        self._chosen = None if source is None else _choose(self._clips, source)
+        self._first_frame, self._skip_unknown, self._is_return = (
+            first_frame,
+            skip_unknown,
+            is_return,
+        )
+        self._chosen = (
+            None if source is None else find_source([c for c in self._clips if len(c)], source)
+        )
         self._names = ImageNames(self._clips, self._chosen)
-        self._numbering = Numbering(self._clips, self._chosen)
+        self._numbering = Numbering([clip for clip in self._clips if len(clip)], self._chosen)
         self._slugs = by_slug(self._clips)
         self._session_at = cache(_session_at)
         self._from_zero: set[int] = set()
@@ -74,15 +83,19 @@ class FrameFinder:
         return [self._unroll(m, approximate) if m.document.timelines else m for m in members]
 
     def locate(self, image: ImageLabels, member: Member) -> FrameKey | None:
-        if self._asked is not None:
-            return self._in_return(image, member, self._asked)
+        if self._is_return:
+            return self._in_return(image, member)
         try:
             key = (
                 self._unrolled.get(id(image))
                 or self._by_names(image, member)
                 or self._by_number(image, member)
             )
-            if not 0 <= key.position < len(clip := self._clips[key.clip]):
+            clip = self._clips[key.clip]
+            if key.position == _LEFT_OUT:
+                self.skipped["not among the session's frames"] += 1
+                return None
+            if not 0 <= key.position < len(clip):
                 raise NotInSession(
                     f"it lists {_shown(image)}, but {clip.source} has only "
                     f"{counted(len(clip), 'frame')}.",
@@ -99,12 +112,17 @@ class FrameFinder:
         """For an image that need not be in the session."""
         with suppress(BadFile):
             key = self._by_names(image, member)
-            return key if key and key.position < len(self._clips[key.clip]) else None
+            return key if key and 0 <= key.position < len(self._clips[key.clip]) else None
         return None
 
-    def _in_return(
-        self, image: ImageLabels, member: Member, asked: Collection[FrameKey]
-    ) -> FrameKey:
+    def is_numbered(self, member: Member) -> bool:
+        """Whether it gives frames by number, as the tools for video do."""
+        named = (p for p in member.document.pictures[:1] if p.file_name.startswith("frame"))
+        return bool(member.document.timelines) or any(
+            not self.by_own_name(p, member) and not token_parts(p.file_name) for p in named
+        )
+
+    def _in_return(self, image: ImageLabels, member: Member) -> FrameKey | None:
         session, ours = member.document.session, (None, self._workspace.id)
         if session not in ours:
             raise BadFile("it was made for another session.", "Submit it to that one.")
@@ -117,11 +135,11 @@ class FrameFinder:
         key = None
         with suppress(NotInSession):
             key = self._by_names(image, member)
-        if key is None and image.file_name.startswith("frame"):
-            raise BadFile(*NUMBERED)
-        if key is None or key not in asked:
+        if key and not len(self._clips[key.clip]):
+            return None
+        if key is None or not 0 <= key.position < len(self._clips[key.clip]):
             raise BadFile(
-                f"it lists {_shown(image)}, which no round of this session asked for.",
+                f"it lists {_shown(image)}, which is no frame of this session.",
                 "Keep the images' names as they were, and export only those images.",
             )
         source = self._clips[key.clip].source
@@ -160,7 +178,7 @@ class FrameFinder:
         self, name: str, image: ImageLabels, place: Place, member: Member
     ) -> FrameKey | None:
         """A request's images have only tokens. A source's own image may have a name like one."""
-        if self._asked is not None:
+        if self._is_return:
             return self._by_token(name, member) or self._names.find(name, image, place)
         if key := self._names.find(name, image, place):
             return key
@@ -172,7 +190,7 @@ class FrameFinder:
         for slug, position in token_parts(name):
             if (clip := self._slugs.get(slug)) is None:
                 continue
-            is_ours = self._asked is not None or member.document.session == self._workspace.id
+            is_ours = self._is_return or member.document.session == self._workspace.id
             if slug == clip.slug and not is_ours and has_ambiguous_slug(clip):
                 if self._chosen is None:
                     raise BadFile(
@@ -185,7 +203,7 @@ class FrameFinder:
                     return None
             if self._chosen and clip is not self._chosen:
                 raise NotInSession(f"it lists {name!r}, which is not of {self._chosen.source}.")
-            return FrameKey(clip.number, position)
+            return _key(clip, position)
         return None
 
     def _by_number(self, image: ImageLabels, member: Member) -> FrameKey:
@@ -203,7 +221,7 @@ class FrameFinder:
                 "frames they number.",
             )
         if image.frame_index is not None:
-            return FrameKey(clip.number, number)
+            return _key(clip, number)
         first = self._first_frame
         if first is None and clip.number in self._from_zero:
             first = 0
@@ -213,7 +231,7 @@ class FrameFinder:
                 "CVAT) or from 1 (as from ffmpeg).",
                 "Add --first-frame 0 or --first-frame 1.",
             )
-        return FrameKey(clip.number, number - first)
+        return _key(clip, number - first)
 
     def _is_numbered(self, clip: Clip, image: ImageLabels) -> bool:
         """Images that have names are not found by number while the file uses those names."""
@@ -234,16 +252,16 @@ class FrameFinder:
             placed, lost = unroll(timeline, clip, self._first_frame, approximate)
             for image, position in placed:
                 if position is not None:
-                    self._unrolled[id(image)] = FrameKey(clip.number, position)
+                    self._unrolled[id(image)] = _key(clip, position)
                     images.append(image)
-            if lost:
+            if lost and not clip.span:
                 kept = sum(position is not None for _, position in placed)
                 self._skip(lost, max(1, timelines.end(timeline) - kept))
             if gone := sum(map(len, timeline.gaps)):
                 self.skipped["not in the export"] += gone
         document = member.document
-        whole = replace(document, pictures=[*document.pictures, *images], timelines=[])
-        return member._replace(document=whole)
+        unrolled = replace(document, pictures=[*document.pictures, *images], timelines=[])
+        return member._replace(document=unrolled)
 
     def _skip(self, error: NotInSession, images: int) -> None:
         if not self._skip_unknown:
@@ -251,19 +269,10 @@ class FrameFinder:
         self.skipped[error.kind] += images
 
 
-def _choose(clips: list[Clip], source: str) -> Clip:
-    given = name_key(source.rstrip("/"))
-    for is_meant in (
-        lambda clip: source == clip.source,
-        lambda clip: given in map(name_key, (clip.source, clip.path.name)),
-        lambda clip: given == clip.slug or clip.path.resolve() == Path(source).resolve(),
-    ):
-        if len(found := list(filter(is_meant, clips))) == 1:
-            return found[0]
-        if found:
-            break
-    sources = ", ".join(clip.source for clip in clips[:20])
-    raise IsaError(f"{source!r} is not one source of this session. Name one of: {sources}.")
+def _key(clip: Clip, index: int) -> FrameKey:
+    """For a frame's number in its source. In a whole clip, it may be past the end."""
+    position = index if len(clip) and not clip.span else clip.position(index)
+    return FrameKey(clip.number, _LEFT_OUT if position is None else position)
 
 
 def _check_shape(image: ImageLabels, clip: Clip, position: int) -> None:

@@ -11,14 +11,17 @@ from exchange.names import name_key, stem, without_roboflow
 from exchange.places import Place, distinctive
 from exchange.submission import Submission
 from exchange.words import counted, listed
+from isa_core.media.clip import FrameKey
 from isa_core.progress import Progress
 from isa_core.review.frame_finder import FrameFinder
+from isa_core.review.notices import by_cause
 from isa_core.review.parsing import Listing, UnknownClass, merge, read_listings
 from isa_core.review.plausibility import is_blank
-from isa_core.review.skipped import by_cause
 from isa_core.review.storing import name_of, store
+from isa_core.review.validation import SubmissionValidator, Validated
 from isa_core.store.edits import same
-from isa_core.store.records import Empty, Role, Sender
+from isa_core.store.records import AnswerContext, Empty, Role, Sender
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _MIN_SCORE = 0.5
@@ -44,6 +47,7 @@ class Importer:
     def run(self, path: Path) -> None:
         """Imports the whole file or folder, or nothing."""
         finder = FrameFinder(self.workspace, self.source, self.first_frame, self.skip_unknown)
+        sender = Sender(name_of(path, self.workspace), overrules=self.overrule)
         try:
             submission = Submission.read(path, limits.MAX_IMPORT_BYTES)
             contents = returns.parse(submission, limits.MAX_IMPORT_BYTES)
@@ -51,6 +55,9 @@ class Importer:
             background = unlabelled if self.empty == "confirm" else []
             listings = self._read(contents.members, background, finder)
             # An export of ours says which frames no person has seen.
+            is_edited = self.reviewed and any(one.image.origin == "model" for one in listings)
+            if is_edited and self._took_fixes(submission, listings, sender):
+                return
             ours = [self.reviewed and one.image.origin not in ("model", "none") for one in listings]
             if self.min_score is not None and self.reviewed and all(ours):
                 raise BadFile("--min-score is for proposals, and it has none.", "Leave that out.")
@@ -66,7 +73,7 @@ class Importer:
             for one in (*reviewed, *proposed):
                 dropped.update(one.skipped)
             annotations = {
-                role: merge(part, [one.image.annotator for one in part], {}, self.workspace)
+                role: merge(part, [one.image.annotator for one in part], self.workspace)
                 for role, part in parts.items()
                 if part
             }
@@ -77,9 +84,10 @@ class Importer:
             raise IsaError(f"{path}: {error}\n{remedy}") from error
         except BadFile as error:
             raise IsaError(f"{path}: {error}") from error
-        sender = Sender(name_of(path, self.workspace), overrules=self.overrule)
+        state = self.workspace.state()
         for role, part in annotations.items():
-            frames = store(self.workspace, submission, sender, role, part, {})
+            result = Validated(part, contexts={key: _context(key, state) for key, _ in part})
+            frames = store(self.workspace, submission, sender, role, result).frames
             kind = "reviewed" if role == "import" else "proposals"
             known = len({key for key, _ in part}) - frames
             before = f" Skipped {counted(known, 'frame')} imported before." if known else ""
@@ -92,12 +100,27 @@ class Importer:
                 "takes those for empty: if they are, import again with --empty confirm."
             )
 
+    def _took_fixes(self, submission: Submission, listings: list[Listing], sender: Sender) -> bool:
+        """If it is an export of this very session, as `submit` does. False for any other file."""
+        validator = SubmissionValidator(self.workspace, self.workspace.state(), set())
+        if not validator.reader.is_own_export(listings):
+            return False
+        found = validator.reader.fixes(listings, sender.sent_as)
+        result = validator.validated(found.listings, submission, sender._replace(empty=self.empty))
+        result = result._replace(regroupings=found.regroupings)
+        notes = store(self.workspace, submission, sender, "return", result).notes
+        for note in notes or [
+            f"{sender.sent_as} is an export of this session, and holds nothing new."
+        ]:
+            self.progress.say(note)
+        return True
+
     def _read(
         self, members: list[returns.Member], background: list[returns.Member], finder: FrameFinder
     ) -> list[Listing]:
         workspace, classes = self.workspace, self.workspace.classes()
         for document in (member.document for member in members):
-            if len(classes.names) > 1 and document.numbered and document.classes:
+            if len(classes.live()) > 1 and document.numbered and document.classes:
                 raise BadFile(
                     "it gives classes by number, with no list of their names.",
                     "Put a classes.txt with one name to a line, or a YAML file with `names`, "
@@ -167,6 +190,13 @@ class Importer:
                 f"It has {counted(regions, 'ignore region')} (iscrowd, difficult, or 0 in MOT's "
                 "seventh column), which nothing is trained on."
             )
+
+
+def _context(key: FrameKey, state: SessionState) -> AnswerContext:
+    """A frame that waits in a round is answered by an import too."""
+    request = state.history.latest.get(key)
+    is_first = request and not request.was_reviewed
+    return AnswerContext(request if is_first else None, state.history.amendments.scope(key.clip))
 
 
 def _unlabelled(contents: returns.Contents) -> list[returns.Member]:

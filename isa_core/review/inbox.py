@@ -1,12 +1,13 @@
 """Scanning the exchange folder for submissions."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from exchange.errors import BadFile
 from exchange.folder import Inventory, RoundFolder, outside_rounds, post_notes
+from exchange.names import find_token
 from exchange.stability import signature, wait_until_stable
 from exchange.words import counted
 from isa_core.media.clip import FrameKey
@@ -16,9 +17,11 @@ from isa_core.review.ingest import Ingester, Outcome, OutcomeCache, Outcomes, ma
 from isa_core.review.storing import name_of, printable, read_held, release
 from isa_core.review.validation import Counting
 from isa_core.store.records import Problem, Role, Round, Sender
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _FILES_NAMED = 3
+_DATA_SET_FILES = 8
 
 
 class RoundSubmission(NamedTuple):
@@ -46,13 +49,15 @@ class Inbox:
     def __init__(self, workspace: Workspace, progress: Progress) -> None:
         self._workspace, self._progress = workspace, progress
         self._cache, self._ingester = OutcomeCache(), Ingester(workspace)
+        self._tokens: Callable[[], set[str]] = set
 
     def scan(self, submission: RoundSubmission | None = None) -> dict[Path, str]:
         """Ingests everything new in the exchange folder. Returns the refused files."""
         self._ingester = Ingester(self._workspace)
         with self._workspace.reading() as tables:
-            rounds, classes, held = tables.rounds(), tables.classes(), tables.held()
-            self._cache.session = len(rounds), tables.newest_answer(), repr(classes)
+            state, classes, held = SessionState.read(tables), tables.classes(), tables.held()
+            self._cache.session, rounds = (tables.history(), repr(classes)), state.rounds
+        self._tokens = cache(lambda: set(map(self._workspace.token, state.history.requests)))
         refused = self._scan_held(held)
         shares = [share for round_ in rounds for share in self._scan_round(round_, submission)]
         for outcomes in (self._scan_strays(rounds), *(share.outcomes for share in shares)):
@@ -117,8 +122,22 @@ class Inbox:
         def saved(path: Path) -> Outcome:
             return self._ingester.in_place(path, self._sender(path, annotator), counting)
 
-        outcomes = self._ingest_new(files.returns, "done", returned)
+        outcomes = self._ingest_new(self._with_data_sets_whole(files.returns), "done", returned)
         return _with_notes(outcomes | self._ingest_new(files.in_place, counting, saved), files)
+
+    def _with_data_sets_whole(self, returned: list[Path]) -> list[Path]:
+        """A folder in `done/` whose files are mostly not of requested frames is an edited export.
+        Each on its own, its untouched files for the frames of a round would count as answers."""
+        folders: dict[Path, list[Path]] = {}
+        for path in returned:
+            tops = (inner for inner in (path, *path.parents) if inner.parent.name.lower() == "done")
+            folders.setdefault(next(tops, path), []).append(path)
+        paths = []
+        for folder, files in folders.items():
+            is_large = len(files) >= _DATA_SET_FILES
+            asked = sum(bool(find_token(file.name, self._tokens())) for file in files * is_large)
+            paths += [folder] if is_large and 2 * asked < len(files) else files
+        return paths
 
     def _scan_strays(self, rounds: list[Round]) -> Outcomes:
         """Such as `exchange/round-001.zip` and `exchange/round-001 (1)/`."""
@@ -150,6 +169,8 @@ class Inbox:
         else:
             for path, count in frames.items():
                 self._progress.say(f"Ingested {counted(count, 'frame')} from {name(path)}.")
+        for note in (note for outcome in outcomes.values() for note in outcome.notes):
+            self._progress.say(note)
         return outcomes
 
     def _accept(self, share: _Share, confirmed: bool) -> list[Problem]:
@@ -158,7 +179,9 @@ class Inbox:
         request = workspace.folder(round_.number).share(annotator).request
         left = {key for found in share.outcomes.values() for key in found.accepts}
         if share.accepts_all:
-            left |= {key for key, name in round_.frames.items() if annotator in (None, name)}
+            left |= {
+                key for key, one in round_.requests.items() if annotator in (None, one.annotator)
+            }
         if not left or not (left := left & self._waiting(round_)) or not request.exists():
             return []
         unconfirmed, problems = find_unconfirmed(workspace, round_, annotator), []
@@ -181,8 +204,12 @@ class Inbox:
         return problems
 
     def _waiting(self, round_: Round) -> set[FrameKey]:
-        with self._workspace.reading() as tables:
-            return round_.frames.keys() - tables.answered()
+        """As it is now. A round that is over has no more than it had."""
+        if not round_.waiting:
+            return set()
+        return set(round_.waiting).intersection(
+            self._workspace.state().rounds[round_.number - 1].waiting
+        )
 
     def _is_submitted(self, folder: RoundFolder, round_: Round) -> bool:
         if markers := folder.markers():

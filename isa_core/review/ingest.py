@@ -12,11 +12,12 @@ from exchange.folder import RoundFolder
 from exchange.names import names_a_frame
 from exchange.stability import signature, wait_until_stable
 from exchange.submission import Submission, companions
+from exchange.words import counted
 from isa_core.media.clip import FrameKey
 from isa_core.review.parsing import UnknownClass
 from isa_core.review.plausibility import MaybeUnopened
 from isa_core.review.revisions import in_order_of_saving
-from isa_core.review.storing import is_known, printable, release_superseded, store
+from isa_core.review.storing import is_known, name_of, printable, release_superseded, store
 from isa_core.review.validation import (
     Counting,
     Misplaced,
@@ -24,7 +25,7 @@ from isa_core.review.validation import (
     Untouched,
     Validated,
 )
-from isa_core.store.records import FrameAnnotations, Problem, Role, Sender
+from isa_core.store.records import Problem, Role, Sender
 from isa_core.store.workspace import Workspace
 
 _EXPORT_SUFFIXES = (
@@ -46,6 +47,7 @@ class Outcome(NamedTuple):
     accepts: frozenset[FrameKey] = frozenset()
     """The frames of an untouched file that someone put into `done/`."""
     refusal: Problem | None = None
+    notes: tuple[str, ...] = ()
 
 
 Outcomes = dict[Path, Outcome]
@@ -69,18 +71,21 @@ class Ingester:
 
     def submitted(self, submission: Submission, sender: Sender, confirmed: bool = False) -> Outcome:
         if self._is_known(submission, sender):
-            return Outcome()
+            with self._workspace.reading() as tables:
+                own = tables.answers_in(submission.digest()).keys()
+                return Outcome(notes=_about_withdrawn(len(own & tables.amendments().withdrawn)))
         result = self._validator.submitted(submission, sender, confirmed)
-        frames = self._store(submission, sender, result, record_empty=True)
+        outcome = self._store(submission, sender, result, record_empty=True)
         release_superseded(self._workspace, sender.sent_as, result.annotations)
-        return Outcome(frames)
+        return outcome
 
     def in_done(self, path: Path, sender: Sender) -> Outcome:
         """A single untouched file was put there on purpose. A copy of the whole folder, as it is
         or zipped, has such files whether or not anyone looked at them."""
         submission = Submission.read(path)
         try:
-            return self.submitted(submission, sender)
+            known = self._is_known(submission, sender)
+            return Outcome() if known else self.submitted(submission, sender)
         except Untouched as untouched:
             if submission.is_zip:
                 raise
@@ -100,38 +105,46 @@ class Ingester:
             if is_sidecar or counting != "ticks":
                 raise
             return Outcome(draft_error=error if may_be_export(path) else None)
-        return Outcome(self._store(submission, sender, result), result.drafts, result.error)
+        outcome = self._store(submission, sender, result)
+        return outcome._replace(drafts=result.drafts, draft_error=result.error)
 
     def stray(self, path: Path, sender: Sender) -> Outcome:
         submission = Submission.read(path)
         if self._is_known(submission, sender):
             return Outcome()
-        return Outcome(self._store(submission, sender, self._validator.stray(submission, sender)))
+        return self._store(submission, sender, self._validator.stray(submission, sender))
 
     def accept(self, request: Path, among: set[FrameKey], sender: Sender, role: Role) -> Outcome:
         submission = Submission.read(request)
-        annotations = self._validator.untouched(submission, among, sender)
-        return Outcome(store(self._workspace, submission, sender, role, annotations, {}))
+        result = self._validator.untouched(submission, among, sender)
+        return Outcome(store(self._workspace, submission, sender, role, result).frames)
 
     def is_edited(self, request: Path) -> bool:
         """An unreadable request counts as edited, so that its error is reported."""
         try:
             submission = Submission.read(request)
-            return not self._is_untouched(submission) and self._validator.has_edits(submission)
+            name = name_of(request, self._workspace)
+            return not self._is_untouched(submission) and self._validator.has_edits(
+                submission, name
+            )
         except BadFile:
             return True
 
     def _store(
         self, submission: Submission, sender: Sender, result: Validated, record_empty: bool = False
-    ) -> int:
+    ) -> Outcome:
         """With `record_empty`, a file counts as known from then on even if it has no frames."""
-        parts: dict[Role, FrameAnnotations] = {"unseen": result.unseen}
-        parts["return" if result.whole else "part"] = result.annotations
-        return sum(
-            store(self._workspace, submission, sender, role, annotations, result.skipped)
-            for role, annotations in parts.items()
-            if annotations or (record_empty and role == "return")
-        )
+        parts: dict[Role, Validated] = {
+            "unseen": result._replace(annotations=result.unseen, regroupings=())
+        }
+        parts["return" if result.whole else "part"] = result
+        stored = [
+            store(self._workspace, submission, sender, role, part)
+            for role, part in parts.items()
+            if part.annotations or part.regroupings or (record_empty and role == "return")
+        ]
+        notes = *(note for one in stored for note in one.notes), *_about_withdrawn(result.withdrawn)
+        return Outcome(sum(one.frames for one in stored), notes=notes)
 
     def _is_untouched(self, submission: Submission) -> bool:
         return digest(submission.content) in self._sent
@@ -150,7 +163,8 @@ class OutcomeCache:
         self._known: dict[Path, tuple[Hashable, Hashable, Outcome]] = {}
 
     def update(self, paths: list[Path], how: str, ingest: Callable[[Path], Outcome]) -> Outcomes:
-        """Calls `ingest` for each file that is new and complete. Only those have `frames`."""
+        """Calls `ingest` for each file that is new and complete. Only those have `frames` and
+        `notes`."""
         parts = {path: _dependencies(path) for path in paths}
         states = {path: (how, *map(signature, [path, *parts[path]])) for path in paths}
         outcomes = {p: self._known[p][2] for p in paths if self._is_current(p, states[p])}
@@ -163,7 +177,7 @@ class OutcomeCache:
             except BadFile as error:
                 outcomes[path] = Outcome(refusal=refusal(path, error))
             state = how, stable[path], *states[path][2:]
-            self._known[path] = state, self.session, outcomes[path]._replace(frames=0)
+            self._known[path] = state, self.session, outcomes[path]._replace(frames=0, notes=())
         for path in fresh:
             if path not in outcomes and signature(path):
                 unfinished = BadFile("it is still being written.", "Wait until it is complete.")
@@ -182,6 +196,11 @@ def refusal(path: Path, error: BadFile) -> Problem:
         return Problem("class", where, cause, remedy, error.name, error.nearest)
     kinds: dict[type, Literal["empty", "stray"]] = {MaybeUnopened: "empty", Misplaced: "stray"}
     return Problem(kinds.get(type(error), "file"), where, cause, remedy)
+
+
+def _about_withdrawn(frames: int) -> tuple[str, ...]:
+    left = f"Left out {counted(frames, 'frame')} whose boxes were withdrawn."
+    return (f"{left} To use them after all, submit the file with --overrule.",) * bool(frames)
 
 
 def _dependencies(path: Path) -> list[Path]:

@@ -17,7 +17,7 @@ from exchange.errors import BadFile
 from exchange.names import base_name, letters, name_key, stem, without_prefixes, without_roboflow
 from exchange.places import Folders, Place, distinctive, folder_key, is_split, shared_tail
 from exchange.words import counted, listed
-from isa_core.media.clip import Clip
+from isa_core.media.clip import Clip, Frame
 from isa_core.media.discovery import natural_order
 from isa_core.review.image_names import NotInSession, is_other_image, not_in_session, read_error
 
@@ -172,7 +172,7 @@ def _is_of_a_neighbour(series: Series, clip: Clip) -> bool:
 def unroll(
     timeline: FrameSequence, clip: Clip, first_frame: int | None, approximate: bool
 ) -> tuple[list[tuple[ImageLabels, int | None]], NotInSession | None]:
-    """An image for each frame, with its position in the clip; and an error, if some have none.
+    """An image for each frame, with its number in the source; and an error, if some have none.
 
     `approximate` allows a box to be a frame off.
     """
@@ -182,6 +182,9 @@ def unroll(
         timeline = replace(timeline, image=replace(timeline.image, boxes=boxes))
         if boxes.frame.min(initial=0) < 0:
             raise BadFile(f"it has frames before number {first_frame}.", "Leave out --first-frame.")
+    if clip.span:  # the labels are numbered as the source is, of which the session has a part
+        length = max(clip.span[-1] + 1, timelines.end(timeline))
+        clip = replace(clip, frames=(Frame(*clip.frames[0][:2]),) * length, span=None)
     if timeline.velocity is not None:
         timeline = _at_true_rate(timeline, clip, approximate)
     slots = _slots(timeline, clip)

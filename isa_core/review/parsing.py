@@ -1,7 +1,7 @@
 """From a file's images to boxes on the session's own frames, under its own classes."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
@@ -17,11 +17,13 @@ from exchange.formats import mot
 from exchange.names import class_key, names_a_frame
 from exchange.returns import Member
 from exchange.words import counted
-from isa_core.media.clip import Clip, FrameKey
-from isa_core.review.frame_finder import NUMBERED
-from isa_core.store.edits import EXACT, same, unchanged
-from isa_core.store.records import Classes, FrameAnnotations
+from isa_core.media.clip import Clip, Frame, FrameKey
+from isa_core.store.edits import EXACT, ROUNDING, same, unchanged
+from isa_core.store.records import Classes, FrameAnnotations, FrameRequest
 from isa_core.store.workspace import Workspace
+from isa_core.zones import Zone, as_regions
+
+UNKNOWN_CLASS = "unknown class"
 
 _MAX_STRETCH = 5.0
 """Ratio of the two axes' scale factors. A panorama made square is stretched by about 3.5."""
@@ -52,6 +54,19 @@ class Listing(NamedTuple):
     member: Member
     skipped: Mapping[str, int] = MappingProxyType({})
     """How many of the file's boxes are not in `boxes`, by cause, such as "outside the image"."""
+    named: frozenset[int] = frozenset()
+    """The session's classes that its file has."""
+    request: FrameRequest | None = None
+    """What it answers. An import's listings have none."""
+
+    @property
+    def shown(self) -> FrameRequest:
+        assert self.request
+        return self.request
+
+    @property
+    def proposed(self) -> Boxes:
+        return self.shown.boxes
 
 
 def read_listings(
@@ -64,24 +79,25 @@ def read_listings(
     """Raises `BadFile` if any part cannot be used. `skip_unknown` drops other classes' boxes."""
     listings, known = [], classes.labels()
     unknown: dict[str, tuple[str, bool]] = {}
+    zones = workspace.zones_ever
     for member in members:
         document = member.document
-        if document.timelines:  # an import has made images of them
-            raise BadFile(*NUMBERED)
-        labels = _session_labels(document, known, len(classes.names))
+        labels = _session_labels(document, known, classes.live())
+        named = frozenset(labels[labels >= 0].tolist())
         for image in document.pictures:
             key = locate(image, member)
             if key is None:
                 continue
             boxes, skipped = _to_frame_pixels(image, workspace.clips[key.clip], key.position)
+            boxes = without_zones(boxes, zones[key.clip], workspace.frame(key))
             is_unknown = (labels[boxes.label] < 0) & ~boxes.ignore  # a crowd region needs no class
             for label in boxes.label[is_unknown]:
                 unknown.setdefault(document.classes[label], (image.file_name, document.numbered))
             boxes = boxes.but(label=labels[boxes.label].clip(min=0))[~is_unknown]
             kept = _deduplicated(boxes)
-            skipped |= {"unknown class": int(is_unknown.sum()), "duplicate": len(boxes) - len(kept)}
+            skipped |= {UNKNOWN_CLASS: int(is_unknown.sum()), "duplicate": len(boxes) - len(kept)}
             causes = {cause: count for cause, count in skipped.items() if count}
-            listings.append(Listing(key, kept, image, member, causes))
+            listings.append(Listing(key, kept, image, member, causes, named))
     if unknown and not skip_unknown:
         message = _describe_unknown(unknown, classes, shlex.quote(str(workspace.root)))
         name, (_, numbered) = next(iter(unknown.items()))
@@ -89,10 +105,19 @@ def read_listings(
     return listings
 
 
-def _session_labels(document: Document, known: dict[str, int], count: int) -> Array:
+def without_zones(boxes: Boxes, zones: Sequence[Zone], frame: Frame) -> Boxes:
+    """Without the regions that stand for zones in requests and exports, also where an editor has
+    made plain boxes of them."""
+    if not zones:
+        return boxes
+    regions = as_regions(zones).clipped(*frame[:2]).xyxy
+    return boxes[(np.abs(boxes.xyxy[:, None] - regions).max(axis=2) > ROUNDING).all(axis=1)]
+
+
+def _session_labels(document: Document, known: dict[str, int], live: list[int]) -> Array:
     """The session's label for each of the file's, or -1."""
     if document.numbered:  # an editor that loaded the request has its classes in that order
-        known = {str(label): label for label in range(count)}
+        known = {str(place): label for place, label in enumerate(live)}
     return np.array([known.get(class_key(name), -1) for name in document.classes], np.int64)
 
 
@@ -122,12 +147,12 @@ def _describe_unknown(
         sentences.append("To name MOT's classes, put a labels.txt beside the file, one to a line.")
     if len(unknown) > _CLASSES_NAMED:
         sentences.append(f"It has {counted(len(unknown) - _CLASSES_NAMED, 'more unknown class')}.")
-    cause, *remedy = [*sentences, f"The classes are: {', '.join(classes.names)}."]
+    cause, *remedy = [*sentences, f"The classes are: {', '.join(classes.current())}."]
     return cause, "\n".join(remedy)
 
 
 def _nearest(name: str, classes: Classes) -> str:
-    labels = classes.labels()
+    labels = {key: label for key, label in classes.labels().items() if label not in classes.retired}
     (near,) = get_close_matches(class_key(name[:200]), list(labels), 1, 0)
     return classes.names[labels[near]]
 
@@ -210,7 +235,6 @@ def _deduplicated(boxes: Boxes) -> Boxes:
 def merge(
     listings: list[Listing],
     annotators: list[str | None],
-    proposals: Mapping[FrameKey, Boxes],
     workspace: Workspace,
 ) -> FrameAnnotations:
     """One set of boxes for each frame and annotator. Among the files of a zip, an edit wins over
@@ -220,9 +244,9 @@ def merge(
         versions.setdefault((listing.key, annotator), []).append(listing)
     annotations: FrameAnnotations = {}
     for (key, annotator), found in versions.items():
-        if key in proposals and len({one.member.path for one in found}) == len(found) > 1:
-            edited = [one for one in found if not same(one.boxes, proposals[key])]
-            nudged = [one for one in found if not unchanged(proposals[key], one.boxes, EXACT)]
+        if found[0].request and len({one.member.path for one in found}) == len(found) > 1:
+            edited = [one for one in found if not same(one.boxes, one.proposed)]
+            nudged = [one for one in found if not unchanged(one.proposed, one.boxes, EXACT)]
             found = edited or nudged or found
         for other in found[1:]:
             if not same(found[0].boxes, other.boxes):

@@ -6,6 +6,7 @@ import numpy as np
 
 from exchange.errors import BadFile
 from isa_core.matching import match
+from isa_core.review.fixes import EXPORTED
 from isa_core.review.parsing import Listing
 from isa_core.store.edits import unmoved
 from isa_core.store.records import Sender
@@ -39,8 +40,8 @@ def checked(
         listings = [one for one in listings if not is_blank(one)]
     elif sender.empty is None and not name.lower().startswith(_CONFIRMED):
         _check_blanks(listings, state, workspace, workspace.root / sender.sent_as)
-    _check_class_order(listings, state)
-    _check_resizing(listings, state, workspace)
+    _check_class_order(listings)
+    _check_resizing(listings, workspace)
     return listings
 
 
@@ -51,12 +52,12 @@ def _check_blanks(
     wiped = [
         listing
         for listing in filter(is_blank, listings)
-        if (state.proposals[listing.key].score >= _CONFIDENT_SCORE).any()
+        if (listing.proposed.score >= _CONFIDENT_SCORE).any()
         and not (listing.key in state.reviews and not len(state.reviews[listing.key].boxes))
     ]
     if any(listing.member.document.lists_unopened for listing in wiped):
         why = "Its editor lists an image that nobody opened in the same way."
-    elif len(wiped) > 1 and not any(_saw_proposals(one, state) for one in listings):
+    elif len(wiped) > 1 and not any(map(_saw_proposals, listings)):
         why = "It keeps no proposal at all, so its editor may never have shown them."
     else:
         return
@@ -71,13 +72,13 @@ def _check_blanks(
     )
 
 
-def _check_class_order(listings: list[Listing], state: SessionState) -> None:
+def _check_class_order(listings: list[Listing]) -> None:
     """Bare class numbers are read in the session's order, unless the proposals contradict it."""
     kept = changed = 0
     for listing in listings:
         if listing.member.document.numbered:
-            rows, columns = unmoved(state.proposals[listing.key], listing.boxes)
-            agree = state.proposals[listing.key].label[rows] == listing.boxes.label[columns]
+            rows, columns = unmoved(listing.proposed, listing.boxes)
+            agree = listing.proposed.label[rows] == listing.boxes.label[columns]
             kept, changed = kept + agree.sum(), changed + (~agree).sum()
     if changed > max(kept, 1):
         raise BadFile(
@@ -87,17 +88,18 @@ def _check_class_order(listings: list[Listing], state: SessionState) -> None:
         )
 
 
-def _check_resizing(listings: list[Listing], state: SessionState, workspace: Workspace) -> None:
+def _check_resizing(listings: list[Listing], workspace: Workspace) -> None:
     """An image of another shape is taken to be stretched, unless it looks padded or cropped."""
     found = np.zeros(3, int)
-    for key, boxes, image, *_ in listings:
+    for one in listings:
+        key, boxes, image = one[:3]
         frame = np.array(workspace.frame(key)[:2])
         scale = np.divide([image.width or frame[0], image.height or frame[1]], frame)
         if not np.isclose(scale[0], scale[1], rtol=0.02):
             middle = np.tile(frame / 2, 2)
             for way, true_scale in enumerate((scale, scale.min(), scale.max())):
                 undone = middle + (boxes.xyxy - middle) * np.tile(scale / true_scale, 2)
-                kept, _ = match(state.proposals[key], boxes.but(xyxy=undone), _UNCHANGED_IOU)
+                kept, _ = match(one.proposed, boxes.but(xyxy=undone), _UNCHANGED_IOU)
                 found[way] += len(kept)
     if found[1:].max() > max(found[0], 1):
         raise BadFile(
@@ -106,6 +108,7 @@ def _check_resizing(listings: list[Listing], state: SessionState, workspace: Wor
         )
 
 
-def _saw_proposals(listing: Listing, state: SessionState) -> bool:
-    kept = match(state.proposals[listing.key], listing.boxes, _UNCHANGED_IOU, same_class=False)[0]
-    return listing.member.document.session is not None or bool(len(kept))
+def _saw_proposals(listing: Listing) -> bool:
+    kept = match(listing.proposed, listing.boxes, _UNCHANGED_IOU, same_class=False)[0]
+    is_ours = listing.member.document.session is not None or listing.shown.reason == EXPORTED
+    return is_ours or bool(len(kept))

@@ -7,15 +7,24 @@ certain, the frames that differ become a conflict.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from exchange.boxes import Boxes
 from exchange.names import names_a_frame
 from isa_core.matching import unmatched_rows
+from isa_core.media.clip import FrameKey
 from isa_core.store.edits import same, unmoved
-from isa_core.store.records import Answer, AnswerKey, FrameAnnotations, Relation, Relations, Sender
+from isa_core.store.records import (
+    Answer,
+    AnswerContext,
+    AnswerKey,
+    FrameAnnotations,
+    Relation,
+    Relations,
+    Sender,
+)
 from isa_core.store.reviews import live_answers, winners
 from isa_core.store.tables import Tables
 
@@ -51,15 +60,28 @@ def in_order_of_saving(paths: Iterable[Path]) -> list[Path]:
 
 
 def relate(
-    tables: Tables, annotations: FrameAnnotations, sender: Sender, is_copy: bool
+    tables: Tables,
+    annotations: FrameAnnotations,
+    contexts: Mapping[FrameKey, AnswerContext],
+    sender: Sender,
+    is_copy: bool,
 ) -> Relations:
     """Only where the plain rules of `settle` would be wrong. `is_copy`: it was ingested before."""
-    histories = tables.answers(frames={key for key, _ in annotations})
+    shown = {key: context.request for key, context in contexts.items() if context.request}
+    amendments = tables.amendments()
+    histories = {
+        key: [
+            a
+            for a in own
+            if a.number > shown[key].after_answer and a.number not in amendments.withdrawn
+        ]
+        for key, own in tables.answers(frames={key for key, _ in annotations}).items()
+    }
     if not histories:
         return {}
-    chosen = winners(tables.decisions())
+    chosen = winners(amendments.decisions)
     relations: Relations = defaultdict(dict)
-    proposals = {key: tables.proposed(key) or Boxes.of() for key, _ in annotations}
+    proposals = {key: request.boxes for key, request in shown.items()}
     files: dict[str, list[_Pair]] = defaultdict(list)
     for entry, new in annotations.items():
         history = [a for a in histories.get(entry[0], []) if a.annotator == entry[1]]

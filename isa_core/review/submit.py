@@ -16,6 +16,7 @@ from isa_core.review.revisions import in_order_of_saving
 from isa_core.review.storing import hold, name_of
 from isa_core.review.validation import Untouched
 from isa_core.store.records import Round, Sender
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 
@@ -66,17 +67,19 @@ def _ingest_all(
     ingester, refused, untouched = Ingester(workspace), [], []
     paths = [path for path in files if path.is_dir() or is_label_file(path)] or files
     paths = [path for path in paths if not _is_empty_folder(path)] or paths
+    rounds = workspace.state().rounds
     for path in in_order_of_saving(paths):
         name = name_of(path, workspace)
-        sender = how._replace(sent_as=name, annotator=how.annotator or _owner(workspace, name))
+        sender = how._replace(
+            sent_as=name, annotator=how.annotator or _owner(workspace, rounds, name)
+        )
         try:
             submission = Submission.read(path)
-            frames = ingester.submitted(submission, sender, confirmed).frames
-            progress.say(
-                f"Ingested {counted(frames, 'frame')} from {path}."
-                if frames
-                else f"{path} holds nothing new."
-            )
+            outcome = ingester.submitted(submission, sender, confirmed)
+            if outcome.frames:
+                progress.say(f"Ingested {counted(outcome.frames, 'frame')} from {path}.")
+            for note in outcome.notes or [f"{path} holds nothing new."] * (not outcome.frames):
+                progress.say(note)
         except UnknownClass as error:
             if not (name.startswith("exchange/") and "/done/" in name):  # each scan tries those
                 hold(workspace, submission, sender)
@@ -95,11 +98,9 @@ def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.glob("*"))
 
 
-def _owner(workspace: Workspace, sent_as: str) -> str | None:
+def _owner(workspace: Workspace, rounds: list[Round], sent_as: str) -> str | None:
     """The annotator in whose folder a file is."""
-    with workspace.reading() as tables:
-        rounds = tables.rounds() if sent_as.startswith("exchange/") else []
-    for round_ in rounds:
+    for round_ in rounds if sent_as.startswith("exchange/") else ():
         for annotator in round_.annotators:
             folder = workspace.folder(round_.number).share(annotator).path
             if (workspace.root / sent_as).is_relative_to(folder):
@@ -137,7 +138,7 @@ def _end_round(
     with workspace.writing() as tables:
         if not partial:
             tables.mark_round(round_.number, "handed_in")
-        elif skipped := len(round_.frames.keys() - tables.answered()):
+        elif skipped := len(SessionState.read(tables).rounds[round_.number - 1].waiting):
             message = f"Round {round_.number} ends with {counted(skipped, 'frame')} unreviewed."
             tables.mark_round(round_.number, "cut_short")
             tables.log(message)

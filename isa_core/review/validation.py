@@ -1,6 +1,6 @@
 """Which of the frames that a file lists count as reviewed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
@@ -14,10 +14,10 @@ from exchange.names import class_key, names_a_frame
 from exchange.submission import Submission
 from isa_core.media.clip import FrameKey
 from isa_core.review import plausibility
-from isa_core.review.frame_finder import FrameFinder
-from isa_core.review.parsing import Listing, merge, read_listings
+from isa_core.review.parsing import Listing, merge
+from isa_core.review.reading import Reading, SubmissionReader
 from isa_core.store.edits import EXACT, ROUNDING, same, unchanged
-from isa_core.store.records import FrameAnnotations, Sender, Skipped
+from isa_core.store.records import AnswerContext, Decision, FrameAnnotations, Scope, Sender, Skipped
 from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
@@ -53,6 +53,10 @@ class Validated(NamedTuple):
     unseen: FrameAnnotations = {}  # noqa: RUF012 (never changed)
     """Frames that it accepts as proposed, with no sign that their annotator looked."""
     skipped: Skipped = {}  # noqa: RUF012
+    contexts: Mapping[FrameKey, AnswerContext] = {}
+    regroupings: Sequence[Decision] = ()
+    withdrawn: int = 0
+    """How many frames were left out, as they only repeat an answer that was withdrawn."""
 
 
 class SubmissionValidator:
@@ -60,33 +64,32 @@ class SubmissionValidator:
 
     def __init__(self, workspace: Workspace, state: SessionState, sent: set[str]) -> None:
         self._sent = sent
-        self._workspace, self._state, self._classes = workspace, state, workspace.classes()
-        self._locate = FrameFinder(workspace, asked=state.proposals).locate
-        self._share_of = {
-            key: (r.number, name) for r in state.rounds for key, name in r.frames.items()
-        }
+        self._workspace, self._state = workspace, state
+        self.reader = SubmissionReader(workspace, state)
 
     def submitted(
         self, submission: Submission, sender: Sender, confirmed: bool = False
     ) -> Validated:
-        """For a file in `done/`, or named to `submit`: every frame that it lists.
+        """For a file in `done/`, or named to `submit`: every frame that it lists, or of
+        an export those that were changed.
 
         A request that nobody has touched counts only if that is `confirmed`, or under a `DONE`.
         """
-        listings, done = self._parse(submission)
-        if not listings:
+        (listings, listed, regroupings), done = self._parse(submission, sender)
+        if not listed:
             raise BadFile(
                 "it lists no image that was checked.",
                 "Export it again with the images that you checked (in Label Studio: submitted).",
             )
-        if not any(map(self._is_saved, listings)) and not (done or confirmed):
+        if listings and not any(map(self._is_saved, listings)) and not (done or confirmed):
             raise Untouched([one.key for one in listings])
-        return self._validated(self._reviewed(listings, done), submission, sender)
+        validated = self.validated(self._reviewed(listings, done), submission, sender)
+        return validated._replace(regroupings=regroupings)
 
     def stray(self, submission: Submission, sender: Sender) -> Validated:
         """For a file or folder outside the rounds' folders, where people also keep copies that
         they are still working on: exports and ticks count, and a `DONE` in it."""
-        listings, done = self._parse(submission)
+        (listings, _, regroupings), done = self._parse(submission, sender)
         certain = []
         for one in listings:
             path, saved = one.member.path, self._is_saved(one)
@@ -100,21 +103,21 @@ class SubmissionValidator:
                     f"reviewed, as on {self._workspace.token(one.key)}.",
                     f"If the work in it is finished, run {submit}",
                 )
-        return self._validated(certain, submission, sender)
+        return self.validated(certain, submission, sender)._replace(regroupings=regroupings)
 
     def in_place(self, submission: Submission, sender: Sender, counting: Counting) -> Validated:
         members = returns.parse(submission).members
         is_sidecar = names_a_frame(submission.name) and not submission.is_zip
         images = [image for member in members for image in member.document.pictures]
         if is_sidecar and all(image.marked for image in images):
-            return self._validated(self.read(members), submission, sender)
+            return self.validated(self.read(members, sender.sent_as), submission, sender)
         if counting == "ticks":
             try:
-                listings = self.read(members)
+                listings = self.read(members, sender.sent_as)
             except BadFile as error:
                 return Validated({}, False, error=error)
             return Validated({}, False, frozenset(self.drafts(listings)))
-        listings = self.read(members)
+        listings = self.read(members, sender.sent_as)
         with self._workspace.reading() as tables:
             earlier = tables.answers(sender.sent_as)  # reverting to the proposals undoes these
         tolerance = ROUNDING if counting == "edits" else EXACT
@@ -123,19 +126,20 @@ class SubmissionValidator:
             for one in listings
             if one.key in earlier or _lost(one) or self._is_edit(one, tolerance)
         ]
-        validated = self._validated(changed, submission, sender)
+        validated = self.validated(changed, submission, sender)
         return validated._replace(whole=len(changed) == len(listings))
 
     def untouched(
         self, request: Submission, among: Collection[FrameKey], sender: Sender
-    ) -> FrameAnnotations:
+    ) -> Validated:
         """The frames that submitting a round accepts as proposed."""
-        listings = self.read(returns.parse(request).members)
+        listings = self.read(returns.parse(request).members, sender.sent_as)
         left = [one for one in listings if one.key in among and not self._is_edit(one, EXACT)]
-        return {(one.key, sender.annotator): one.boxes for one in left}
+        annotations = {(one.key, sender.annotator): one.boxes for one in left}
+        return Validated(annotations, contexts=self._contexts(left))
 
-    def has_edits(self, submission: Submission) -> bool:
-        listings = self.read(returns.parse(submission).members)
+    def has_edits(self, submission: Submission, name: str) -> bool:
+        listings = self.read(returns.parse(submission).members, name)
         return any(self._is_edit(listing, ROUNDING) for listing in listings)
 
     def drafts(self, listings: list[Listing]) -> dict[FrameKey, Boxes]:
@@ -143,21 +147,25 @@ class SubmissionValidator:
         edited = (one for one in listings if self._is_edit(one, ROUNDING))
         return {one.key: one.boxes for one in edited if not self._is_answer(one)}
 
-    def read(self, members: list[returns.Member], skip_unknown: bool = False) -> list[Listing]:
-        return read_listings(members, self._locate, self._workspace, self._classes, skip_unknown)
+    def read(
+        self, members: list[returns.Member], name: str, skip_unknown: bool = False
+    ) -> list[Listing]:
+        return self.reader.read(members, name, skip_unknown).listings
 
-    def _parse(self, submission: Submission) -> tuple[list[Listing], list[PurePosixPath]]:
+    def _parse(self, submission: Submission, sender: Sender) -> tuple[Reading, list[PurePosixPath]]:
         members, done, *_ = returns.parse(submission)
         if digest(submission.content) in self._sent:  # a pack, whose drafts were not submitted
             members = [member._replace(digest=digest(submission.content)) for member in members]
-        return self.read(members), done
+        return self.reader.read(members, sender.sent_as), done
 
-    def _validated(
+    def validated(
         self, listings: list[Listing], submission: Submission, sender: Sender
     ) -> Validated:
-        shares = {self._share_of[one.key] for one in listings if self._is_saved(one)}
+        listed = len(listings)
+        listings = [one for one in listings if sender.overrules or not self._was_withdrawn(one)]
+        shares = {_share_of(one) for one in listings if self._is_saved(one)}
         seen, unseen = (
-            [one for one in listings if (self._share_of[one.key] in shares) == is_seen]
+            [one for one in listings if (_share_of(one) in shares) == is_seen]
             for is_seen in (True, False)
         )
         annotations = self._annotations(seen, submission, sender)
@@ -166,6 +174,8 @@ class SubmissionValidator:
             annotations,
             unseen=self._annotations(unseen, submission, sender),
             skipped={entry: lost[entry[0]] for entry in annotations if entry[0] in lost},
+            contexts=self._contexts(listings),
+            withdrawn=listed - len(listings),
         )
 
     def _reviewed(self, listings: list[Listing], done: list[PurePosixPath]) -> list[Listing]:
@@ -177,7 +187,7 @@ class SubmissionValidator:
         saved = list(map(self._is_saved, listings))
         ticked = [self._is_saved(one) and one.image.marked is not False for one in listings]
         edited = [self._is_saved(one) and self._is_edit(one, ROUNDING) for one in listings]
-        owners = [self._share_of[one.key] for one in listings]
+        owners = [_share_of(one) for one in listings]
         active = set(compress(owners, edited)) or set(compress(owners, saved)) or set(owners)
         if any(ticked) or done:
             active = set()
@@ -191,11 +201,38 @@ class SubmissionValidator:
         return listing.member.digest not in self._sent
 
     def _is_edit(self, listing: Listing, tolerance: float) -> bool:
-        return not unchanged(self._state.proposals[listing.key], listing.boxes, tolerance)
+        """A file may have been written before a change of the classes or the zones."""
+        boxes = self._state.history.amendments.visible(listing.boxes, listing.key.clip)
+        return not (listing.shown.round and unchanged(listing.proposed, boxes, tolerance))
+
+    def _was_withdrawn(self, listing: Listing) -> bool:
+        """An editor's project keeps a frame's boxes, and exports them with every later round."""
+        answers = self._state.history.withdrawn_answers.get(listing.key, ())
+        since = listing.shown.after_answer
+        return any(a.number > since and same(a.boxes, listing.boxes) for a in answers)
+
+    def _contexts(self, listings: list[Listing]) -> dict[FrameKey, AnswerContext]:
+        """A class that came after a request counts as looked for if the file has it, or if its
+        annotator has drawn it in that round."""
+        amendments, found = self._state.history.amendments, {}
+        named, drawn = frozenset[int]().union(*{one.named for one in listings}), {}
+        for one in listings:
+            classes, share = (one.shown.scope.classes & amendments.live) | named, _share_of(one)
+            if one.shown.round and not classes >= amendments.live:
+                if share not in drawn:
+                    with self._workspace.reading() as tables:
+                        drawn[share] = tables.classes_drawn(*share)
+                classes |= drawn[share]
+            zones = one.shown.scope.zones | amendments.scope(one.key.clip).zones
+            found[one.key] = AnswerContext(one.shown, Scope(classes, zones))
+        return found
 
     def _is_answer(self, listing: Listing) -> bool:
         review = self._state.reviews.get(listing.key)
-        return review is not None and any(same(a.boxes, listing.boxes) for a in review.history)
+        history = (
+            (a for a in review.history if a.number > listing.shown.after_answer) if review else ()
+        )
+        return any(same(a.boxes, listing.boxes) for a in history) or self._was_withdrawn(listing)
 
     def _annotations(
         self, listings: list[Listing], submission: Submission, sender: Sender
@@ -205,16 +242,20 @@ class SubmissionValidator:
         named = [self._annotator(one, sender) for one in listings]
         if len({one.image.annotator for one in listings}) > 1:
             named = [one.image.annotator for one in listings]
-        return merge(listings, named, state.proposals, workspace)
+        return merge(listings, named, workspace)
 
     def _annotator(self, listing: Listing, sender: Sender) -> str | None:
         """A person's zipped folder has their name in its paths."""
-        _, asked = self._share_of[listing.key]
+        asked = listing.shown.annotator
         folders = [*listing.member.path.parts[:-1]]
         if sender.sent_as.startswith("exchange/"):  # macOS may have decomposed the folder's name
             folders += sender.sent_as.split("/")[2:-1]
         in_path = asked if asked and class_key(asked) in map(class_key, folders) else None
         return sender.annotator or in_path or listing.image.annotator
+
+
+def _share_of(listing: Listing) -> tuple[int, str | None]:
+    return listing.shown.round, listing.shown.annotator
 
 
 def _lost(listing: Listing) -> dict[str, int]:

@@ -55,7 +55,7 @@ class SelectionContext:
     def unseen(self) -> list[Clip]:
         """Those that nobody has been asked about."""
         seen = {key.clip for key in self.asked | self.reviewed}
-        return [clip for clip in self.clips if clip.number not in seen]
+        return [clip for clip in self.clips if len(clip) and clip.number not in seen]
 
     @cached_property
     def lengths(self) -> list[int]:
@@ -97,6 +97,7 @@ class SelectionContext:
 
 SPREAD, CUT, RANDOM, REQUESTED = "spread", "cut", "random", "wish"
 VARIETY, BATCH = "variety", "batch"
+NEW_CLASS, NO_ZONE = "class", "zone"
 
 REASONS = {
     SPREAD: "It is far from any reviewed frame.",
@@ -105,6 +106,8 @@ REASONS = {
     REQUESTED: "Someone asked for it.",
     VARIETY: "It stands for images that are unlike the reviewed ones.",
     BATCH: "It is next in the order that was set.",
+    NEW_CLASS: "It was reviewed before a class was added, and its other boxes are checked.",
+    NO_ZONE: "It was reviewed while a part of it was ignored, and its other boxes are checked.",
     "new": "It has an object that nobody has confirmed.",
     "end": "An object appears or disappears near it.",
     "crossing": "Objects cross or hide each other.",

@@ -69,7 +69,7 @@ def assess(
 def risk_terms(clip: Clip, boxes: Boxes, reviewed: Array, reviews: int) -> dict[str, Array]:
     """(boxes,) for each of the `UncertaintyWeights` that applies."""
     terms: dict[str, Array] = defaultdict(lambda: np.zeros(len(boxes)))
-    if not clip.tracked:
+    if not (clip.tracked and len(clip)):
         terms["image"] += 1
         terms["image_low_score"] += 1 - boxes.score
         terms["image_few_reviews"] += np.log(_USUAL_REVIEWS / np.clip(reviews, 1, _MAX_REVIEWS))

@@ -1,4 +1,4 @@
-"""Changing a session's classes. A class keeps its number, so no stored box is ever touched."""
+"""Naming a session's classes."""
 
 import re
 from collections.abc import Sequence
@@ -42,7 +42,8 @@ def added(classes: Classes, names: Sequence[str]) -> Classes:
 
 def aliased(classes: Classes, alias: str, meant: str) -> Classes:
     (alias,), label = check_names([alias]), classes.find(meant)
-    if classes.labels().get(class_key(alias)) == label:
+    known = classes.labels().get(class_key(alias))
+    if known is not None and classes.retired.get(known, known) == label:
         return classes
     classes = _freed(classes, alias, None)
     return classes._replace(aliases=[*classes.aliases, Alias(alias, label, former=False)])
@@ -51,19 +52,21 @@ def aliased(classes: Classes, alias: str, meant: str) -> Classes:
 def renamed(classes: Classes, old: str, new: str) -> Classes:
     """The old name stays as an alias, because files that were sent out still use it."""
     (new,), label = check_names([new]), classes.find(old)
-    names, aliases = _freed(classes, new, label)
+    names, aliases, retired = _freed(classes, new, label)
     if class_key(names[label]) != class_key(new):
         aliases = [*aliases, Alias(names[label], label, former=True)]
-    return Classes([*names[:label], new, *names[label + 1 :]], aliases)
+    return Classes([*names[:label], new, *names[label + 1 :]], aliases, retired)
 
 
 def _freed(classes: Classes, name: str, owner: int | None) -> Classes:
     """Without the alias `name`, which may have been a mistake. Only `owner` may be called so."""
     key = class_key(name)
-    for label, taken in enumerate(classes.names):
-        if class_key(taken) == key and label != owner:
-            raise IsaError(f"{taken!r} is a class already, and classes cannot be merged.")
-    for alias in classes.aliases:
+    for label in classes.live():
+        if class_key(taken := classes.names[label]) == key and label != owner:
+            raise IsaError(
+                f"{taken!r} is a class already. To make one class of two, use isa classes merge."
+            )
+    for alias in (alias for alias in classes.aliases if alias.label not in classes.retired):
         if class_key(alias.name) == key and alias.former and alias.label != owner:
             raise IsaError(
                 f"{name!r} was the name of {classes.names[alias.label]!r}, and means that class "

@@ -1,8 +1,9 @@
 """Opening `session.db`, and what all queries on it share."""
 
+import json
 import shlex
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib import resources
 from itertools import chain
@@ -14,7 +15,7 @@ import numpy as np
 from exchange.boxes import Array
 from exchange.errors import IsaError
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 _FIRST_RELEASED = 4
 _BUSY_SECONDS = 60
@@ -57,6 +58,14 @@ class Queries:
         if first := next(rest := iter(rows), None):
             insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(first))}) {clause}"
             self._db.executemany(insert, chain([first], rest))
+
+
+def frames_in(keys: Collection[tuple[int, int]] | None) -> tuple[str, dict[str, Any]]:
+    """A condition on `clip` and `position`, which None does not restrict, and its parameters."""
+    if keys is None:
+        return "1", {}
+    listed = "SELECT value >> 32, value & 4294967295 FROM json_each(:frames)"
+    return f"(clip, position) IN ({listed})", {"frames": json.dumps([c << 32 | p for c, p in keys])}
 
 
 def create(path: Path) -> None:

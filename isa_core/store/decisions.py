@@ -1,6 +1,6 @@
 """Applying decisions to the labels. Nothing stored is changed, so each can be undone.
 
-Retraining renumbers tracks, so a decision keeps the track's boxes and finds it again by class and
+Retraining changes tracks, so a decision keeps the track's boxes and finds it again by class and
 overlap. It also keeps the boxes of other objects that overlapped it, to tell them from the track.
 """
 
@@ -12,8 +12,9 @@ from exchange.boxes import Array, Boxes
 from isa_core.geometry import iou, paired_iou
 from isa_core.matching import unmatched_rows
 from isa_core.media.clip import FrameKey
+from isa_core.store.amendments import Amendments
 from isa_core.store.edits import unmoved
-from isa_core.store.records import Answer, Decision, Return
+from isa_core.store.records import Answer, Decision, Return, Scope
 from isa_core.store.reviews import Review
 
 _SAME_OBJECT_IOU = 0.5
@@ -25,18 +26,26 @@ _NO_FILE = Return("a decision", "", "", False, "decision")
 Reviews = dict[FrameKey, Review]
 
 
-def amend_reviews(
-    reviews: Reviews, decisions: Sequence[Decision]
-) -> tuple[Reviews, list[Decision]]:
+def amend_reviews(reviews: Reviews, amendments: Amendments) -> tuple[Reviews, list[Decision]]:
     """With the accepted frames, and with the decisions about tracks applied to every reviewed
     frame. Also returns the decisions that no later answer has overruled."""
     reviews, active = dict(reviews), []
-    for decision in decisions:
-        if decision.kind == "accept":  # any file about the frame takes precedence
-            boxes, key = decision.boxes.but(score=1), FrameKey(decision.clip, decision.position)
-            reviews.setdefault(key, Review(Answer(boxes, _NO_FILE, None, 0), boxes, boxes, [], []))
+    for decision in amendments.decisions:
+        if decision.kind == "accept" and decision.clip not in amendments.removed_clips:
+            earlier = reviews.get(key := FrameKey(decision.clip, decision.position))
+            history = earlier.history if earlier else []
+            if not any(answer.number > decision.after_answer for answer in history):
+                boxes = amendments.merged(decision.boxes).but(score=1)
+                answer = Answer(
+                    boxes,
+                    _NO_FILE,
+                    None,
+                    0,
+                    scope=Scope.parse(decision.text) if decision.text else None,
+                )
+                reviews[key] = Review(answer, boxes, boxes, [], history, decision)
         elif decision.kind in ("delete", "relabel"):
-            changed = _on_reviews(decision, reviews)
+            changed = _on_reviews(_merged(decision, amendments), reviews)
             if changed is None:
                 continue
             reviews |= changed
@@ -44,12 +53,16 @@ def amend_reviews(
     return reviews, active
 
 
-def amend_labels(labels: Boxes, clip: int, decisions: Sequence[Decision]) -> Boxes:
-    """The model's boxes in one clip, after the decisions about its tracks."""
+def amend_labels(
+    labels: Boxes, clip: int, amendments: Amendments, decisions: Sequence[Decision]
+) -> Boxes:
+    """The model's boxes in one clip, after the `decisions` about its tracks, classes and zones."""
+    labels = amendments.merged(labels)
     for decision in decisions:
         if decision.kind in ("delete", "relabel") and decision.clip == clip and len(labels):
+            decision = _merged(decision, amendments)
             labels = _apply(decision, labels, _rows_of(decision, labels))
-    return labels
+    return amendments.visible(labels, clip)
 
 
 def overlapping(track: Boxes, labels: Boxes) -> Boxes:
@@ -66,6 +79,14 @@ def builds_on(later: Decision, earlier: Decision) -> bool:
         return False
     renamed = earlier.boxes.but(label=earlier.label)
     return bool(_hits(later, renamed).sum() >= _MIN_MATCHED * len(later.boxes))
+
+
+def _merged(decision: Decision, amendments: Amendments) -> Decision:
+    into = amendments.retired.get(decision.label)
+    boxes, beside = map(amendments.merged, (decision.boxes, decision.beside))
+    return decision._replace(
+        boxes=boxes, beside=beside, label=decision.label if into is None else into
+    )
 
 
 def _on_reviews(decision: Decision, reviews: Reviews) -> Reviews | None:

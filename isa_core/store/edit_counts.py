@@ -22,8 +22,16 @@ def marks_for(proposed: Boxes, corrected: Boxes) -> Marks:
 
 def edits_of(reviews: Iterable[Review]) -> Edits:
     """Summed over the frames."""
-    marks = (r.answer.marks or marks_for(r.proposed, r.answer.boxes) for r in reviews)
+    marks = (_marks(review) for review in reviews)
     return Edits(*[sum(column) for column in zip(*marks, strict=True)][:_EDITS])
+
+
+def _marks(review: Review) -> Marks:
+    """Before format 7, the stored ones counted ignore regions."""
+    answer = review.answer
+    if answer.marks and (answer.scope or not answer.boxes.ignore.any()):
+        return answer.marks
+    return marks_for(review.proposed, answer.boxes)
 
 
 def audit_of(review: Review) -> Counts:
@@ -38,7 +46,7 @@ def audit_counts(proposed: Boxes, corrected: Boxes) -> Counts:
 
 def audit_matches(proposed: Boxes, corrected: Boxes) -> Matches:
     """A proposal is a true positive if it was left unchanged, or moved only a little."""
-    objects = corrected.objects
+    objects, proposed = corrected.objects, proposed.objects
     rows, columns = unmoved(proposed, objects)  # an editor's rounding can halve a tiny box
     alike = proposed.label[rows] == objects.label[columns]
     rest = [objects[unmatched_rows(len(objects), columns[alike])], corrected[corrected.ignore]]

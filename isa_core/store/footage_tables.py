@@ -29,12 +29,10 @@ class FootageTables(Queries):
     def additions(self) -> int:
         return self._value("SELECT additions FROM session")
 
-    def frames(self) -> int:
-        return self._value("SELECT count(*) FROM frames")
-
     def clips(self, root: Path) -> list[Clip]:
         """A clip that is not at its stored path may have moved with the session at `root`."""
         clips, streams = [], dict(self._db.execute("SELECT clip, stream FROM streams"))
+        excerpts = {clip: rest for clip, *rest in self._db.execute("SELECT * FROM excerpts")}
         seek_points = (
             "SELECT position, timestamp, checksum FROM landmarks WHERE clip = ? ORDER BY 1"
         )
@@ -44,7 +42,10 @@ class FootageTables(Queries):
             path = Path(next(filter(os.path.exists, (was, os.path.normpath(root / nearby))), was))
             frames, stream = self._frames(number), streams.get(number, 0)
             marks = tuple(map(SeekPoint._make, self._db.execute(seek_points, [number])))
-            clips.append(Clip(number, source, slug, path, kind, frames, fingerprint, marks, stream))
+            start, step = excerpts.get(number, (0, 0))
+            span = range(start, start + step * len(frames), step) if step else None
+            named = number, source, slug, path, kind
+            clips.append(Clip(*named, frames, fingerprint, marks, stream, span))
         return clips
 
     def insert(self, clips: Sequence[Clip], root: Path) -> None:
@@ -60,6 +61,9 @@ class FootageTables(Queries):
             self._insert("runs", runs, _IF_NEW)
             self._insert("landmarks", ((number, *mark) for mark in clip.seek_points))
             self._insert("streams", [(number, clip.stream)] if clip.stream else [])
+            self._insert(
+                "excerpts", [(number, clip.span.start, clip.span.step)] if clip.span else []
+            )
 
     def _frames(self, clip: int) -> tuple[Frame, ...]:
         query = (

@@ -30,3 +30,16 @@ class ForecastTables(Queries):
     def add_risks(self, risks: Mapping[FrameKey, Array], reviews: int) -> None:
         rows = [(*key, reviews, own.astype("<f8").tobytes()) for key, own in risks.items()]
         self._db.executemany("REPLACE INTO risks VALUES (?, ?, ?, ?)", rows)
+
+    def suspects(self) -> dict[FrameKey, tuple[int, int, int]]:
+        """For each, the answer that was checked, and its missing and wrong boxes."""
+        query = "SELECT clip, position, answer, missing, wrong FROM checks WHERE missing OR wrong"
+        return {FrameKey(c, at): tuple(rest) for c, at, *rest in self._db.execute(query)}
+
+    def checked_version(self) -> int:
+        """The `annotation_version` at which reviewed frames were last checked."""
+        return self._value("SELECT coalesce(max(version), 0) FROM checks")
+
+    def put_checks(self, found: Mapping[FrameKey, tuple[int, int, int]], version: int) -> None:
+        rows = [(*key, answer, version, *errors) for key, (answer, *errors) in found.items()]
+        self._db.executemany("REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?)", rows)

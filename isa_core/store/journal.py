@@ -20,6 +20,7 @@ _CHANGING = ("session", "classes", "aliases", "clips", "rounds", "held")
 _GROWING = (
     *("frames", "landmarks", "streams", "pages", "runs", "asked", "proposals", "sent"),
     *("returns", "answers", "human_boxes", "relations", "skipped", "decisions"),
+    *("requests", "request_boxes", "answer_contexts", "attributes", "excerpts"),
 )
 """An entry has their new rows."""
 

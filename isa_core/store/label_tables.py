@@ -1,6 +1,7 @@
 """The queries on the last training and the model's labels, all of which can be computed again."""
 
 import json
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from isa_core.store.database import Queries
 from isa_core.store.joining import join_chunks
 from isa_core.store.records import ChunkLabels, ChunkVersion, TrainingRecord
 
-_ORDERED = "FROM stretches JOIN stretch_labels USING (id) ORDER BY clip, start"
+_LABELS = "stretches JOIN stretch_labels USING (id)"
 
 
 class LabelTables(Queries):
@@ -39,13 +40,38 @@ class LabelTables(Queries):
         return self._value("SELECT coalesce(max(id), 0) FROM stretches")
 
     def boxes(self) -> list[Boxes]:
-        """For each clip, in frame order."""
-        rows = self._db.execute(f"SELECT clip, start, stop, boxes {_ORDERED}")
-        parts = (
-            (Chunk(clip, range(start, stop)), boxes_of(np.frombuffer(blob, "<f8")))
-            for clip, start, stop, blob in rows
+        """For each clip, in frame order. Labels from before format 7 have no stored track ids."""
+        if self.clips_without_ids():
+            return join_chunks(self._chunks("1"), self._clips())
+        parts: list[list[Boxes]] = [[] for _ in range(self._clips())]
+        query = (
+            f"SELECT clip, boxes, ids FROM {_LABELS} JOIN track_ids USING (id) ORDER BY clip, start"
         )
-        return join_chunks(parts, self._clips())
+        for clip, blob, stored in self._db.execute(query):
+            ids = np.frombuffer(stored, "<i8")
+            parts[clip].append(boxes_of(np.frombuffer(blob, "<f8")[: 8 * len(ids)]).but(track=ids))
+        return list(map(Boxes.concat, parts))
+
+    def joined(self, clip: int) -> Boxes:
+        """With the tracks as the tracker made them."""
+        return join_chunks(self._chunks(f"clip = {clip:d}"), clip + 1)[clip]
+
+    def clips_without_ids(self) -> list[int]:
+        query = "SELECT DISTINCT clip FROM stretches WHERE id NOT IN (SELECT id FROM track_ids)"
+        return [clip for (clip,) in self._db.execute(query)]
+
+    def put_ids(self, clip: int, boxes: Boxes) -> None:
+        """`boxes` are the `joined` ones, with their ids."""
+        query = "SELECT id, start, stop FROM stretches WHERE clip = ?"
+        for number, *ends in self._db.execute(query, [clip]).fetchall():
+            ids = boxes.track[slice(*np.searchsorted(boxes.frame, ends))].astype("<i8")
+            self._db.execute("REPLACE INTO track_ids VALUES (?, ?)", (number, ids.tobytes()))
+        if (highest := int(boxes.track.max(initial=0))) > self.highest_id():
+            self._insert("highest_track_id", [(highest,)])
+
+    def highest_id(self) -> int:
+        """That was ever stored. An id is not used again once its track is gone."""
+        return self._value("SELECT coalesce(max(id), 0) FROM highest_track_id")
 
     def cuts(self) -> list[list[int]]:
         """For each clip, the first frame of each shot but its first."""
@@ -76,6 +102,11 @@ class LabelTables(Queries):
         ).lastrowid
         arrays = table_of(labelled.boxes).astype("<f8"), labelled.embeddings.astype("<f2")
         self._insert("stretch_labels", [(number, *(array.tobytes() for array in arrays))])
+
+    def _chunks(self, where: str) -> Iterator[tuple[Chunk, Boxes]]:
+        query = f"SELECT clip, start, stop, boxes FROM {_LABELS} WHERE {where} ORDER BY clip, start"
+        for clip, start, stop, blob in self._db.execute(query):
+            yield Chunk(clip, range(start, stop)), boxes_of(np.frombuffer(blob, "<f8"))
 
     def _clips(self) -> int:
         return self._value("SELECT count(*) FROM clips")

@@ -1,6 +1,8 @@
 """What the database holds, as Python values."""
 
+import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -10,6 +12,8 @@ from exchange.boxes import Array, Boxes
 from exchange.errors import IsaError, with_remedy
 from exchange.names import class_key
 from isa_core.media.clip import FrameKey
+
+_NO_BOXES = Boxes.of()
 
 Role = Literal["return", "part", "accepted", "unseen", "import", "proposals", "decision"]
 """How a file was used: whole; only some of its frames; as a request whose untouched frames were
@@ -34,6 +38,18 @@ Relations = dict[AnswerKey, dict[int, Relation]]
 Skipped = dict[AnswerKey, Mapping[str, int]]
 """How many of a file's boxes could not be used, by cause."""
 
+Effect = Literal["train", "relabel", "forget"] | None
+"""What a decision makes the engine do: nothing; train on; also label all footage again at once; or
+also start from a new model, as the last has learnt something wrong."""
+DecisionKind = Literal[
+    "accept", "confirm", "ask", "settle", "fix", "withdraw",
+    "delete", "relabel", "merge", "split", "swap", "identify",
+    "add_class", "absent", "merge_class", "remove_class",
+    "remove_source", "zone", "remove_zone", "finish", "guide",
+]  # fmt: skip
+TRACK_STATEMENTS = ("merge", "split", "swap", "identify")
+"""The decisions that say which boxes are one object. `identify` does so for an edited export."""
+
 
 class Alias(NamedTuple):
     name: str
@@ -42,48 +58,99 @@ class Alias(NamedTuple):
 
 
 class Classes(NamedTuple):
+    """A class keeps its label for ever, so no stored box is ever touched."""
+
     names: list[str]
     aliases: list[Alias]
+    retired: Mapping[int, int | None] = MappingProxyType({})
+    """For each that is gone, the class that it was merged into, or None if it was removed."""
+
+    def live(self) -> list[int]:
+        return [label for label in range(len(self.names)) if label not in self.retired]
+
+    def current(self) -> list[str]:
+        """The names that people see."""
+        return [self.names[label] for label in self.live()]
+
+    def places(self) -> Array:
+        """For each label that is not retired, its place among the `current` names."""
+        return np.searchsorted(self.live(), range(len(self.names)))
 
     def spellings(self) -> list[list[str]]:
-        """For each class, its name and then its aliases."""
+        """For each label, its name and then its aliases."""
         return [
             [name, *(alias.name for alias in self.aliases if alias.label == label)]
             for label, name in enumerate(self.names)
         ]
 
     def find(self, name: str) -> int:
-        """The label that a name or an alias means."""
+        """The current class that a name or an alias means."""
         label = self.labels().get(class_key(name))
-        if label is None:
-            raise IsaError(f"{name!r} is not a class. Name one of: {', '.join(self.names)}.")
+        if label is None or (label := self.retired.get(label, label)) is None:
+            raise IsaError(f"{name!r} is not a class. Name one of: {', '.join(self.current())}.")
         return label
 
     def labels(self) -> dict[str, int]:
-        """By the `class_key` of every name and alias."""
-        aliases = {class_key(alias.name): alias.label for alias in self.aliases}
-        return {class_key(name): label for label, name in enumerate(self.names)} | aliases
+        """By the `class_key` of every name and alias. Files that were sent out still have those
+        of retired classes, unless another class has taken them since."""
+        spellings = self.spellings()
+        order = [*self.retired, *self.live()]
+        return {class_key(name): label for label in order for name in spellings[label]}
+
+
+class Scope(NamedTuple):
+    """What someone was to look for on a frame."""
+
+    classes: frozenset[int]
+    zones: frozenset[int] = frozenset()
+    """The numbers of those that they were to ignore."""
+
+    @staticmethod
+    @lru_cache(1024)
+    def parse(stored: str | int) -> "Scope":
+        """Before format 7, a round had only the number of its classes."""
+        if isinstance(stored, int):
+            return Scope(frozenset(range(stored)))
+        return Scope(*map(frozenset, json.loads(stored)))
+
+    def as_text(self) -> str:
+        return json.dumps(list(map(sorted, self)))
+
+
+class FrameRequest(NamedTuple):
+    """A frame as people were shown it: in a round, or in an export that came back with a fix."""
+
+    number: int
+    key: FrameKey
+    round: int
+    """0 for an export."""
+    annotator: str | None
+    """Whose folder it is in."""
+    reason: str
+    """A key of `REASONS` in selection/base.py."""
+    after_answer: int
+    """The newest answer at the time. An answer to this request replaces that and earlier ones."""
+    was_reviewed: bool
+    decision: int | None
+    """The `ask` that it is for."""
+    scope: Scope
+    boxes: Boxes
 
 
 class Round(NamedTuple):
     number: int
-    frames: dict[FrameKey, str | None]
-    """With the annotator of each, where the round is split."""
-    reasons: dict[FrameKey, str]
+    requests: dict[FrameKey, FrameRequest]
+    """Without those that were cancelled."""
+    waiting: list[FrameKey]
+    """Its frames that have had no answer."""
+    annotators: list[str]
+    """Those who have a folder in it."""
     classes: int
     additions: int
     """How many of each the session had then."""
     published: bool
     handed_in: bool
     cut_short: bool
-
-    @property
-    def annotators(self) -> list[str]:
-        return [name for name in dict.fromkeys(self.frames.values()) if name]
-
-    def predates(self, classes: int, additions: int) -> bool:
-        """Whether nobody looked for some of so many classes, or could see some of the footage."""
-        return self.classes < classes or self.additions < additions
 
     def check_share(self, annotator: str | None) -> None:
         if annotator and annotator not in self.annotators:
@@ -131,27 +198,57 @@ class Answer(NamedTuple):
     marks: Marks | None = None
     relations: Mapping[int, Relation] = MappingProxyType({})
     skipped: Mapping[str, int] = MappingProxyType({})
+    request: int = 0
+    """The number of the one that it answers, if any."""
+    scope: Scope | None = None
+    """None before format 7."""
+    shown: FrameRequest | None = None
+    """That request, once it has been looked up."""
+
+    @property
+    def proposed(self) -> Boxes:
+        return self.shown.boxes if self.shown else _NO_BOXES
+
+
+class AnswerContext(NamedTuple):
+    """What a new answer is to."""
+
+    request: FrameRequest | None
+    """An export's has the number 0 until it is stored."""
+    scope: Scope
 
 
 class Decision(NamedTuple):
-    """What a person decided about a frame, a track or a conflict, without a file."""
+    """What a person decided without a file. Each kind uses a few of the fields."""
 
-    kind: Literal["accept", "ask", "delete", "relabel", "settle"]
+    kind: DecisionKind
     summary: str
     clip: int = 0
     position: int = 0
-    """The frame that is accepted or asked for."""
-    boxes: Boxes = Boxes.of()
-    """The accepted boxes, or the track with `frame` set, as the person saw them."""
+    """The frame that is accepted or asked for. For `finish`, the round that it ends."""
+    boxes: Boxes = _NO_BOXES
+    """The accepted boxes, or those of the tracks with `frame` set, as the person saw them."""
     label: int = 0
-    """The track's new class."""
-    answers: tuple[int, ...] = ()
-    """Those that win a conflict."""
+    """The track's new class, or the class that it is about."""
+    answers: Sequence[int] = ()
+    """Those that win a conflict, are withdrawn, or came in an edited export."""
     after_answer: int = 0
     """The newest answer at the time."""
     number: int = 0
-    beside: Boxes = Boxes.of()
-    """The other objects that overlapped the track, in frame order."""
+    beside: Boxes = _NO_BOXES
+    """The other objects that overlapped the track, or the boxes that a merge makes double."""
+    after_request: int = 0
+    """The newest request at the time."""
+    before: Boxes = _NO_BOXES
+    """Boxes of the tracks under their earlier ids, which undoing it restores."""
+    cancels: Sequence[int] = ()
+    """Decisions: the acceptances that are withdrawn, or the zone that is removed."""
+    into: int = 0
+    absent: bool = False
+    """The frames that are reviewed so far have no object of the class."""
+    points: Sequence[Sequence[float]] = ()
+    text: str = ""
+    """The guide, the `Scope` of an accepted frame, or the settings at a `finish`."""
 
 
 class TrainingRecord(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from isa_core.media.clip import Clip
+from isa_core.store.amendments import Amendments
 from isa_core.store.answer_tables import AnswerTables
 from isa_core.store.footage_tables import FootageTables
 from isa_core.store.forecast_tables import ForecastTables
@@ -22,6 +23,8 @@ class Tables(AnswerTables):
         self._db, self._cache = db, {} if cache is None else cache
         self.footage, self.labels = FootageTables(db), LabelTables(db)
         self.forecasts = ForecastTables(db)
+        self.clips: Sequence[Clip] = ()
+        """Set by the `Workspace`, which keeps them from one transaction to the next."""
 
     def begin_session(self, classes: Sequence[str], clips: Sequence[Clip], root: Path) -> None:
         self._db.execute("INSERT INTO session (id) VALUES (?)", [uuid.uuid4().hex])
@@ -34,7 +37,10 @@ class Tables(AnswerTables):
     def classes(self) -> Classes:
         aliases = self._db.execute("SELECT name, label, former FROM aliases ORDER BY rowid")
         names = [name for (name,) in self._db.execute("SELECT name FROM classes ORDER BY number")]
-        return Classes(names, list(map(Alias._make, aliases)))
+        return Classes(names, list(map(Alias._make, aliases)), self.amendments().retired)
+
+    def amendments(self) -> Amendments:
+        return self.cached(_amendments, (self.newest_decision(),))
 
     def replace_classes(self, classes: Classes) -> None:
         """A class keeps its number for ever, so the names may only change or grow."""
@@ -44,22 +50,23 @@ class Tables(AnswerTables):
 
     def history(self) -> tuple[int, ...]:
         """Differs whenever the answers, the decisions or the proposals do."""
-        counts = (self._value(f"SELECT count(*) FROM {table}") for table in ("decisions", "rounds"))
-        return self.newest_answer(), *counts
+        return self.newest_answer(), self.newest_decision(), self.newest_request()
 
     def version(self) -> tuple[object, ...]:
         """Differs whenever the labels, their track ids or the frames asked for may differ."""
         footage_and_labels = self.labels.version(), self.footage.additions()
-        return *footage_and_labels, *self.history(), *self.classes().names
+        checked = self.forecasts.checked_version()
+        return *footage_and_labels, checked, *self.history(), *self.classes().names
 
-    def cached(self, read: Callable[["Tables"], T]) -> T:
-        """`read(self)`, which is called again only once the `history` has changed."""
-        if self._db.total_changes:  # they may yet be rolled back
-            return read(self)
-        history, known = self.history(), self._cache.get(read)
-        if not known or known[0] != history:
-            known = self._cache[read] = history, read(self)
-        return known[1]
+    def cached(self, read: Callable[["Tables"], T], version: tuple[int, ...] | None = None) -> T:
+        """`read(self)`, which is called again only once the `history` or the `version` changes."""
+        version, known = version or self.history(), self._cache.get(read)
+        if known and known[0] == version:
+            return known[1]
+        found = read(self)
+        if not self._db.total_changes:  # or they may yet be rolled back
+            self._cache[read] = version, found
+        return found
 
     def problems(self) -> list[Problem]:
         return list(map(Problem._make, self._db.execute("SELECT * FROM problems ORDER BY rowid")))
@@ -75,3 +82,7 @@ class Tables(AnswerTables):
         """The newest, oldest first, each with its time in UTC."""
         query = "SELECT at, message FROM events ORDER BY rowid DESC LIMIT ?"
         return self._db.execute(query, [most]).fetchall()[::-1]
+
+
+def _amendments(tables: Tables) -> Amendments:
+    return Amendments(tables.decision_log(), tables._value("SELECT count(*) FROM classes"))

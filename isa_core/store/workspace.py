@@ -3,22 +3,26 @@
 import os
 import shlex
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from exchange.errors import IsaError
 from exchange.files import replacing
 from exchange.folder import RoundFolder, make_exchange
-from exchange.names import frame_token, stem
-from exchange.words import counted
+from exchange.words import counted, listed
 from isa_core.media.clip import Clip, Frame, FrameKey
 from isa_core.settings import Settings, read_settings, write_settings
 from isa_core.store import database, journal, lock
+from isa_core.store.frame_names import find_frame
 from isa_core.store.records import Classes
 from isa_core.store.state import SessionState
 from isa_core.store.tables import Tables
+from isa_core.zones import Zone
 
 DATABASE, JOURNAL, SETTINGS, LOCK = "session.db", "journal", "isa.toml", "engine.lock"
 
@@ -31,6 +35,7 @@ class Workspace:
         self.returns = self.root / "returns"
         self.held = self.root / "held"
         self.aside = self.root / "set-aside"
+        self.exports = self.root / "exports"
         self.activity = self.root / "engine.json"
         self.stop_request = self.root / "engine.stop"
         self.log = self.root / "engine.log"
@@ -42,7 +47,12 @@ class Workspace:
         if not self._database.exists():
             raise database.Damaged(self._database, "it is missing")
         self.clips: list[Clip] = []
-        """As of the latest transaction. They only ever grow, by `isa add`."""
+        """As of the latest transaction. Each keeps its number, also once it is removed."""
+        self.stored_clips: list[Clip] = []
+        """The same, as if no clip had been removed and none had zones."""
+        self.zones_ever: dict[int, list[Zone]] = defaultdict(list)
+        """By clip, removed ones too."""
+        self._decisions = -1
         self._footage, self._query_cache = -1, dict[object, Any]()
         self._overrides = {} if cluster is None else {"cluster": cluster}
         with self.reading() as tables:
@@ -91,7 +101,7 @@ class Workspace:
 
     def owns(self, path: Path) -> bool:
         """Whether a resolved path is, or lies in, something that the session keeps."""
-        folders = self.exchange, self.returns, self._journal, self.held, self.aside
+        folders = self.exchange, self.returns, self._journal, self.held, self.aside, self.exports
         files = self._database, self._settings, self._lock, self.activity
         return any(path.is_relative_to(own.resolve()) for own in (*folders, *files))
 
@@ -103,22 +113,31 @@ class Workspace:
         return RoundFolder.of(self.exchange, round_number)
 
     def frame(self, key: FrameKey) -> Frame:
-        return self.clips[key.clip].frames[key.position]
+        return self.stored_clips[key.clip].frames[key.position]
 
     def token(self, key: FrameKey) -> str:
-        return frame_token(self.clips[key.clip].slug, key.position)
+        return self.stored_clips[key.clip].token(key.position)
 
     def name_frames(self, keys: Sequence[FrameKey], most: int = 5) -> str:
         more = len(keys) - most
         return ", ".join(map(self.token, keys[:most])) + (f" and {more} more" if more > 0 else "")
 
-    def key(self, token: str) -> FrameKey:
-        slug, _, number = stem(token).lower().rpartition("_f")
-        for clip in self.clips:
-            if clip.slug == slug and number.isdecimal() and int(number[:20]) < len(clip):
-                return FrameKey(clip.number, int(number))
-        last = self.token(FrameKey(0, len(self.clips[0]) - 1))
-        raise IsaError(f"{token!r} is not a frame of this session. Name one such as {last}.")
+    def name_runs(self, keys: Sequence[FrameKey], most: int = 30) -> str:
+        """For sorted frames, such as "a_f000003 and a_f000020 to a_f000035"."""
+        runs = groupby(enumerate(keys), lambda pair: (pair[1].clip, pair[1].position - pair[0]))
+        names: list[str] = []
+        for own in ([self.token(key) for _, key in run] for _, run in runs):
+            names += own if len(own) < 4 else [f"{own[0]} to {own[-1]}"]
+        return listed(names, most)
+
+    def key(self, frame: str | int) -> FrameKey:
+        """From its token, its image's name, or its number if there is one clip."""
+        return find_frame(self.present_clips(), str(frame))
+
+    def present_clips(self) -> list[Clip]:
+        """As they are now, without those that were removed."""
+        with self.reading():
+            return [clip for clip in self.clips if len(clip)]
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
@@ -151,7 +170,20 @@ class Workspace:
 
     def _refresh_clips(self, tables: Tables) -> Tables:
         if (footage := tables.footage.version()) > self._footage:
-            self.clips, self._footage = tables.footage.clips(self.root), footage
+            self.stored_clips, self._footage = tables.footage.clips(self.root), footage
+            self._decisions = -1
+        if (decisions := tables.newest_decision()) != self._decisions:
+            amendments, self._decisions = tables.amendments(), decisions
+            self.zones_ever = defaultdict(list)
+            for zone in (d for d, _ in amendments.log if d.kind == "zone"):
+                self.zones_ever[zone.clip].append(amendments.every_zone[zone.number])
+            self.clips = [
+                replace(clip, frames=(), span=None)
+                if clip.number in amendments.removed_clips
+                else replace(clip, zones=amendments.zones.get(clip.number, ()))
+                for clip in self.stored_clips
+            ]
+        tables.clips = self.clips
         return tables
 
 
@@ -161,3 +193,9 @@ def check_is_session(root: Path) -> None:
             f"{root}: not a session, as it has no session.db. Check the path, or make one "
             "with `isa init`."
         )
+
+
+def user_state_folder() -> Path:
+    """For what a read-only session cannot keep."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
+    return Path(state, "isa")

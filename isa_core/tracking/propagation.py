@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.geometry import largest_iou
+from isa_core.identities import HINT_GROUPS, bind
 from isa_core.settings import AssistantSettings
 from isa_core.tracking.appearance import Detections, Shot
 from isa_core.tracking.association import associate
 from isa_core.tracking.gaps import plausible
-from isa_core.tracking.hints import follow_hints
 from isa_core.tracking.id_switches import fix_id_switches
 from isa_core.tracking.link_costs import MotionModel
 from isa_core.tracking.params import DEFAULTS, PropagationParams, TrackingParams
@@ -29,7 +30,7 @@ def propagate(
 ) -> Boxes:
     """Boxes with `frame` and `track` set. A reviewed frame keeps its own objects, and gains none.
 
-    A reviewed box's `weight` says how exact it is, and its `track` is a hint (see `follow_hints`).
+    A reviewed box's `weight` says how exact it is, and its `track` is a hint (see `HINT_GROUPS`).
     Its `score` is not read.
     """
     own, is_key = params.propagation, np.isin(np.arange(len(frames)), list(reviewed))
@@ -49,7 +50,7 @@ def propagate(
         return nodes.boxes
     hints = np.where(is_key[nodes.boxes.frame], nodes.boxes.track, NO_TRACK)
     numbers = fix_id_switches(replace(nodes, boxes=nodes.boxes.but(track=numbers)), params)
-    tracks = follow_hints(nodes.boxes.but(track=numbers), hints)
+    tracks = _as_hinted(nodes.boxes.but(track=numbers), hints)
     parts = [_trimmed(tracks[rows], is_key, settings, own) for rows in tracks.rows_by_track()]
     tracks = _without_duplicates(Boxes.concat(parts), is_key, own)
     smoothed = _unless_erratic(smooth(tracks, is_key, frames, params), tracks, motion, own)
@@ -59,6 +60,15 @@ def propagate(
     tracks = Boxes.concat([tracks[is_key[tracks.frame]], smoothed[kept]])
     # A reviewed box that no detection carries to the next frame is left to the Siamese tracker.
     return extend(tracks, detections, frames, settings.tracker_iou, params.siamese, is_key)
+
+
+def _as_hinted(boxes: Boxes, hints: Array) -> Boxes:
+    unused = count(boxes.track.max() + 1)
+    for statement in np.unique(hints[hints != NO_TRACK] // HINT_GROUPS):
+        for label in np.unique(boxes.label[stated := hints // HINT_GROUPS == statement]):
+            rows = np.flatnonzero(stated & (boxes.label == label))
+            boxes = boxes.but(track=bind(boxes, rows, hints[rows], unused))
+    return boxes
 
 
 def _trimmed(

@@ -1,6 +1,8 @@
 """The entry point of tracking: the labels of one shot, with the camera's motion compensated."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 
 from exchange.boxes import Boxes
 from isa_core.detection.cache import FrameFeatures
@@ -23,12 +25,38 @@ def label_shot(
     confident = [d.boxes[threshold(d.boxes, settings.score_threshold, params)] for d in detections]
     frames = stabilise(features, confident, params.camera_motion)
     detections = [frame.adopt(found) for frame, found in zip(frames, detections, strict=True)]
-    if reviewed:
-        reviewed = {at: b.but(xyxy=frames[at].to_scene(b.xyxy)) for at, b in reviewed.items()}
-        boxes = propagate(detections, reviewed, frames, settings, params)
-    else:
-        boxes = labeling_assistant(detections, frames, settings, params)
+    reviewed = {at: b.but(xyxy=frames[at].to_scene(b.xyxy)) for at, b in reviewed.items()}
+    boxes = Boxes.of()
+    for own, keys in _by_key_frames(detections, reviewed):
+        if keys:
+            found = propagate(own, keys, frames, settings, params)
+        else:
+            found = labeling_assistant(own, frames, settings, params)
+        boxes = Boxes.concat(
+            [boxes, found.but(track=found.track + boxes.track.max(initial=-1) + 1)]
+        )
     xyxy = boxes.xyxy.copy()
     for rows in boxes.rows_by_frame():
         xyxy[rows] = frames[boxes.frame[rows[0]]].to_source(xyxy[rows])
     return boxes.but(xyxy=xyxy).clipped(*features[0].size)
+
+
+def _by_key_frames(
+    detections: list[Detections], reviewed: dict[int, Boxes]
+) -> Iterator[tuple[list[Detections], dict[int, Boxes]]]:
+    """A frame is no key frame for a class that nobody looked for, so that is tracked apart."""
+    apart = {label for boxes in reviewed.values() for label in boxes.unreviewed_classes.tolist()}
+    if not apart:
+        yield detections, reviewed
+        return
+    yield (
+        [found[~np.isin(found.boxes.label, list(apart))] for found in detections],
+        {at: boxes[~np.isin(boxes.label, list(apart))] for at, boxes in reviewed.items()},
+    )
+    for label in sorted(apart):
+        keys = {
+            at: b[b.label == label]
+            for at, b in reviewed.items()
+            if label not in b.unreviewed_classes
+        }
+        yield [found[found.boxes.label == label] for found in detections], keys

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import iou, neighbourhoods, share_inside
+from isa_core.geometry import iou, neighbourhoods
+from isa_core.metrics import ignored_share
 from isa_core.training.params import DEFAULTS, CalibrationParams
 
 
@@ -53,8 +54,7 @@ def _match(boxes: Boxes, truth: Boxes, params: CalibrationParams) -> tuple[Boxes
         near, overlap = candidates[row]
         if (overlap := overlap * unmatched[near]).max(initial=0) >= params.match_iou:
             tp[row], unmatched[near[overlap.argmax()]] = 1, 0
-    ignored = share_inside(boxes.xyxy, truth.xyxy[truth.ignore]).max(axis=1, initial=0) > 0.5
-    kept = (tp > 0) | ~ignored
+    kept = (tp > 0) | (ignored_share(boxes, truth) <= 0.5)
     return boxes[kept], tp[kept]
 
 

@@ -5,7 +5,7 @@ whole detector. An exported model is such a folder with the detector always in i
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,6 +56,8 @@ class CheckpointStore:
     device: torch.device
     progress: Progress
     params: TrainingParams
+    merges: Mapping[int, int]
+    """Classes that were merged, each with the one that took it in."""
 
     def initial(self) -> TrainedModel:
         """What `--model` names: a pretrained detector with no heads yet, or an exported model."""
@@ -120,9 +122,11 @@ class CheckpointStore:
 
     @property
     def _counterparts(self) -> list[list[int]]:
-        return find_labels(
-            self.spellings, self.features.projection.labels, self.settings.detected_as
-        )
+        labels = self.features.projection.labels
+        found = find_labels(self.spellings, labels, self.settings.detected_as)
+        for old, new in self.merges.items():
+            found[old], found[new] = [], sorted({*found[old], *found[new]})
+        return found
 
     def _detector_alone(self) -> Ensembles:
         threshold = self.settings.assistant.score_threshold
@@ -185,7 +189,7 @@ class CheckpointStore:
                 self.progress,
                 params=self.params,
             )
-        images = not all(clip.tracked for clip in clips)
+        images = not all(clip.tracked for clip in clips if len(clip))
         fitting = max(_MIN_FRAMES, int(_MAX_BYTES / np.concatenate(self.features.sizes).mean()))
         model = heads.Heads(
             "images" if images else "clips",

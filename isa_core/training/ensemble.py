@@ -17,6 +17,7 @@ from isa_core.training.calibration import fit_calibration
 from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
 from isa_core.training.params import DEFAULTS, TrainingParams
+from isa_core.zones import outside_zones
 
 _STORED_NAMES = ("for_clips", "for_pictures")
 _COUNTERPARTS = "counterparts"
@@ -179,7 +180,7 @@ class Ensemble:
         if not (self.model and (self.detector_weight < 1).any()):
             return repeat(Boxes.of())
         found = zip(frames, self.model.detect(frames), strict=True)
-        return (boxes.clipped(*frame.size) for frame, boxes in found)
+        return (outside_zones(boxes.clipped(*frame.size), frame.zones) for frame, boxes in found)
 
     def _fused(self, detected: list[Boxes], predicted: list[Boxes], weight: Array) -> list[Boxes]:
         pairs = zip(detected, predicted, strict=True)

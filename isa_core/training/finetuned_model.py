@@ -24,6 +24,7 @@ from isa_core.training.augmentation import Sample, make_samples
 from isa_core.training.finetune import FineTuneJob, FineTuner
 from isa_core.training.model import TrainingSet
 from isa_core.training.params import DEFAULTS, TrainingParams
+from isa_core.zones import as_strips
 
 
 @dataclass
@@ -61,11 +62,16 @@ class FineTunedModel:
     def train(
         self, training_set: TrainingSet, rng: np.random.Generator, share: float = 1.0
     ) -> None:
+        """A detector's loss cannot leave out a class, so it gets only frames reviewed for all."""
+        training_set = {k: b for k, b in training_set.items() if not len(b.unreviewed_classes)}
+        if not training_set:
+            return
         network, params, seed = self.network, self.params.augmentation, int(rng.integers(2**32))
         outputs = np.array([columns[0] for columns in self._columns()])
         samples: list[Sample] = []
         for key, image in self._images(training_set):
-            boxes, size = training_set[key], self.clips[key.clip].frames[key.position][:2]
+            boxes = Boxes.concat([training_set[key], as_strips(self.clips[key.clip].zones)])
+            size = self.clips[key.clip].frames[key.position][:2]
             scale = np.tile(np.divide(image.shape[1::-1], size), 2)
             boxes = boxes.but(xyxy=boxes.xyxy * scale, label=outputs[boxes.label * ~boxes.ignore])
             samples += make_samples(image, boxes, network.capacity, params)

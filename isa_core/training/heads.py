@@ -31,6 +31,7 @@ from isa_core.training.model import Sample, TrainingSet
 from isa_core.training.params import DEFAULTS, MultiscaleParams, TrainingParams
 from isa_core.training.targets import make_example
 from isa_core.training.train_head import train_head
+from isa_core.zones import as_strips
 
 LEVELS = (8, 16, 32, 64, 128)  # strides, in pixels of the working size
 FINEST = LEVELS[0]
@@ -70,6 +71,7 @@ class Heads:
     ) -> None:
         steps = max(min(self.steps, self.params.optimisation.min_steps), round(share * self.steps))
         samples = [(self.features_of(key), boxes) for key, boxes in training_set.items()]
+        samples = [(f, Boxes.concat([b, as_strips(f.zones)]) if f.zones else b) for f, b in samples]
         self.embeddings = np.array([frame.embedding() for frame, _ in samples])
         levels, params = {FINEST}, self.params.multiscale
         if self.footage == "images":

@@ -160,6 +160,30 @@ class SelfTrainingParams:
 
 
 @dataclass(frozen=True)
+class CheckParams:
+    """Finding careless reviews. A suggestion's score is relative to the model's threshold."""
+
+    min_frames: int = 6  # reviewed, for there to be others to learn from
+    max_frames: int = 120
+    max_boxes: int = 40  # of each kind on a frame
+    channels: int = 48  # the first, and so the principal ones, of each of the two finer maps
+    points: int = 3  # along each side of a box's window
+    context: float = 1.4  # sides of its box that the window spans
+    ridge: float = 0.1
+    shift: float = 0.5  # box sides: the standard deviation of the background examples near objects
+    background_iou: float = 0.4
+    match_iou: float = 0.5
+    nms_iou: float = 0.3
+    min_suggestion: float = 0.3  # to be an example of background
+    likely_suggestion: float = 0.8  # to be a missing object
+    missing_score: float = 0.35  # of the classifier, from which a likely suggestion is an object
+    wrong_score: float = 0.2  # under which a reviewed box is wrong
+    min_share: float = 0.3  # of a frame's objects that are wrong or missing, beyond the usual
+    usual_factor: float = 1.5  # on the median frame's share
+    passes: int = 2
+
+
+@dataclass(frozen=True)
 class TrainingParams:
     head: HeadParams = HeadParams()
     targets: TargetParams = TargetParams()
@@ -169,6 +193,7 @@ class TrainingParams:
     fusion: FusionParams = FusionParams()
     calibration: CalibrationParams = CalibrationParams()
     views: ViewParams = ViewParams()
+    check: CheckParams = CheckParams()
     box_regression: BoxRegressionParams = BoxRegressionParams()
     crops: CropParams = CropParams()
     augmentation: AugmentationParams = AugmentationParams()

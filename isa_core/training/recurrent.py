@@ -17,6 +17,7 @@ from isa_core.training.ensemble import Ensemble, Ensembles
 from isa_core.training.heads import Heads
 from isa_core.training.holdout import MAX_IMAGES, HoldoutPredictions
 from isa_core.training.model import Model, TrainingSet
+from isa_core.zones import outside_zones
 
 _COUNTERPART_FRAMES = 40
 
@@ -91,7 +92,7 @@ class RecurrentTrainer:
         else:  # only clips are reviewed, so the detector keeps the classes that it knows
             named = np.array(list(map(bool, self._prior.counterparts)))
             for_images = for_clips.with_detector_weight(named)
-        if any(clip.tracked for clip in clips):
+        if any(clip.tracked and len(clip) for clip in clips):
             for_clips = for_clips.calibrated((features_of(k), boxes) for k, boxes in chosen.items())
         return TrainedModel(self._model, Ensembles(for_clips, for_images), holdout)
 
@@ -122,7 +123,8 @@ class RecurrentTrainer:
         predicted, model = {}, self._model
         for frame in map(self.features.get, new[-MAX_IMAGES:] if model.knows.any() else []):
             (boxes,) = model.detect([frame])
-            predicted[frame.key] = model.refine(frame, boxes).clipped(*frame.size)
+            boxes = model.refine(frame, boxes).clipped(*frame.size)
+            predicted[frame.key] = outside_zones(boxes, frame.zones)
         return {key: predicted.get(key) for key in new}
 
     def _pseudo_labels(self, labels: TrainingSet, rng: np.random.Generator) -> TrainingSet:

@@ -43,7 +43,8 @@ def make_example(
     """Each object is a Gaussian with a peak of 1 in its class's heat map.
 
     A cell regresses the box of the object that is hottest there, the smaller one in a tie. An
-    object's box weights sum to its `weight`. Cells in an ignore region have no heat weight.
+    object's box weights sum to its `weight`. Cells in an ignore region have no heat weight,
+    and the heat of a class that nobody looked for is -1.
     """
     scale = frame.cells_per_pixel(frame.maps[0])
     boxes = boxes.but(xyxy=boxes.xyxy * scale)
@@ -53,7 +54,7 @@ def make_example(
     heat_weight = np.ones((*shape, 1), np.float32)
     offsets = np.tile(np.array([-1, -1, 1, 1], np.float32), (*shape, 1))
     box_weight = np.zeros((*shape, 1), np.float32)
-    for x1, y1, x2, y2 in boxes.xyxy[boxes.ignore]:
+    for x1, y1, x2, y2 in boxes.xyxy[boxes.ignore & (boxes.weight > 0)]:
         heat_weight[(x >= x1) & (x <= x2) & (y >= y1) & (y <= y2)] = 0
     objects = boxes.objects
     objects = objects[np.argsort(-area(objects.xyxy), kind="stable")]
@@ -71,6 +72,8 @@ def make_example(
         hottest[window][own] = gaussian[own]
         offsets[window][own] = objects.xyxy[row] - np.stack([xs[own], ys[own]] * 2, axis=-1)
         box_weight[window][own, 0] = objects.weight[row] * gaussian[own] / gaussian[own].sum()
+    for label in boxes.unreviewed_classes:
+        heat[heat[..., label] <= params.unignored_heat, label] = -1
     fine, middle, coarse = frame.maps
     grids = Grids(fine, middle, coarse, heat, heat_weight, offsets, box_weight)
     return Example(grids, objects, frame.xyxy * scale, frame.scales)

@@ -60,6 +60,7 @@ def _loss(
 ) -> Tensor:
     """Quality focal loss, BCE * (p - heat)^2, on the heat, plus 1 - GIoU on the boxes."""
     heat, heat_weight, offsets, box_weight = targets
+    heat, heat_weight = heat.clamp(min=0), heat_weight * (heat >= 0)
     entropy = F.binary_cross_entropy_with_logits(logits, heat, reduction="none")
     focal = (entropy * (logits.sigmoid() - heat) ** 2 * heat_weight).sum()
     # On every cell, as picking those with a weight would make the CPU wait for the GPU.

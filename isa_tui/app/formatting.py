@@ -61,8 +61,7 @@ def badge(state: str) -> Content:
 def next_step(status: Status, activity: Activity, unsettled: int) -> str:
     """`unsettled` counts the problems that need a decision."""
     folder = status.request and short_path(status.request.parent)
-    left = status.rounds[-1].frames - status.rounds[-1].reviewed_frames if folder else 0
-    correct = f"Correct {counted(left, 'frame')} in {folder}"
+    correct = f"Correct {counted(status.waiting_frames, 'frame')} in {folder}"
     if activity.state == "failed":
         return "The engine failed. Press p to see why, and to resume."
     if status.refused_files:
@@ -73,6 +72,9 @@ def next_step(status: Status, activity: Activity, unsettled: int) -> str:
             return f"Settle {counted(unsettled, 'problem')} on the Round page (2), then export (e)."
         if status.draft_frames:
             return f"{counted(status.draft_frames, 'frame')} changed. Press p to ingest."
+        if status.suspects:
+            suspects = counted(len(status.suspects), "suspect frame")
+            return f"Look at {suspects} with j on the Footage page (3), then export (e)."
         return "All done. Check the labels on the Footage page (3), and press e to export."
     if activity.state != "running":
         start = "start" if state_of(status, activity) == "new" else "resume"

@@ -74,6 +74,7 @@ def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
 
     A FILE may be a zip or a folder. With no FILE, edits made in the round's folder count, and
     untouched frames are accepted as proposed. With --partial, untouched frames stay unreviewed.
+    A FILE may also be an export that was edited: the frames that were changed become reviewed.
     """
     if not files and (how["overrule"] or how["empty"]):
         raise click.UsageError("--overrule and --empty need a FILE.")
@@ -88,6 +89,17 @@ def submit(session: Path, files: tuple[Path, ...], **how: Any) -> None:
         how.update(round=unconfirmed.round, yes=True)
         found = opened.submit(files, **how)
     reports.print_next_step(found)
+
+
+@click.command()
+@options.session
+@options.cluster
+def finish(session: Path, cluster: str | None) -> None:
+    """End the session now, with every label up to date.
+
+    To go on later, raise `budget` or `target` in isa.toml and run `isa step`.
+    """
+    reports.print_next_step(Session(session, reporter(), cluster=cluster).finish())
 
 
 @click.command()

@@ -30,6 +30,8 @@ from isa_tui.terminal import inform, print_result, reporter
     callback=options.checked(options.parse_share),
     help="Hold out this share for validation, stratified by class and apart from training frames.",
 )
+@click.option("--every", type=click.IntRange(1), metavar="N", help="Export only every Nth frame.")
+@click.option("--source", multiple=True, metavar="NAME", help="Only this source. May be repeated.")
 @options.force
 def export(session: Path, output: Path, **how: Any) -> None:
     """Write the labels as a data set or a video, or the trained model."""
@@ -46,7 +48,8 @@ def export(session: Path, output: Path, **how: Any) -> None:
     found = opened.status()
     if found.state == "done" and not (found.problems or found.draft_frames):
         inform(
-            "Next: use it. To improve it, raise `target` or `budget` in isa.toml and run isa step."
+            "Next: use it. To improve it, fix it in an editor and give it to isa submit, or raise "
+            "`target` or `budget` in isa.toml and run isa step."
         )
     else:
         reports.print_next_step(found)

@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from isa_core import Session
-from isa_core.api import BUILT_IN_MODELS, EDITORS, is_adapted
+from isa_core.api import BUILT_IN_MODELS, EDITORS, is_adapted, parse_moment
 from isa_core.settings import DEFAULT_MODEL, check_setting, choices_of
 from isa_tui.terminal import reporter
 
@@ -92,6 +92,19 @@ def _setting(name: str, help: str, metavar: str | None = None) -> Callable[..., 
     return click.option(flag, type=click.Choice(choices_of(name)), help=help)
 
 
+def _moment(flag: str, name: str, metavar: str, help: str) -> Callable[..., Any]:
+    def check(text: str) -> str:
+        parse_moment(text)
+        return text
+
+    return click.option(flag, name, metavar=metavar, callback=checked(check), help=help)
+
+
+_EXCERPT = (
+    _moment("--from", "start", "N|1:30", "Take each source from this frame or time on."),
+    _moment("--to", "stop", "N|1:30", "Take it up to this frame or time, which is left out."),
+    _moment("--every", "every", "N|0.5s", "Take every Nth frame, or one in this much time."),
+)
 cluster = _setting(
     "cluster",
     "Distribute the work with Ray, on this machine or a running cluster.  [default: none]",
@@ -132,14 +145,22 @@ _NEW_SESSION = (
     cluster,
     click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="Random seed.  [default: 0]"),
     folders,
+    *_EXCERPT,
+    click.option("--guide", type=PATH, help="A text file of labelling rules, for every README."),
 )
 
 
-def new_session(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that `init` and `run` share."""
-    for option in reversed(_NEW_SESSION):
+def _all_of(
+    listed: Sequence[Callable[..., Any]], command: Callable[..., None]
+) -> Callable[..., None]:
+    for option in reversed(listed):
         command = option(command)
     return command
+
+
+new_session = partial(_all_of, _NEW_SESSION)
+"""The options that `init` and `run` share."""
+excerpt = partial(_all_of, _EXCERPT)
 
 
 def require_classes(classes: str | None, model: str | None) -> None:

@@ -56,14 +56,14 @@ def run(
 @options.session
 @options.sources
 @options.new_session
-@click.option("--start", is_flag=True, help="Then start the engine in the background.")
+@click.option("--start", "runs", is_flag=True, help="Then start the engine in the background.")
 def init(
-    session: Path, sources: tuple[Path, ...], classes: str | None, start: bool, **settings: Any
+    session: Path, sources: tuple[Path, ...], classes: str | None, runs: bool, **settings: Any
 ) -> None:
     """Create a session from videos or folders of images."""
     options.require_classes(classes, settings["model"])
     made = Session.create(session, sources, classes, progress=reporter(), **options.given(settings))
-    if start:
+    if runs:
         made.engine.start()
     reports.print_next_step(made.status())
 
@@ -72,12 +72,24 @@ def init(
 @options.session
 @options.sources
 @options.folders
+@options.excerpt
 def add(session: Path, sources: tuple[Path, ...], **how: Any) -> None:
     """Add videos or images to a session, even while it runs.
 
     To add the new images in a folder that the session already has, name that folder again.
     """
     reports.print_next_step(Session(session, reporter()).add(sources, **how))
+
+
+@click.command()
+@options.opened_session
+@click.argument("source")
+def remove(session: Session, source: str) -> None:
+    """Leave a source, and the work on it, out of a session.
+
+    No footage is deleted, and `isa decide undo` brings it back.
+    """
+    reports.print_next_step(session.remove(source))
 
 
 @click.command("import")

@@ -7,6 +7,7 @@ import pytest
 
 from exchange.boxes import Boxes
 from isa_core import IsaError
+from isa_core.store.amendments import Amendments
 from isa_core.store.decisions import amend_labels
 from isa_core.store.records import Decision
 from isa_core.store.workspace import Workspace
@@ -54,8 +55,8 @@ def track(frames, number, x=50):
 )
 def test_a_track_is_found_again_by_overlap(now, left):
     decision = Decision("delete", "", boxes=track(range(10, 20), 1))
-    assert len(amend_labels(now, 0, [decision])) == left
-    assert len(amend_labels(now, 1, [decision])) == len(now)
+    assert len(amend_labels(now, 0, Amendments([], 1), [decision])) == left
+    assert len(amend_labels(now, 1, Amendments([], 1), [decision])) == len(now)
 
 
 def test_a_whole_track_changes_on_reviewed_frames_too_and_comes_back(staged, isa):

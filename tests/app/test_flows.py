@@ -45,7 +45,7 @@ async def test_the_new_session_form_checks_its_fields(home, using, footage, tiny
         await user.sees("nor an F1")
         await user.press("backspace", "tab", "x")
         await user.sees("neither a share")
-        await user.press(*["tab"] * 4, "enter")
+        await user.press(*["tab"] * 8, "enter")
         await user.sees("Invalid value for '--budget'")
     assert not (home / "[b]行人-isa").exists()
 

@@ -17,7 +17,7 @@ LATER_CAR = ("car", 100.7, 50.7, 300.7, 150.7)
 AS_SENT = {0: [CAR, PERSON], 120: [LATER_CAR], 240: []}
 MOVED = {0: [CAR, ("person", 10, 5, 60.5, 85.25)]}
 TRUNCATED = {0: [CAR, ("person", 1, 1, 50, 80)]}
-UNASKED = "no round of this session asked for"
+UNASKED = "no frame of this session"
 
 OUTCOMES = {
     # The reviewed frames, or words of the refusal.

@@ -81,8 +81,8 @@ def test_after_a_rename_the_files_that_are_out_still_count(waiting, isa):
         (("add", "fish"), "was the name of 'cod'"),
         (("add", "a\nb"), "line break"),
         (("alias", "x", "crab"), "Name one of: cod, turtle"),
-        (("alias", "turtle", "cod"), "cannot be merged"),
-        (("rename", "cod", "turtle"), "cannot be merged"),
+        (("alias", "turtle", "cod"), "isa classes merge"),
+        (("rename", "cod", "turtle"), "isa classes merge"),
     ],
 )
 def test_a_change_that_would_mix_classes_up_is_refused(waiting, isa, arguments, cause):

@@ -18,7 +18,7 @@ def listings(session, source, **options):
     submission = (
         Submission("a.zip", zipped(source)) if isinstance(source, dict) else Submission.read(source)
     )
-    locate = FrameFinder(workspace, asked=workspace.state().proposals).locate
+    locate = FrameFinder(workspace, is_return=True).locate
     members = returns.parse(submission).members
     return read_listings(members, locate, workspace, workspace.classes(), **options)
 

@@ -245,7 +245,7 @@ def test_clutter_in_done_is_skipped(session):
 SPOILERS = {
     "cut off": lambda data: json.dumps(data)[:-40],
     "nearest is 'fish'": lambda data: json.dumps(data).replace('"fish"', '"fsh"'),
-    "no round of this session": lambda data: json.dumps(data).replace("f000030", "f000031"),
+    "no frame of this session": lambda data: json.dumps(data).replace("f000030", "f000060"),
     "another session": lambda data: json.dumps(data | {"info": {"isa_session": "other"}}),
     "finite number": lambda data: json.dumps(data).replace("200.0", "NaN"),
     "twice": lambda data: json.dumps(data).replace("f000030", "f000000"),

@@ -101,7 +101,7 @@ def test_blind_acceptance_is_no_evidence_and_reaches_no_target(tmp_path, footage
     while (status := session.step()).request:
         accept_blindly(session, "--yes")
     assert (status.ended_by, status.estimate, status.reviewed_frames) == ("budget", None, 12)
-    assert RANDOM in state_of(session).rounds[1].reasons.values()
+    assert RANDOM in [one.reason for one in state_of(session).rounds[1].requests.values()]
 
 
 @pytest.mark.parametrize("draft", [{}, sidecars({0: [NEW]}, False)])

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from exchange.boxes import Boxes
+from isa_core.engine.training_set import reviewed_with_hints
 from isa_core.media.clip import FrameKey
 from isa_core.settings import AssistantSettings
-from isa_core.store.track_hints import intended_ids, reviewed_with_hints
+from isa_core.store.track_hints import in_frame_order, intended
 from isa_core.tracking.propagation import propagate
 from tests.support.helpers import folder_of
 from tests.support.scenes import Scene, box_at, walk
@@ -17,29 +18,57 @@ from tests.support.staging import scan, state_of
 PLACES = [box_at(x, 50) for x in (50, 150, 250)]
 
 
-def frames(*ids):
-    return {FrameKey(0, n): Boxes.of(PLACES[: len(own)], track=own) for n, own in enumerate(ids)}
+def frames(*ids, apart=10):
+    own = {apart * n: Boxes.of(PLACES[: len(one)], track=one) for n, one in enumerate(ids)}
+    return in_frame_order(own)
+
+
+def intended_ids(returned, shown):
+    return set(returned.track[intended(returned, shown).rows].tolist())
 
 
 @pytest.mark.parametrize(
-    ("returned", "intended"),
+    ("returned", "meant"),
     [
         (([1, 2, 3], [1, 3, 4]), set()),  # left as proposed
         (([1, 2, 3], [3, 1, 4]), {1, 3}),  # a swap was fixed
         (([1, 2, 3], [1, 3, 2]), {2}),  # a broken track was joined
+        (([1, 2, 3], [1, 99, 4]), {3, 99}),  # a track was split
+        (([21, 22, 23], [21, 23, 24]), set()),  # each track got another number
+        (([0, 1, 2], [3, 4, 5]), set()),  # numbered through the file
         (([1, 2, 3], [1, 2, 3]), set()),  # numbered within each frame
         (([9, 7, 8], [8, 9, 7]), set()),  # renumbered
         (([-1, -1, -1], [-1, -1, -1]), set()),  # dropped
     ],
 )
-def test_only_ids_that_a_person_set_are_hints(returned, intended):
-    assert intended_ids(frames(*returned), frames([1, 2, 3], [1, 3, 4])) == intended
+def test_only_ids_that_a_person_set_are_hints(returned, meant):
+    assert intended_ids(frames(*returned), frames([1, 2, 3], [1, 3, 4])) == meant
 
 
-def test_ids_cannot_be_checked_without_proposals_but_those_of_an_import_are_used():
-    drawn = frames([5, 3], [3, 5])
-    assert intended_ids(drawn, frames([], [])) == set()
-    assert intended_ids(drawn, None) == {3, 5}
+@pytest.mark.parametrize(
+    ("returned", "shown", "meant"),
+    [
+        (([5], [5], [9]), ([5], [5], [5]), {5, 9}),
+        (([5], [6]), ([5], [5]), {5, 6}),
+        (([5], [5]), ([5], [8]), {5}),
+        (([1], [1], [1]), ([5], [5], [8]), set()),  # numbered within each frame
+        (([1], [1], [2], [2]), (), {1, 2}),  # an import
+    ],
+)
+def test_a_frame_with_one_box_has_an_id_too(returned, shown, meant):
+    assert intended_ids(frames(*returned), frames(*shown)) == meant
+
+
+def test_ids_of_drawn_boxes_count_where_they_recur():
+    assert intended_ids(frames([5, 3, 8], [3, 5, 9]), frames()) == {3, 5}
+
+
+def test_ids_that_count_from_one_are_real_if_they_stay_with_their_objects():
+    assert intended_ids(frames(*[[1, 2]] * 6, apart=1), frames()) == {1, 2}
+    assert intended_ids(frames(*[[1, 2]] * 6), frames()) == set()
+    first_leaves = frames(*[[1, 2]] * 30, *[[1]] * 30, apart=1)
+    first_leaves.xyxy[60:] = PLACES[1]
+    assert intended_ids(first_leaves, frames()) == set()
 
 
 def test_a_group_id_changed_in_a_sidecar_becomes_a_hint(staged):

@@ -40,19 +40,21 @@ def stage(path, sources, proposals=PROPOSALS, classes=("fish", "turtle"), **sett
 
 
 def set_labels(workspace, boxes):
-    """As if a model had learnt everything, and found these in the first clip."""
     with workspace.writing() as tables:
-        state = SessionState.read(tables)
-        annotation_version, reviews = state.annotation_version, len(state.reviews)
-        one = Ensemble.uncalibrated([[]], None, 0.85)
-        trained = TrainingRecord(state.revision, annotation_version, 0, reviews, None)
-        tables.labels.replace_training(trained, Ensembles(one, one).as_bytes())
-        for clip in workspace.clips:
-            own = Boxes.of() if clip.number else boxes[np.argsort(boxes.frame, kind="stable")]
-            chunk = Chunk(clip.number, range(len(clip)))
-            tables.labels.put(
-                chunk, ChunkVersion(annotation_version, reviews, ""), ChunkLabels(own)
-            )
+        put_labels(tables, boxes)
+
+
+def put_labels(tables, boxes):
+    """As if a model had learnt everything, and found these in the first clip."""
+    state = SessionState.read(tables)
+    annotation_version, reviews = state.annotation_version, len(state.reviews)
+    one = Ensemble.uncalibrated([[]], None, 0.85)
+    trained = TrainingRecord(state.revision, annotation_version, 0, reviews, None)
+    tables.labels.replace_training(trained, Ensembles(one, one).as_bytes())
+    for clip in filter(len, state.clips):
+        own = Boxes.of() if clip.number else boxes[np.argsort(boxes.frame, kind="stable")]
+        chunk = Chunk(clip.number, range(len(clip)))
+        tables.labels.put(chunk, ChunkVersion(annotation_version, reviews, ""), ChunkLabels(own))
 
 
 def clips_of(lengths, size=(640, 480)):

@@ -47,8 +47,7 @@ def check_database(root: Path) -> str:
             replayed = journal.replay(root / JOURNAL, count, database.FORMAT_VERSION)
             if replayed != journal.contents(db):
                 raise database.Damaged(root / DATABASE, "it differs from the journal")
-    with workspace.reading() as tables:
-        return f"format {version}, {counted(len(tables.answered()), 'reviewed frame')}"
+    return f"format {version}, {counted(len(workspace.state().reviews), 'reviewed frame')}"
 
 
 def check_journal(root: Path) -> str:

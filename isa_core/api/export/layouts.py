@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 
 from exchange.document import Document, ImageLabels
 from exchange.formats import coco, cvat_writer, mot_writer, voc, yolo
-from exchange.names import frame_token
 from isa_core.media.clip import Clip, FrameKey
 
 Frames = dict[FrameKey, ImageLabels]
@@ -108,7 +107,7 @@ def _mot(data: DataSet) -> None:
         data.write(home / "gt/labels.txt", (f"{name}\n" for name in data.classes))
         info = mot_writer.seqinfo_text(clip.slug, document, clip.frame_rate())
         data.write(home / "seqinfo.ini", info)
-        data.write(home / "frames.txt", (f"{frame_token(clip.slug, k.position)}\n" for k in frames))
+        data.write(home / "frames.txt", (f"{clip.token(k.position)}\n" for k in frames))
         data.image_paths |= {k: Path(home, f"img1/{n:06d}.jpg") for n, k in enumerate(frames, 1)}
 
 
@@ -131,13 +130,13 @@ def cvat_lines(clip: Clip, document: Document, rename: Callable[[str], str] = st
 
 def _is_video(clip: Clip, document: Document) -> bool:
     one_size = len({frame[:2] for frame in clip.frames}) == 1
-    return clip.tracked and one_size and len(document.pictures) == len(clip)
+    return clip.tracked and one_size and not clip.span and len(document.pictures) == len(clip)
 
 
 def _cvat_names(clip: Clip, document: Document) -> list[str]:
     numbered = _is_video(clip, document)
     return [
-        (None if numbered else clip.frames[at].file) or f"frame_{at:06d}.png"
+        (None if numbered else clip.frames[clip.indices.index(at)].file) or f"frame_{at:06d}.png"
         for at in (image.frame_index or 0 for image in document.pictures)
     ]
 
@@ -162,7 +161,7 @@ def _pairing_names(clips: Sequence[Clip], folders: bool) -> Names:
     for clip in clips:
         for position, frame in enumerate(clip.frames):
             key, own = FrameKey(clip.number, position), PurePosixPath(frame.file or "frame.jpg")
-            names[key] = tokens[key] = PurePosixPath(frame_token(clip.slug, position) + own.suffix)
+            names[key] = tokens[key] = PurePosixPath(clip.token(position) + own.suffix)
             if frame.file and frame.file.isprintable():
                 names[key] = own
     owners = Counter(stem for stem, _ in {(_stem(name), key.clip) for key, name in names.items()})

@@ -32,7 +32,8 @@ def write_model(workspace: Workspace, target: Target, progress: Progress) -> lis
                 break
             saved = latest  # a running engine has replaced it meanwhile
         (folder / holdout.FILE).unlink(missing_ok=True)
-        card, names = read_card(folder), workspace.classes().names
+        card, classes = read_card(folder), workspace.classes()
+        names = ["" if n in classes.retired else name for n, name in enumerate(classes.names)]
         card.model_copy(update={"classes": names[: len(card.classes)]}).write(folder)
         tuned = (folder / DETECTOR).exists()
         detector = str(folder / DETECTOR) if tuned else model
@@ -48,7 +49,7 @@ def write_model(workspace: Workspace, target: Target, progress: Progress) -> lis
         shutil.rmtree(folder / DETECTOR, ignore_errors=True)
         with saving(target.path):
             network.save(folder / DETECTOR)
-    return names[: len(card.classes)]
+    return list(filter(None, names[: len(card.classes)]))
 
 
 def _latest(workspace: Workspace) -> Path:

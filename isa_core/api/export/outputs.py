@@ -13,6 +13,8 @@ from functools import cache
 from itertools import chain, count, filterfalse
 from pathlib import Path
 
+from isa_core.store.workspace import user_state_folder
+
 RECORD = "outputs.txt"
 MANIFEST = ".isa-export"
 
@@ -37,9 +39,8 @@ class Outputs:
     def __init__(self, owner: str, session: Path | None = None) -> None:
         """They are kept in the `session`, to move with it. They are also kept in the user's state
         folder, for `predict`, for a read-only session, and for a copy such as a backup."""
-        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
         self._records = [session / RECORD] if session else []
-        self._records.append(Path(state, "isa", "outputs", f"{owner}.txt"))
+        self._records.append(user_state_folder() / "outputs" / f"{owner}.txt")
 
     def __contains__(self, path: Path) -> bool:
         if not is_plain_file(path):

@@ -30,7 +30,9 @@ class Sources:
 
     @classmethod
     def of(cls, workspace: Workspace, whose: str) -> "Sources":
-        places = {c.path.resolve(): [f.file for f in c.frames if f.file] for c in workspace.clips}
+        places = {
+            c.path.resolve(): [f.file for f in c.frames if f.file] for c in workspace.stored_clips
+        }
         # A folder that holds the session too is where its user works, and so exports to.
         folders = (path for path, names in places.items() if names)
         return cls(whose, places, [p for p in folders if not workspace.root.is_relative_to(p)])

@@ -89,7 +89,7 @@ def _gap(clip: Clip) -> int:
 
 def _by_footage(clips: Sequence[Clip], share: float) -> dict[FrameKey, Side]:
     """Whole clips if they add up to about the `share`, and otherwise the end of each clip."""
-    videos = [clip for clip in clips if clip.tracked]
+    videos = [clip for clip in clips if clip.tracked and len(clip)]
     wanted = share * sum(map(len, videos))
     whole = _whole_clips(videos, wanted)
     size = sum(len(clips[number]) for number in whole)
@@ -98,7 +98,7 @@ def _by_footage(clips: Sequence[Clip], share: float) -> dict[FrameKey, Side]:
         short = [clip for clip in videos if len(clip) < _MIN_FRAMES_TO_CUT]
         whole = _whole_clips(short, share * sum(map(len, short)))
     sides: dict[FrameKey, Side] = {}
-    for clip in clips:
+    for clip in filter(len, clips):
         frames, gap = range(len(clip)), range(0)
         count = round(share * len(clip))
         val: Sequence[int] | set[int]

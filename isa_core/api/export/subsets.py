@@ -2,15 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from exchange.boxes import Boxes
 from exchange.document import Document, ImageLabels
 from exchange.errors import IsaError
 from exchange.words import counted, listed
 from isa_core.api.export.layouts import UNSPLIT, Frames
 from isa_core.api.export.split import split
 from isa_core.media.clip import Clip, FrameKey
+from isa_core.store.frame_names import find_source
+
+
+class Subset(NamedTuple):
+    """The frames that someone wants."""
+
+    reviewed_only: bool = False
+    every: int = 1
+    sources: Sequence[str] = ()
+    """None means all."""
+
+    def clips(self, clips: Sequence[Clip]) -> list[Clip]:
+        present = [clip for clip in clips if len(clip)]
+        named = {find_source(present, source).number for source in self.sources}
+        return [clip for clip in present if not named or clip.number in named]
 
 
 def exported_clips(clips: Sequence[Clip], format: str) -> list[Clip]:
@@ -25,16 +42,20 @@ class FrameSelector:
     clips: Sequence[Clip]
     labels: Document
     """Of every frame, in order."""
+    subset: Subset
     report: Callable[[str], object]
 
-    def frames(self, format: str, reviewed_only: bool) -> Frames:
+    def frames(self, format: str) -> Frames:
         """Leaves out any frame that would look empty without being known to be."""
-        kept = {clip.number for clip in exported_clips(self.clips, format)}
-        if untracked := [clip.source for clip in self.clips if clip.number not in kept]:
+        chosen, (reviewed_only, step, _) = self.subset.clips(self.clips), self.subset
+        kept = {clip.number for clip in exported_clips(chosen, format)}
+        if untracked := [clip.source for clip in chosen if clip.number not in kept]:
             self.report(f"Left out, as they have no tracks: {', '.join(untracked)}.")
         keys = (FrameKey(clip.number, index) for clip in self.clips for index in range(len(clip)))
-        every = {k: p for k, p in zip(keys, self.labels.pictures, strict=True) if k.clip in kept}
+        pairs = zip(keys, self.labels.pictures, strict=True)
+        every = {k: p for k, p in pairs if k.clip in kept and not k.position % step}
         origins = ("human",) if reviewed_only else ("human", "model")
+        every = self._without_unknowns(every, format)
         frames = {key: image for key, image in every.items() if image.origin in origins}
         if not frames:
             raise IsaError(
@@ -55,7 +76,9 @@ class FrameSelector:
         if not share:
             return {UNSPLIT: frames}
         objects = {key: p.boxes.label[~p.boxes.ignore] for key, p in frames.items()}
-        sides = split(self.clips, share, objects)
+        chosen = {key.clip for key in frames}
+        clips = [c if c.number in chosen else replace(c, frames=()) for c in self.clips]
+        sides = split(clips, share, objects)
         train, val = (
             {key: image for key, image in frames.items() if sides.get(key) == side}
             for side in ("train", "val")
@@ -72,6 +95,36 @@ class FrameSelector:
         )
         self._report_boxes_per_class(*([objects[key] for key in side] for side in (train, val)))
         return {"train": train, "val": val}
+
+    def _without_unknowns(self, frames: Frames, format: str) -> Frames:
+        """A frame that was reviewed before a class existed has the model's boxes for it. If the
+        model has found none anywhere, only COCO can say that the frame's are unknown."""
+        early = {key: image for key, image in frames.items() if image.unreviewed_classes}
+        if not early:
+            return frames
+        labels = sorted({label for image in early.values() for label in image.unreviewed_classes})
+        by_model = Boxes.concat(p.boxes for p in self.labels.pictures if p.origin == "model")
+        is_unknown = (
+            format not in ("coco", "mp4") and not np.isin(labels, by_model.objects.label).all()
+        )
+        is_left_out = is_unknown or self.subset.reviewed_only
+        names, count = (
+            listed([self.labels.classes[c] for c in labels]),
+            counted(len(early), "frame"),
+        )
+        self.report(
+            f"Left out {count} reviewed before there was the class {names}."
+            if is_left_out
+            else f"The model drew the class {names} on {count} reviewed before it existed."
+        )
+        kept = {key: image for key, image in frames.items() if not (is_left_out and key in early)}
+        origins = {image.origin for image in kept.values()}
+        if "human" not in origins and (self.subset.reviewed_only or "model" not in origins):
+            raise IsaError(
+                f"No frame is reviewed for the class {names} yet. Answer the next round, or say "
+                "that the reviewed frames have none: isa classes add SESSION NAME --absent"
+            )
+        return kept
 
     def _without_false_negatives(self, frames: Frames) -> Frames:
         """YOLO has no ignore regions, and an empty label file says that nothing is there."""

@@ -31,7 +31,7 @@ _GREY, _WHITE, _BLACK = (160.0,) * 3, (255.0,) * 3, (0.0,) * 3
 
 def write_overlay(target: Path, clip: Clip, labels: Document, progress: Progress) -> None:
     """Each track has its own colour. Mostly non-consecutive frames become a slide show."""
-    images = {image.frame_index or 0: image for image in labels.pictures}
+    images = {clip.indices.index(image.frame_index or 0): image for image in labels.pictures}
     frames = progress.track(clip.read(images), f"Drawing {clip.source}", len(images))
     drawn = (_draw(pixels, images[index], labels.classes) for index, pixels in frames)
     contiguous = 2 * sum(index + 1 in images for index in images) >= len(images) - 1

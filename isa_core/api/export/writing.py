@@ -3,17 +3,23 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from exchange.boxes import Array
 from exchange.document import Document
 from exchange.errors import IsaError
 from exchange.files import write_lines
 from exchange.formats import coco, mot_writer
 from exchange.words import counted, listed
 from isa_core.api.export.layouts import LAYOUTS, YOLO_IMAGES, DataSet, Frames, cvat_lines
-from isa_core.api.export.subsets import FrameSelector, exported_clips
+from isa_core.api.export.subsets import FrameSelector, Subset, exported_clips
 from isa_core.api.export.target import Target, files_in
 from isa_core.media.clip import changed
 from isa_core.progress import Progress
-from isa_core.store.labels import best_labels
+from isa_core.review.parsing import without_zones
+from isa_core.store.exports import Export, remember
+from isa_core.store.labels import document_of
+from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 FORMATS = (*LAYOUTS, "mp4", "model")
@@ -65,29 +71,40 @@ class Exporter:
     workspace: Workspace
     progress: Progress
     images: bool
-    reviewed_only: bool
+    subset: Subset
     val: float
     force: bool = False
 
     def write(self, path: Path, format: str | None) -> Document:
         """Returns what was written."""
-        format = choose_format(path, format, self.images, self.val)
+        format, every = choose_format(path, format, self.images, self.val), self.subset.every
+        if not isinstance(every, int) or every < 1:
+            raise IsaError(f"`every` is {every!r}. Give a whole number of frames, from 1.")
         target = Target.of(self.workspace, path, self.force)
         return self._write_model(target) if format == "model" else self.write_to(target, format)
 
-    def write_to(self, target: Target, format: str) -> Document:
+    def write_to(self, target: Target, format: str, is_remembered: bool = True) -> Document:
         self.check(target, format)
-        labels, notes = best_labels(self.workspace), list[str]()
-        selector = FrameSelector(self.workspace.clips, labels, notes.append)
-        subsets = selector.subsets(selector.frames(format, self.reviewed_only), self.val)
+        with self.workspace.reading() as tables:
+            state, newest, notes = SessionState.read(tables), tables.newest_answer(), list[str]()
+            labels, live = (
+                document_of(state.clips, tables, state),
+                np.array(tables.classes().live()),
+            )
+        selector = FrameSelector(state.clips, labels, self.subset, notes.append)
+        subsets = selector.subsets(selector.frames(format), self.val)
         frames = dict(sorted(item for subset in subsets.values() for item in subset.items()))
         written = Document(labels.classes, list(frames.values()))
         if _is_one_file(target, format, self.images, self.val):
             self._write_file(target, format, written, next(iter(frames)).clip)
         else:
             with target.folder(has_media=self.images or format == "mp4") as folder:
-                data = DataSet(folder, labels.classes, self.workspace.clips, subsets, self.images)
+                data = DataSet(
+                    folder, labels.classes, self.workspace.stored_clips, subsets, self.images
+                )
                 self._fill(data, target, format, frames)
+        if is_remembered and format != "mp4":
+            notes += self._remember(frames, state, newest, live)
         if format == "yolo":
             notes += self._yolo_notes(frames)
             objects = [replace(p, boxes=p.boxes.objects) for p in written.pictures]
@@ -99,17 +116,30 @@ class Exporter:
 
     def check(self, target: Target, format: str) -> None:
         """Refuses what can be refused without the labels."""
-        clips, path = len(exported_clips(self.workspace.clips, format)), target.path
+        chosen, path = self.subset.clips(self.workspace.present_clips()), target.path
+        clips = len(exported_clips(chosen, format))
         if _is_one_file(target, format, self.images, self.val) and format != "coco" and clips > 1:
             raise IsaError(
                 f"{path}: one {format} file holds one clip, and there are {clips}. Name a "
-                f"folder, such as {path.with_suffix('')}, with --format {format}."
+                f"folder, such as {path.with_suffix('')}, with --format {format}, or one clip "
+                "with --source."
             )
         check_target(target, format, self.images, self.val)
 
+    def _remember(self, frames: Frames, state: SessionState, newest: int, live: Array) -> list[str]:
+        """`live` has the session's label for each of the export's."""
+        zones, frame = self.workspace.zones_ever, self.workspace.frame
+        own = {k: without_zones(p.boxes, zones[k.clip], frame(k)) for k, p in frames.items()}
+        export = Export.of(own, state.reviews, newest, state.history.amendments.scope())
+        if remember(
+            self.workspace, replace(export, boxes=export.boxes.but(label=live[export.boxes.label]))
+        ):
+            return []
+        return [f"{self.workspace.exports}: cannot be written, so `isa submit` will not know this."]
+
     def _warn_of_changed(self) -> None:
         """The labels are still those of the original, and stay exportable without it."""
-        for clip in self.workspace.clips:
+        for clip in self.subset.clips(self.workspace.clips):
             if path := clip.changed_file():
                 self.progress.say(f"These labels are not of the file as it is now. {changed(path)}")
 
@@ -129,8 +159,15 @@ class Exporter:
         return notes
 
     def _write_model(self, target: Target) -> Document:
-        if self.images or self.reviewed_only or self.val:
-            raise IsaError("A model has no frames. Leave out --images, --reviewed-only and --val.")
+        if (
+            self.images
+            or self.val
+            or any((self.subset.reviewed_only, self.subset.every > 1, self.subset.sources))
+        ):
+            raise IsaError(
+                "A model has no frames. Leave out --images, --reviewed-only, --every, --source "
+                "and --val."
+            )
         from isa_core.api.export.model import write_model  # torch is slow to import
 
         return Document(write_model(self.workspace, target, self.progress), [])
@@ -138,7 +175,8 @@ class Exporter:
     def _write_file(self, target: Target, format: str, labels: Document, number: int) -> None:
         clip, path = self.workspace.clips[number], target.path
         if format == "mot" and labels.pictures[-1].frame_index != len(labels.pictures) - 1:
-            why = "reviewed" if self.reviewed_only else "labelled yet"
+            why = "reviewed" if self.subset.reviewed_only else "labelled yet"
+            why = "exported" if self.subset.every > 1 or clip.span else why
             raise IsaError(
                 f"{path}: in one MOT file, the frames that are not {why} would look empty. Name a "
                 f"folder, such as {path.with_suffix('')}, with --format mot: it lists its frames."

@@ -55,6 +55,12 @@ class ExportDialog(ModalScreen[None], WorkerHost):
             with Horizontal(classes="field"):
                 yield Label("To")
                 yield Input(id="path", compact=True)
+            for label, hint in (
+                ("Every", "frame, or such as 10"),
+                ("Source", "all, or one's name"),
+            ):
+                field = Input(placeholder=hint, id=label.lower(), compact=True)
+                yield Horizontal(Label(label), field, classes="field")
             yield Static(id="outcome")
             with Horizontal(classes="buttons"):
                 yield Button("Export", variant="primary", compact=True)
@@ -80,8 +86,13 @@ class ExportDialog(ModalScreen[None], WorkerHost):
     def _export(self, force: bool) -> None:
         path = parse_path(self.query_one("#path", Input).value)
         button, (format, images, reviewed, val) = self.query_one(Button), self._choices()
+        every, source = (
+            self.query_one(f"#{name}", Input).value.strip() for name in ("every", "source")
+        )
         try:
             share = parse_share(val) if val else 0.0
+            if every and not every.isdecimal():
+                raise ValueError(f"{every!r} is not a number of frames")
         except ValueError as error:
             self.show_status(str(error), "$text-error")
             return
@@ -94,7 +105,14 @@ class ExportDialog(ModalScreen[None], WorkerHost):
             session = Session(self._session, progress)
             try:
                 return session.export(
-                    path, format, images=images, reviewed_only=reviewed, val=share, force=force
+                    path,
+                    format,
+                    images=images,
+                    reviewed_only=reviewed,
+                    val=share,
+                    every=int(every[:9] or 1),
+                    source=source or (),
+                    force=force,
                 )
             except OutputExists as refusal:
                 return refusal

@@ -35,6 +35,7 @@ from isa_tui.app.formatting import cell, parse_path, short_path, text
 from isa_tui.app.workers import WorkerHost
 
 _DEBOUNCE_SECONDS = 0.25
+_EXCERPT = {"from": "from: 0 or 1:30", "to": "to: the end", "every": "every: 1"}
 
 
 class _Picker(DirectoryTree):
@@ -94,6 +95,11 @@ class NewSession(ModalScreen[Path | None], WorkerHost):
                 yield from field(title, name, *start)
                 yield feedback(name)
             yield from field("Detector", "model", DEFAULT_MODEL)
+            with Horizontal(classes="field"):
+                yield Label("Frames")
+                for name, hint in _EXCERPT.items():
+                    yield Input(placeholder=hint, id=name, compact=True)
+            yield from field("Guide", "guide", hint="none, or a text file with labelling rules")
             yield Static(id="outcome")
             yield Horizontal(Button("Create and start", "primary", compact=True), classes="buttons")
 
@@ -109,6 +115,8 @@ class NewSession(ModalScreen[Path | None], WorkerHost):
         path = self._field("path")
         if name == "source" and event.value and path.value == self._suggested:
             path.value = self._suggested = str(suggest_session_path(self._path("source")))
+        if name in (*_EXCERPT, "guide"):
+            return
         if name in self._debounce:
             self._debounce[name].stop()
         self._debounce[name] = self.set_timer(_DEBOUNCE_SECONDS, partial(self._check, name))
@@ -126,6 +134,8 @@ class NewSession(ModalScreen[Path | None], WorkerHost):
         options["target"] = self._value("target") or "0"
         options["budget"] = self._value("budget") or "100%"
         options["editor"] = str(self.query_one(Select).value)
+        options |= {name: self._value(name) for name in _EXCERPT if self._value(name)}
+        options |= {"guide": str(self._path("guide").absolute())} if self._value("guide") else {}
         path, source = self._path("path").resolve(), self._path("source").absolute()
         flags = [f"--{name}={value}" for name, value in options.items()]
         scratch = Path(tempfile.mkdtemp(prefix="isa-init-"))

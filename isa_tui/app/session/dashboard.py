@@ -57,6 +57,9 @@ class Dashboard(Vertical):
         status, table = snapshot.status, self.query_one(LiveTable)
         quality = self.query_one("#quality", LiveText)
         quality.show(_quality(status))
+        suspects = f" · {counted(len(status.suspects), 'suspect frame')}: press 3, then j"
+        if quality.border_title != (title := "Quality" + suspects * bool(status.suspects)):
+            quality.border_title = title
         if quality.border_subtitle != status.finish:
             quality.border_subtitle = status.finish
         rows = {

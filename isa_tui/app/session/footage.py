@@ -1,5 +1,6 @@
 """The third page: browsing the footage, and deciding about frames and tracks."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -10,13 +11,15 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from isa_core import Boxes, Session
-from isa_core.api import NO_TRACK, ClipLabels, Footage
+from isa_core.api import NO_TRACK, ClipLabels, Footage, attributes
 from isa_tui.app.dialogs.choice import Choice
+from isa_tui.app.dialogs.form import Form
 from isa_tui.app.formatting import text
 from isa_tui.app.session.frame_view import FrameView, Scene
 from isa_tui.app.session.rendering import colour_of
 from isa_tui.app.session.state import ApplyChange
 from isa_tui.app.session.timeline import Timeline
+from isa_tui.app.session.track_actions import Offer, merging, relabelling, swapping
 
 _PLAYING_SECONDS = 0.1
 
@@ -42,10 +45,16 @@ class FootagePage(Vertical):
         _key("n", "uncertain(1)", "Next uncertain span", "Uncertain"),
         _key("b", "uncertain(-1)", "Previous uncertain span"),
         _key("z", "zoom", "Zoom in on the selected box", "Zoom"),
-        _key("a", "accept", "Accept this frame as proposed", "Accept"),
-        _key("f", "ask", "Ask for this frame in the next round", "Ask"),
+        _key("a", "accept", "Accept this frame as it is", "Accept"),
+        _key("f", "ask", "Ask for this frame", "Ask"),
         _key("d", "delete", "Delete the selected box's whole track", "Delete"),
         _key("r", "relabel", "Relabel the selected box's whole track", "Relabel"),
+        _key("m", "merge", "Merge the selected box's track with another"),
+        _key("s", "split", "Split the selected box's track at this frame"),
+        _key("x", "swap", "Swap the selected box's track with another from this frame on"),
+        _key("w", "withdraw", "Withdraw this frame's review"),
+        _key("j", "suspect", "Next suspect frame"),
+        _key("g", "go", "Go to a frame"),
         Binding("u", "screen.undo", "Undo"),
     ]
 
@@ -73,17 +82,13 @@ class FootagePage(Vertical):
 
     def show(self, footage: Footage) -> None:
         if footage is not self._footage:
-            # Retraining renumbers tracks, so the selection follows the box and not its id.
-            was = self._boxes[[self._row]] if self._row is not None else None
             self._footage = footage
-            if was and len(self._boxes):
-                nearest = abs(self._boxes.xyxy - was.xyxy).sum(axis=1).argmin()
-                self._track = int(self._boxes.track[nearest])
-            self._draw()
+            self.go_to(self._clip, self._position)
 
     def go_to(self, clip: int, position: int) -> None:
+        """To the first clip, if that one was removed."""
         if self._footage:
-            self._clip = clip % len(self._footage.clips)
+            self._clip = clip if clip in self._clips else self._clips[0]
             self._position = min(max(position, 0), len(self._view.clip) - 1)
             self._draw()
 
@@ -106,7 +111,7 @@ class FootagePage(Vertical):
         self.stop_at(self._clip, self._position + frames)
 
     def action_clip(self, clips: int) -> None:
-        self.go_to(self._clip + clips, 0)
+        self.go_to(self._clips[(self._clips.index(self._clip) + clips) % len(self._clips)], 0)
 
     def action_play(self) -> None:
         if not self._playing and self._position == len(self._view.clip) - 1:
@@ -115,16 +120,27 @@ class FootagePage(Vertical):
 
     def action_uncertain(self, direction: int) -> None:
         assert self._footage
-        self._set_playing(False)
         starts = [(v.clip.number, s.start) for v in self._footage.clips for s in v.uncertain_spans]
-        if not starts:
-            self.notify("No frame is uncertain.")
-            return
-        here, ordered = (self._clip, self._position), starts[::direction]
-        beyond = (s for s in ordered if (s > here if direction > 0 else s < here))
-        self._clip, self._position = next(beyond, ordered[0])
-        self._draw()
-        self._select(int(self._view.uncertain[self._view.at(self._position)].argmax()))
+        if self._jump(starts, direction, "No frame is uncertain."):
+            self._select(int(self._view.uncertain[self._view.at(self._position)].argmax()))
+
+    def action_suspect(self) -> None:
+        assert self._footage
+        frames = [(view.clip.number, at) for view in self._footage.clips for at in view.suspects]
+        self._jump(frames, 1, "No reviewed frame is suspect.")
+
+    def action_go(self) -> None:
+        def found(place: object) -> None:
+            if isinstance(place, tuple):
+                self.stop_at(*place)
+
+        def locate(name: str) -> tuple[int, int]:
+            return self._session.view.locate(f"{slug}_f{name}" if name.isdecimal() else name)
+
+        slug, fields = self._view.clip.slug, {"Frame": "a number, a token or an image's name"}
+        self.app.push_screen(
+            Form("Go to a frame", "A number is one of this clip.", fields, locate), found
+        )
 
     def action_zoom(self) -> None:
         self._zoom = not self._zoom
@@ -144,18 +160,29 @@ class FootagePage(Vertical):
             self._decide(partial(self._session.decide.delete_track, track, self._footage.version))
 
     def action_relabel(self) -> None:
-        footage, track = self._footage, self._selected_track()
-        if footage is None or track is None:
-            return
+        if self._footage and (track := self._selected_track()) is not None:
+            self._offer(relabelling(self._session, self._footage, track))
 
-        def selected(label: int | None) -> None:
-            if label is not None:
-                relabel = self._session.decide.relabel_track
-                self._decide(partial(relabel, track, footage.classes[label], footage.version))
+    def action_merge(self) -> None:
+        if self._footage and (track := self._selected_track()) is not None:
+            self._offer(merging(self._session, self._footage, self._view, track))
 
-        self._set_playing(False)
-        message = f"Give every box of track {track} this class:"
-        self.app.push_screen(Choice("Relabel a track", message, footage.classes), selected)
+    def action_swap(self) -> None:
+        if self._footage and (track := self._selected_track()) is not None:
+            self._offer(swapping(self._session, self._footage, self._view, track, self._position))
+
+    def action_split(self) -> None:
+        if self._footage and (track := self._selected_track()) is not None:
+            token, seen = self._view.token(self._position), self._footage.version
+            self._decide(partial(self._session.decide.split_track, track, token, seen))
+
+    def action_withdraw(self) -> None:
+        self._decide(partial(self._session.decide.withdraw, self._view.token(self._position)))
+
+    @property
+    def _clips(self) -> list[int]:
+        assert self._footage
+        return [view.clip.number for view in self._footage.clips if len(view.clip)]
 
     @property
     def _view(self) -> ClipLabels:
@@ -178,7 +205,28 @@ class FootagePage(Vertical):
             return None
         return int(self._boxes.track[self._row])
 
-    def _decide(self, call: partial[str]) -> None:
+    def _jump(self, places: list[tuple[int, int]], direction: int, otherwise: str) -> bool:
+        """To the next of these clips and positions, or back to the first."""
+        if not places:
+            self.notify(otherwise)
+            return False
+        here, ordered = (self._clip, self._position), places[::direction]
+        beyond = (place for place in ordered if (place > here if direction > 0 else place < here))
+        self.stop_at(*next(beyond, ordered[0]))
+        return True
+
+    def _offer(self, offer: Offer) -> None:
+        def selected(index: int | None) -> None:
+            if index is not None:
+                self._decide(list(offer.options.values())[index])
+
+        self._set_playing(False)
+        if offer.options:
+            self.app.push_screen(Choice(offer.title, offer.message, list(offer.options)), selected)
+        else:
+            self.notify("There is no other track of its class for that.", severity="warning")
+
+    def _decide(self, call: Callable[[], object]) -> None:
         self._set_playing(False)
         self.post_message(ApplyChange(call))
 
@@ -203,29 +251,37 @@ class FootagePage(Vertical):
                 ("? " * bool(is_uncertain), "bold $text-warning"),
                 f"{track} " * (track != NO_TRACK),
                 text("(ignored)" if ignored else self._footage.classes[label]),
+                text(_describe_attributes(own), "$foreground-muted"),
             )
-            for track, label, is_uncertain, ignored in zip(
-                tracks, boxes.label, uncertain, boxes.ignore, strict=True
+            for track, label, is_uncertain, ignored, own in zip(
+                tracks, boxes.label, uncertain, boxes.ignore, boxes.attributes, strict=True
             )
         ]
         if options != [option.prompt for option in listing.options]:
             listing.set_options(options)
         listing.highlighted = self._row
         state = text("proposed", "$foreground-muted")
-        if view.reviewed[self._position]:
+        if view.asked[self._position]:
+            state = text(
+                "○ asked for" + " again" * bool(view.reviewed[self._position]), "$text-primary"
+            )
+        elif suspect := view.suspects.get(self._position):
+            state = text(f"! suspect: {suspect.cause}", "$text-error")
+        elif view.reviewed[self._position]:
             state = text("● reviewed", "$text-success")
-        elif view.asked[self._position]:
-            state = text("○ asked for", "$text-primary")
         elif uncertain.any():
             state = text("▒ uncertain", "$text-warning")
-        clips = len(self._footage.clips)
+        clips, indices = self._clips, view.clip.indices
         caption = Content.assemble(
-            (f"Frame {self._position} of 0-{len(view.clip) - 1}  ", "bold"),
+            (f"Frame {indices[self._position]} of {indices[0]}-{indices[-1]}  ", "bold"),
             state,
             "  zoomed" * self._zoom,
             "  ",
             text(view.clip.source),
-            (f"  clip {self._clip + 1} of {clips}: [ ]" * (clips > 1), "$foreground-muted"),
+            (
+                f"  clip {clips.index(self._clip) + 1} of {len(clips)}: [ ]" * (len(clips) > 1),
+                "$foreground-muted",
+            ),
         )
         self.query_one("#caption", Static).update(caption, layout=False)
         self._draw_selection()
@@ -236,3 +292,9 @@ class FootagePage(Vertical):
         self.query_one(FrameView).show(scene)
         track = NO_TRACK if self._row is None else int(boxes.track[self._row])
         self.query_one(Timeline).show(view, self._position, track)
+
+
+def _describe_attributes(packed: str) -> str:
+    """A line for each that is set."""
+    pairs = sorted(attributes.meaning(packed))
+    return "".join(f"\n  {name}" + f": {value}" * (value != "true") for name, value in pairs)

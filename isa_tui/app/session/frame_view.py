@@ -8,7 +8,7 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from isa_core import Boxes, Session
-from isa_core.api import Array, Clip, FrameImages
+from isa_core.api import Array, Clip, FrameImages, hatched
 from isa_tui.app.session.rendering import Colours, fitted, render_frame, zoomed
 from isa_tui.app.workers import WorkerCallback, WorkerHost
 from isa_tui.terminal import plain
@@ -75,6 +75,7 @@ class FrameView(WorkerHost):
         size = fitted(region, viewport)
 
         def present(pixels: Array) -> None:
+            pixels = hatched(pixels, clip.zones, pixels.shape[1] / frame[0])
             strips = render_frame(pixels, frame, region, size, boxes, selected, self._colours)
             self.post_message(WorkerCallback(partial(self._present, strips)))
 

@@ -26,6 +26,7 @@ _STATES = {
     "waiting": ("○ waiting", "foreground-muted"),
     "draft": ("◐ draft", "text-warning"),
     "reviewed": ("● reviewed", "text-success"),
+    "withdrawn": ("✘ withdrawn", "text-error"),
 }
 
 
@@ -76,7 +77,8 @@ class RoundPage(Vertical, WorkerHost):
     def on_data_table_row_selected(self, event: LiveTable.RowSelected) -> None:
         if self._snapshot:
             frame = self._snapshot.frames[event.cursor_row]
-            self.post_message(ShowFrame(frame.clip, frame.frame_index))
+            position = self._snapshot.footage.clips[frame.clip].clip.position(frame.frame_index)
+            self.post_message(ShowFrame(frame.clip, position or 0))
 
     def on_option_list_option_selected(self) -> None:
         self.action_settle()
@@ -127,7 +129,8 @@ class RoundPage(Vertical, WorkerHost):
         table.border_subtitle = "" if status.request or not frames else "this round is over"
         table.show({frame.token: self._cells(frame) for frame in frames})
         counts = Counter[str](frame.state for frame in frames)
-        parts = [text(f"{mark} {counts[s]}", f"${style}") for s, (mark, style) in _STATES.items()]
+        shown = {s: look for s, look in _STATES.items() if counts[s] or s != "withdrawn"}
+        parts = [text(f"{mark} {counts[s]}", f"${style}") for s, (mark, style) in shown.items()]
         people = Counter(frame.annotator for frame in frames if frame.annotator)
         done = Counter(frame.annotator for frame in frames if frame.state == "reviewed")
         parts += [text(f"{name} {done[name]}/{count}") for name, count in people.items()]

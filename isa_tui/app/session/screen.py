@@ -1,6 +1,7 @@
 """The screen around a session's pages: the title bar, the next step, and the engine's keys."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -14,7 +15,9 @@ from textual.widgets import ContentSwitcher, Static
 from isa_core import Activity, Session
 from isa_tui.app.dialogs.choice import Choice
 from isa_tui.app.dialogs.export import ExportDialog
+from isa_tui.app.dialogs.form import Form
 from isa_tui.app.formatting import badge, next_step, short_path, state_of, text
+from isa_tui.app.session.changes import CHANGES, Change
 from isa_tui.app.session.dashboard import Dashboard
 from isa_tui.app.session.footage import FootagePage
 from isa_tui.app.session.round import RoundPage
@@ -33,6 +36,12 @@ class SessionScreen(Screen[None], WorkerHost):
         Binding("p", "pause", "Pause/run", tooltip="Pause or resume the engine"),
         Binding("c", "copy", "Copy", tooltip="Copy the path of the open round"),
         Binding("e", "export", "Export", tooltip="Export the labels"),
+        Binding(
+            "o", "change", "More", tooltip="Change classes, footage or zones, withdraw, finish"
+        ),
+        Binding(
+            "l", "decisions", "Decisions", show=False, tooltip="List the decisions, to undo one"
+        ),
         Binding("u", "undo", "Undo", show=False, tooltip="Undo the latest decision"),
         Binding("escape", "dismiss(None)", "Sessions", tooltip="Go back to the sessions"),
     ]
@@ -73,13 +82,7 @@ class SessionScreen(Screen[None], WorkerHost):
         self.query_one(FootagePage).stop_at(message.clip, message.position)
 
     def on_apply_change(self, message: ApplyChange) -> None:
-        def changed(result: object) -> None:
-            if isinstance(result, str):
-                self.notify_info(result)
-            self._poll.now()
-            self.run_in_thread(self._wake_engine)
-
-        self.run_in_thread(message.call, changed)
+        self.run_in_thread(message.call, self._changed)
 
     def action_page(self, page: str) -> None:
         self.query_one(ContentSwitcher).current = page
@@ -105,6 +108,62 @@ class SessionScreen(Screen[None], WorkerHost):
 
     def action_undo(self) -> None:
         self.post_message(ApplyChange(self._session.decide.undo))
+
+    def action_change(self) -> None:
+        def selected(index: int | None) -> None:
+            if index == len(CHANGES):
+                self._offer_to_finish()
+            elif index is not None:
+                self.run_in_thread(
+                    partial(CHANGES[index].explain, self._session), partial(ask, CHANGES[index])
+                )
+
+        def ask(change: Change, message: str) -> None:
+            form = Form(
+                change.title, message, change.fields, partial(change.run, self._session.path)
+            )
+            self.app.push_screen(form, self._changed)
+
+        options = [*(change.title for change in CHANGES), "Finish now"]
+        self.app.push_screen(Choice("Change the session", "Each can be undone.", options), selected)
+
+    def action_decisions(self) -> None:
+        def offer(standing: dict[int, str]) -> None:
+            def selected(index: int | None) -> None:
+                if index:
+                    self.post_message(
+                        ApplyChange(partial(self._session.decide.undo, list(standing)[-index]))
+                    )
+
+            options = [
+                "Close",
+                *(f"Undo {n}: {summary}" for n, summary in reversed(standing.items())),
+            ]
+            message = "In effect, the newest first:" if standing else "There is none."
+            self.app.push_screen(Choice("Decisions", message, options), selected)
+
+        self.run_in_thread(self._session.decide.standing, offer)
+
+    def _offer_to_finish(self) -> None:
+        def selected(option: int | None) -> None:
+            if option == 0:
+                self.run_in_thread(finish, self._changed)
+
+        def finish() -> str:
+            message = self._session.decide.finish()
+            if self._session.status().state != "done":  # also if it was paused
+                self._session.engine.start(self._engine)
+            return message
+
+        message = "No more frames are asked for, and every label is brought up to date."
+        self.app.push_screen(Choice("Finish now", message, ["Finish", "Not now"]), selected)
+
+    def _changed(self, result: object) -> None:
+        if result and isinstance(result, str):
+            self.notify_info(result)
+        self._poll.now()
+        if result is not None:
+            self.run_in_thread(self._wake_engine)
 
     def _wake_engine(self) -> None:
         """An engine that finished is started again for new work. A paused one is not."""

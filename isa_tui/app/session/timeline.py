@@ -11,7 +11,7 @@ from isa_core.api import ClipLabels
 from isa_tui.app.session.rendering import colour_of
 from isa_tui.app.session.state import ShowFrame
 
-LEGEND = "● reviewed  ○ asked for  ▒ uncertain  ━ track  ═ selected track"
+LEGEND = "● reviewed  ○ asked for  ! suspect  ▒ uncertain  ━ track  ═ selected track"
 
 _CURSOR = {" ": "│", "─": "┬", "━": "┿", "═": "╪"}
 _Cell = tuple[str, str]
@@ -43,10 +43,12 @@ class Timeline(Widget):
             self._mark(frames, span[0], span[-1], ("▒", "$text-warning"))
         for flags, mark in (
             (view.asked, ("○", "$text-primary")),
-            (view.reviewed, ("●", "$text-success")),
+            (view.reviewed & ~view.asked, ("●", "$text-success")),
         ):
             for column in np.unique(np.flatnonzero(flags) * width // len(flags)):
                 frames[column] = mark
+        for position in view.suspects:
+            frames[position * width // len(view.clip)] = ("!", "bold $text-error")
         rows = [frames, *self._lanes(height - 1 - (height > 3))]
         here, lines = self._position * width // len(view.clip), []
         for row in rows:

@@ -1,0 +1,1 @@
+"""Making and undoing decisions. Each is one short transaction, and safe beside the engine."""
