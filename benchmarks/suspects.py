@@ -27,6 +27,10 @@ _GOOD_JITTER = 0.03
 @benchmark
 def main(bench: Bench) -> None:
     """Of each set's evenly spaced reviewed frames, every fifth is careless."""
+    print_suspects(bench)
+
+
+def print_suspects(bench: Bench) -> None:
     names = [*bench.sets(), *bench.sets(video=False)]
     jobs = [(name, seed) for seed in bench.seeds for name in names]
     counts = bench.each(partial(measure, bench), jobs)

@@ -3,7 +3,8 @@
 The trained model has seen every reviewed frame, and has partly learnt their mistakes. So it only
 suggests where objects may be. A ridge classifier on the boxes' features then judges the
 suggestions and the reviewed boxes. Its predictions for each frame, were that frame left out, have a
-closed form. In a clip, objects count as missing only as far as the frames beside it have more.
+closed form. In a clip, the frames beside it say how many objects it should have, and vouch for the
+suggestions whose scores the model has learnt to lower.
 """
 
 import math
@@ -58,8 +59,10 @@ def check_frames(
         scores = _left_out(examples, trusted, classes, params.ridge)
         errors = np.array([_errors(*pair, params) for pair in zip(examples, scores, strict=True)])
         limit = params.min_share + params.usual_factor * np.median(_shares(errors))
-        for row in np.flatnonzero(_shares(errors) >= limit):
-            errors[row] = _errors(examples[row], scores[row], params, examples[row].beside())
+        for row, (own, score) in enumerate(zip(examples, scores, strict=True)):
+            # Adjacent frames are read only if, by vouching for all, they could make it suspect.
+            if _shares(np.array([_errors(own, score, params, own.others)]))[0] >= limit:
+                errors[row] = _errors_in_context(own, score, params)
         trusted = _shares(errors) < limit
     return [Verdict(*(own[:2] * ~ok).tolist()) for own, ok in zip(errors, trusted, strict=True)]
 
@@ -117,16 +120,31 @@ def _left_out(examples: list[_Examples], trusted: Array, classes: int, ridge: fl
 
 
 def _errors(
-    examples: _Examples, scores: Array, params: CheckParams, beside: Iterable[Boxes] = ()
+    examples: _Examples,
+    scores: Array,
+    params: CheckParams,
+    vouched: Boxes | None = None,
+    most_objects: int | None = None,
 ) -> tuple[int, int, int]:
     """The objects with no box, the wrong boxes, and all the objects."""
-    count, others, least = examples.objects, examples.others, params.likely_suggestion
+    count, others = examples.objects, examples.others
     wrong = int((scores[np.arange(count), examples.labels[:count]] < params.wrong_score).sum())
     is_object = scores[count + np.arange(len(others)), others.label] >= params.missing_score
-    missing = int((is_object & (others.score >= least)).sum())
-    if near := [len(nms(own[own.score >= least], params.match_iou, True)) for own in beside]:
-        missing = min(missing, max(0, max(near) - count + wrong))
+    is_likely = others.score >= params.likely_suggestion
+    if vouched is not None:
+        is_likely |= largest_iou(others.xyxy, vouched.xyxy) >= params.match_iou
+    missing = int((is_object & is_likely).sum())
+    if most_objects is not None:
+        missing = min(missing, max(0, most_objects - count + wrong))
     return missing, wrong, count + max(0, missing - wrong)
+
+
+def _errors_in_context(
+    examples: _Examples, scores: Array, params: CheckParams
+) -> tuple[int, int, int]:
+    near = [own[own.score >= params.likely_suggestion] for own in examples.beside()]
+    most = max((len(nms(own, params.match_iou, True)) for own in near), default=None)
+    return _errors(examples, scores, params, Boxes.concat(near), most)
 
 
 def _shares(errors: Array) -> Array:
