@@ -11,7 +11,7 @@ import click
 
 from isa_core import IsaError
 from isa_core.api import explain
-from isa_tui.commands import amend, correct, export, inspect, maintain, start
+from isa_tui.commands import amend, classes, correct, decide, export, inspect, maintain, start, zone
 from isa_tui.terminal import plain
 
 _SECTIONS: dict[str, list[click.Command]] = {
@@ -23,7 +23,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
         *(correct.step, correct.watch, correct.start, correct.stop, correct.submit, correct.pack),
         *(amend.set_aside, correct.finish),
     ],
-    "Change": [amend.decide, amend.withdraw, amend.classes, amend.zone, start.remove],
+    "Change": [decide.decide, amend.withdraw, classes.classes, zone.zone, start.remove],
     "Inspect": [
         *(inspect.status, inspect.sessions, inspect.frames, inspect.footage, inspect.log),
         *(inspect.evaluate, inspect.simulate),

@@ -97,6 +97,7 @@ def test_a_late_save_in_an_old_folder_does_not_answer_for_the_new_class(grown):
     assert (status.incomplete_frames, status.waiting_frames) == (2, 2)
 
 
+@pytest.mark.slow
 def test_the_earlier_frames_are_asked_for_again_outside_the_budget(footage, quick, tmp_path):
     settings = quick | {"budget": 6, "strategy": "even", "training": {"steps": 60}}
     session = Session.create(tmp_path / "s", footage / "tank.mp4", ["fish"], **settings)

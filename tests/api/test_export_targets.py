@@ -202,6 +202,7 @@ def test_a_restored_backup_knows_what_the_session_wrote_since(own):
 
 def test_a_session_that_cannot_note_its_output_still_knows_it(own):
     (own.path / "outputs.txt").mkdir()
+    (own.path / "exports").touch()
     before = snapshot(own.path)
     own.export("labels.json")
     assert own.export("labels.json").pictures and snapshot(own.path) == before

@@ -157,11 +157,11 @@ def test_the_help_lists_every_command_once_under_its_task(isa):
     sections = re.findall(r"(?m)^(\w+):\n((?:  .+\n)+)", isa("--help").stdout)[1:]
     titles = [title for title, _ in sections]
     names = [line.split()[0] for _, lines in sections for line in lines.splitlines()]
-    assert titles == ["Start", "Correct", "Inspect", "Export", "Maintain"]
-    assert sorted(names) == sorted(main.commands) and len(names) == 29
+    assert titles == ["Start", "Correct", "Change", "Inspect", "Export", "Maintain"]
+    assert sorted(names) == sorted(main.commands) and len(names) == 33
 
 
-@pytest.mark.parametrize("path", [[], ["decide"], ["classes"]], ids=str)
+@pytest.mark.parametrize("path", [[], ["decide"], ["classes"], ["zone"]], ids=str)
 def test_no_summary_is_cut_off_or_wrapped_at_80_columns(monkeypatch, path):
     monkeypatch.setenv("COLUMNS", "80")
     group = main.commands[path[0]] if path else main

@@ -79,7 +79,7 @@ def test_a_damaged_view_is_left_out_and_made_again(engine):
 
 def test_the_views_of_an_open_round_are_made_before_it_is_answered(later):
     state, runtime = runtime_of(later._workspace)
-    proposed = {key: state.proposals[key] for key in state.open_round.frames}
+    proposed = {key: state.proposals[key] for key in state.open_round.requests}
     assert any(proposed.values()) and missing(runtime.config.models, proposed, ViewParams()) == []
 
 
