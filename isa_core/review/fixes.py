@@ -203,7 +203,7 @@ def _regroupings(
         own = (boxes[keys[boxes.frame, 0] == clip] for boxes in (shown, returned))
         placed = (boxes.but(frame=keys[boxes.frame, 1]) for boxes in own)
         before, after = (boxes[np.argsort(boxes.frame, kind="stable")] for boxes in placed)
-        if (found := intended(after, before, are_tracks)).rows.any():
+        if (found := intended(after, before, are_tracks, is_export=True)).rows.any():
             rows = np.flatnonzero(found.rows)
             rows = rows[landmarks(after[rows], found.shown[rows])]
             tracks = counted(len(np.unique(after.track[rows])), "track")

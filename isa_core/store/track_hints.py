@@ -118,8 +118,11 @@ class Intended(NamedTuple):
     """(n,) true where a person changed that, in an editor that keeps ids."""
 
 
-def intended(returned: Boxes, shown: Boxes, are_tracks: bool = False) -> Intended:
-    """For boxes of one clip, in frame order. `are_tracks`: their format has real tracks."""
+def intended(
+    returned: Boxes, shown: Boxes, are_tracks: bool = False, is_export: bool = False
+) -> Intended:
+    """For boxes of one clip, in frame order. `are_tracks`: their format has real tracks. An export
+    has its tracks from end to end, so there another number alone says nothing."""
     ids, old, nothing = (
         returned.track,
         np.full(len(returned), NO_TRACK),
@@ -137,11 +140,13 @@ def intended(returned: Boxes, shown: Boxes, are_tracks: bool = False) -> Intende
     if not are_tracks and _are_row_numbers(returned[ids != NO_TRACK], kept.any() or not len(rows)):
         return Intended(nothing, old, nothing)
     cells = combined([old, ids])
+    regrouped = _regrouped(old, ids, cells, changed | kept)
     if keeps_ids := kept.sum() >= max(1, len(np.unique(cells[changed]))):
         # A box that was drawn, or drawn again, may have got a number from the editor.
         said = (changed & unmoved) | (repeated & ~kept)
+        said &= regrouped | drawn | (not is_export)
     else:
-        said = _regrouped(old, ids, cells, changed | kept) | (drawn & repeated)
+        said = regrouped | (drawn & repeated)
         said &= are_tracks or _follows_tracks(old[changed | kept], ids[changed | kept])
     tracks = combined([old, returned.label])
     beside = has_id & np.isin(tracks, tracks[said & ~drawn])

@@ -153,7 +153,10 @@ def test_a_merge_made_in_cvat_comes_along_whatever_its_numbers(tank, tmp_path):
     assert (ids(tank, UPPER), human_frames(tank)) == (before, [])
 
 
-@pytest.mark.parametrize("number", [lambda box: box["id"], lambda box: 50 - box["track_id"]])
+@pytest.mark.parametrize(
+    "number",
+    [lambda box: box["id"], lambda box: 50 - box["track_id"], lambda box: box["track_id"] ** 2],
+)
 def test_an_editor_that_only_renumbers_changes_no_track(tank, tmp_path, number):
     tank.export(path := tmp_path / "labels.json")
     tank.submit(edit_file(path, lambda _, box: box.update(track_id=number(box))))
