@@ -100,7 +100,7 @@ def print_evaluation(result: Evaluation) -> None:
 
 def describe_estimate(estimate: Estimate | None) -> str:
     if not estimate:
-        return "no estimate until proposals have been corrected"
+        return "no estimate until more proposals have been corrected"
     basis = f"all labels, from {counted(estimate.frames, 'corrected frame')}"
     if estimate.is_audit:
         basis = f"the unreviewed labels, from {counted(estimate.frames, 'random frame')}"

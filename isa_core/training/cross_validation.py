@@ -58,12 +58,12 @@ def check_frames(
     for _ in range(params.passes):  # the frames that are suspect mislead the classifier too
         scores = _left_out(examples, trusted, classes, params.ridge)
         errors = np.array([_errors(*pair, params) for pair in zip(examples, scores, strict=True)])
-        limit = params.min_share + params.usual_factor * np.median(_shares(errors))
+        limits = params.min_share + np.median(_shares(errors), axis=0)
         for row, (own, score) in enumerate(zip(examples, scores, strict=True)):
             # Adjacent frames are read only if, by vouching for all, they could make it suspect.
-            if _shares(np.array([_errors(own, score, params, own.others)]))[0] >= limit:
+            if (_shares(np.array([_errors(own, score, params, own.others)])) >= limits).any():
                 errors[row] = _errors_in_context(own, score, params)
-        trusted = _shares(errors) < limit
+        trusted = (_shares(errors) < limits).all(axis=1)
     return [Verdict(*(own[:2] * ~ok).tolist()) for own, ok in zip(errors, trusted, strict=True)]
 
 
@@ -148,5 +148,5 @@ def _errors_in_context(
 
 
 def _shares(errors: Array) -> Array:
-    """(frames,) of their objects that are wrong or missing. A misplaced box is both."""
-    return errors[:, :2].max(axis=1) / errors[:, 2].clip(1)
+    """(frames, 2) of their objects that are missing, and wrong. A misplaced box is both."""
+    return errors[:, :2] / errors[:, 2:].clip(1)

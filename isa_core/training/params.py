@@ -178,8 +178,7 @@ class CheckParams:
     likely_suggestion: float = 0.8  # to be a missing object
     missing_score: float = 0.35  # of the classifier, from which a likely suggestion is an object
     wrong_score: float = 0.2  # under which a reviewed box is wrong
-    min_share: float = 0.3  # of a frame's objects that are wrong or missing, beyond the usual
-    usual_factor: float = 1.5  # on the median frame's share
+    min_share: float = 0.3  # of a frame's objects that are wrong, or missing, above the median's
     passes: int = 2
 
 

@@ -111,7 +111,7 @@ def _quality(status: Status) -> Content:
         return overall + text(f"\n{by_class}") if len(worst_first) > 1 else overall
     if status.reviewed_frames == status.frames:
         return text("Every frame is reviewed.")
-    return text("No estimate until proposals have been corrected.", "$foreground-muted")
+    return text("No estimate until more proposals have been corrected.", "$foreground-muted")
 
 
 def _progress(activity: Activity, width: int) -> Content:
