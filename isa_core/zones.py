@@ -12,7 +12,7 @@ from isa_core.geometry import share_inside
 
 Points = tuple[tuple[float, float], ...]
 
-_STRIPS = 32
+_STRIPS, _BATCH = 32, 1024
 
 
 class Zone(NamedTuple):
@@ -22,10 +22,11 @@ class Zone(NamedTuple):
     """A polygon's corners, in source pixels."""
 
     @property
+    @lru_cache(64)  # noqa: B019 (a zone is a small value)
     def bounds(self) -> Array:
         return np.concatenate([np.min(self.points, axis=0), np.max(self.points, axis=0)])
 
-    @lru_cache(64)  # noqa: B019 (a zone is a small value)
+    @lru_cache(64)  # noqa: B019
     def rectangles(self) -> Array:
         """(n, 4) horizontal strips that make it up: one for a rectangle, and otherwise as many as
         follow the outline closely. A point is inside by the even-odd rule."""
@@ -49,9 +50,9 @@ def in_zones(xyxy: Array, zones: Sequence[Zone]) -> Array:
     inside = np.zeros(len(xyxy), bool)
     for zone in zones:
         near = np.flatnonzero(share_inside(xyxy, zone.bounds[None])[:, 0] > 0.5)
-        if len(near):
-            shares = (share_inside(xyxy[near], strip[None])[:, 0] for strip in zone.rectangles())
-            inside[near] |= sum(shares) > 0.5
+        for start in range(0, len(near), _BATCH):
+            rows = near[start : start + _BATCH]
+            inside[rows] |= share_inside(xyxy[rows], zone.rectangles()).sum(axis=1) > 0.5
     return inside
 
 
@@ -61,9 +62,10 @@ def outside_zones(boxes: Boxes, zones: Sequence[Zone]) -> Boxes:
     return boxes[~inside] if inside.any() else boxes
 
 
-def as_regions(zones: Sequence[Zone]) -> Boxes:
-    """An ignore region around each, for the formats, which have only boxes."""
-    return Boxes.of([zone.bounds for zone in zones], ignore=True)
+@lru_cache(64)
+def as_regions(zones: tuple[Zone, ...], width: int, height: int) -> Boxes:
+    """An ignore region around each, within an image, for the formats, which have only boxes."""
+    return Boxes.of([zone.bounds for zone in zones], ignore=True).clipped(width, height)
 
 
 def as_strips(zones: Sequence[Zone]) -> Boxes:

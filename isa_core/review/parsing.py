@@ -110,7 +110,7 @@ def without_zones(boxes: Boxes, zones: Sequence[Zone], frame: Frame) -> Boxes:
     made plain boxes of them."""
     if not zones:
         return boxes
-    regions = as_regions(zones).clipped(*frame[:2]).xyxy
+    regions = as_regions(tuple(zones), *frame[:2]).xyxy
     return boxes[(np.abs(boxes.xyxy[:, None] - regions).max(axis=2) > ROUNDING).all(axis=1)]
 
 

@@ -149,9 +149,10 @@ def _answered(
 def _merged(answer: Answer, requests: dict[int, FrameRequest], amendments: Amendments) -> Answer:
     """With its request, and both under today's classes."""
     request = requests.get(answer.request)
-    if amendments.retired:
-        answer = answer._replace(boxes=amendments.merged(answer.boxes), marks=None)
-        request = request and request._replace(boxes=amendments.merged(request.boxes))
+    if (boxes := amendments.merged(answer.boxes)) is not answer.boxes:
+        answer = answer._replace(boxes=boxes, marks=None)
+    if request and (boxes := amendments.merged(request.boxes)) is not request.boxes:
+        answer, request = answer._replace(marks=None), request._replace(boxes=boxes)
     return answer._replace(shown=request)
 
 

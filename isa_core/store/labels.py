@@ -27,7 +27,7 @@ def describe(clip: Clip, position: int, boxes: Boxes, file_name: str) -> ImageLa
     """With the clip's zones as ignore regions."""
     width, height = clip.frames[position][:2]
     if clip.zones:
-        boxes = Boxes.concat([boxes, as_regions(clip.zones).clipped(width, height)])
+        boxes = Boxes.concat([boxes, as_regions(tuple(clip.zones), width, height)])
     return ImageLabels(file_name, boxes, width, height, clip.source, clip.indices[position])
 
 
@@ -131,7 +131,7 @@ def document_of(clips: Sequence[Clip], tables: Tables, state: SessionState) -> D
 def _reviewed(image: ImageLabels, review: Review, places: Array) -> ImageLabels:
     if review.is_complete:
         return replace(image, origin="human", annotator=review.answer.annotator)
-    regions = as_regions(review.unreviewed_zones).clipped(image.width or 0, image.height or 0)
+    regions = as_regions(tuple(review.unreviewed_zones), image.width or 0, image.height or 0)
     classes = tuple(places[sorted(review.unreviewed_classes)].tolist())
     return replace(
         image,
