@@ -128,8 +128,10 @@ def _errors(
 ) -> tuple[int, int, int]:
     """The objects with no box, the wrong boxes, and all the objects."""
     count, others = examples.objects, examples.others
-    wrong = int((scores[np.arange(count), examples.labels[:count]] < params.wrong_score).sum())
-    is_object = scores[count + np.arange(len(others)), others.label] >= params.missing_score
+    objectness = scores.sum(axis=1)  # classes that look alike share the score
+    lead = scores[:count].max(axis=1) - scores[np.arange(count), examples.labels[:count]]
+    wrong = int(((objectness[:count] < params.wrong_score) | (lead > params.class_margin)).sum())
+    is_object = objectness[count : count + len(others)] >= params.missing_score
     is_likely = others.score >= params.likely_suggestion
     if vouched is not None:
         is_likely |= largest_iou(others.xyxy, vouched.xyxy) >= params.match_iou
