@@ -13,6 +13,7 @@ from safetensors.numpy import load, save
 
 from exchange.boxes import NO_TRACK, Array, Boxes
 from exchange.files import digest, write_whole
+from isa_core.identities import HINT_GROUPS
 from isa_core.matching import match
 from isa_core.media.clip import Clip
 from isa_core.progress import Progress
@@ -116,7 +117,9 @@ def join_windows(
     """The reviewed frames, with one track id for objects whose windows meet, and every tracked
     box. Ids that people gave are never changed."""
     ids = {at: boxes.track.copy() for at, boxes in reviewed.items()}
-    unused = count(1 + max(own.max(initial=0) for own in ids.values()))
+    # Each is a statement of its own: windows that fail to meet do not show that objects differ.
+    last_statement = max(own.max(initial=0) for own in ids.values()) // HINT_GROUPS
+    unused = count((last_statement + 1) * HINT_GROUPS, HINT_GROUPS)
     forward = {window[-1]: window for window in tracked if window.step > 0}
     kept = []
     for window, boxes in tracked.items():

@@ -10,6 +10,7 @@ from exchange.document import Document, ImageLabels
 from exchange.formats import coco
 from isa_core import IsaError, Session
 from isa_core.geometry import iou
+from isa_core.identities import HINT_GROUPS
 from isa_core.media.video import read_video
 from isa_core.tracking.params import Sam2Params
 from isa_core.tracking.sam2 import Sam2, mask_box
@@ -52,6 +53,7 @@ def test_windows_that_meet_share_track_ids_unless_a_person_set_them():
     hinted, boxes = join_windows(reviewed, runs, PARAMS)
     assert len(boxes) == 2 and len({*hinted[0].track, NO_TRACK}) == 3
     assert hinted[0].track.tolist() == hinted[2].track.tolist()[::-1]
+    assert len(set(hinted[0].track // HINT_GROUPS)) == 2
     given_ids = {at: boxes.but(track=[7, NO_TRACK]) for at, boxes in reviewed.items()}
     assert all(
         b.track.tolist() == [7, NO_TRACK] for b in join_windows(given_ids, runs, PARAMS)[0].values()
