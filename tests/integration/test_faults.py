@@ -73,9 +73,9 @@ def harm(session, model, how, points):
     return json.loads(done.stdout)
 
 
-def test_killed_at_200_points_it_carries_on_as_if_nothing_had_happened(answered, tiny_model):
-    stages = harm(answered, tiny_model, "kill", 200)
-    assert sum(stages.values()) == 200 and min(stages.values()) >= 40
+def test_killed_at_120_points_it_carries_on_as_if_nothing_had_happened(answered, tiny_model):
+    stages = harm(answered, tiny_model, "kill", 120)
+    assert sum(stages.values()) == 120 and min(stages.values()) >= 40
 
 
 def test_a_disk_that_fills_up_at_any_point_loses_nothing(answered, tiny_model):

@@ -40,3 +40,12 @@ def test_they_are_listed_until_someone_has_looked(checked, isa):
     checked.decide.accept(16)
     checked.withdraw(40)
     assert checked.status().suspects == []
+
+
+def test_footage_with_nothing_in_it_has_none(footage, quick, tmp_path):
+    truth = json.loads((footage / "truth.json").read_text())
+    empty = truth | {"images": truth["images"][::8], "annotations": []}
+    session = Session.create(tmp_path / "s", footage / "tank.mp4", CLASSES, **quick)
+    session.import_labels(save(tmp_path / "empty.json", empty), reviewed=True, empty="confirm")
+    status = session.auto()
+    assert (status.reviewed_frames, status.suspects) == (8, [])
