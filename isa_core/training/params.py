@@ -179,7 +179,7 @@ class CheckParams:
     missing_score: float = 0.35  # of the classifier, from which a likely suggestion is an object
     wrong_score: float = 0.2  # under which a reviewed box is wrong
     class_margin: float = 0.4  # by which another class must lead for its class to be wrong
-    min_share: float = 0.3  # of a frame's objects that are wrong, or missing, above the median's
+    min_share: float = 0.35  # of a frame's objects that are wrong, or missing, above the median's
     passes: int = 2
 
 
