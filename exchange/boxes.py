@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
 from operator import attrgetter
@@ -70,6 +70,13 @@ class Boxes:
     def concat(cls, parts: Iterable[Boxes]) -> Boxes:
         return cls(*map(np.concatenate, zip(*map(_columns, [cls.of(), *parts]), strict=True)))
 
+    @classmethod
+    def of_frames(cls, frames: Mapping[int, Boxes]) -> Boxes:
+        """In frame order, with `frame` set to each one's key."""
+        positions = sorted(frames)
+        boxes = cls.concat(frames[at] for at in positions)
+        return boxes.but(frame=np.repeat(positions, [len(frames[at]) for at in positions]))
+
     def __len__(self) -> int:
         return len(self.xyxy)
 
@@ -94,9 +101,13 @@ class Boxes:
         """(labels, n) true where the row is an ignore region for that class."""
         return self.ignore & ((self.weight > 0) | (self.label == labels[:, None]))
 
+    def in_frame_order(self) -> Boxes:
+        """Keeps the order within a frame."""
+        return self[np.argsort(self.frame, kind="stable")]
+
     def by_frame(self, frames: int) -> list[Boxes]:
         """One entry for each frame from 0 to `frames - 1`, keeping the order within a frame."""
-        ordered = self[np.argsort(self.frame, kind="stable")]
+        ordered = self.in_frame_order()
         edges = np.searchsorted(ordered.frame, np.arange(frames + 1))
         return [ordered[start:stop] for start, stop in pairwise(edges)]
 

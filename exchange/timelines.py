@@ -48,7 +48,7 @@ def images(timeline: FrameSequence, length: int) -> list[ImageLabels]:
         wanted[gap.start : gap.stop] = False
     listed = np.flatnonzero(wanted).tolist()
     boxes = _per_frame(timeline, min(length, max(listed, default=-1) + 1))
-    by_frame = boxes[np.argsort(boxes.frame, kind="stable")].on_frames(listed)
+    by_frame = boxes.in_frame_order().on_frames(listed)
     image, first = timeline.image, timeline.first_frame or 0
     return [
         replace(image, file_name=f"frame {at + first}", boxes=own.but(frame=0), frame_index=at)

@@ -104,7 +104,7 @@ def tidy(boxes: Boxes) -> Boxes:
 
     A frame keeps no more boxes than can come back in a file: those with the highest scores.
     """
-    boxes = boxes[np.argsort(boxes.frame, kind="stable")]
+    boxes = boxes.in_frame_order()
     boxes = boxes[(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).min(axis=1) >= _MIN_SIDE]
     by_score = np.lexsort((-boxes.score, boxes.frame))
     rank = np.arange(len(boxes)) - np.searchsorted(boxes.frame, boxes.frame)

@@ -80,7 +80,7 @@ class FixFinder:
         shown, returned = _stacked(parts), _stacked([one.boxes for one in listings])
         if not returned.ignore.any() and _lacks_regions(listings, shown):
             returned = Boxes.concat([returned, shown[shown.ignore]])
-            returned = returned[np.argsort(returned.frame, kind="stable")]
+            returned = returned.in_frame_order()
         returned = with_dropped_attributes(shown, returned)
         sizes = np.array([clips[one.key.clip].frames[one.key.position][:2] for one in listings])
         differs = _differences(amendments.merged(shown), amendments.merged(returned), sizes)
@@ -131,7 +131,7 @@ def with_dropped_attributes(shown: Boxes, returned: Boxes) -> Boxes:
 
 def _stacked(frames: list[Boxes]) -> Boxes:
     """With `frame` as the place in the list."""
-    return Boxes.concat(frames).but(frame=np.repeat(np.arange(len(frames)), list(map(len, frames))))
+    return Boxes.of_frames(dict(enumerate(frames)))
 
 
 def _boxes_on(export: Export, key: FrameKey) -> Boxes:
@@ -202,7 +202,7 @@ def _regroupings(
     for clip in np.unique(keys[:, 0]).tolist():
         own = (boxes[keys[boxes.frame, 0] == clip] for boxes in (shown, returned))
         placed = (boxes.but(frame=keys[boxes.frame, 1]) for boxes in own)
-        before, after = (boxes[np.argsort(boxes.frame, kind="stable")] for boxes in placed)
+        before, after = (boxes.in_frame_order() for boxes in placed)
         if (found := intended(after, before, are_tracks, is_export=True)).rows.any():
             rows = np.flatnonzero(found.rows)
             rows = rows[landmarks(after[rows], found.shown[rows])]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from exchange.boxes import Boxes
 from exchange.errors import BadFile
 from exchange.returns import Member
 from exchange.words import counted
@@ -15,7 +16,6 @@ from isa_core.review.frame_finder import NUMBERED, FrameFinder
 from isa_core.review.parsing import UNKNOWN_CLASS, Listing, read_listings
 from isa_core.store.records import Decision, FrameRequest
 from isa_core.store.state import SessionState
-from isa_core.store.track_hints import in_frame_order
 from isa_core.store.workspace import Workspace
 
 _ROUND_FOLDER = re.compile(r"round-(\d{3,9})\b")
@@ -156,7 +156,7 @@ def _with_peoples_attributes(listings: list[Listing]) -> list[Listing]:
     again = {n: one for n, one in enumerate(listings) if one.shown.was_reviewed}
     if not any(one.proposed.attributes.any() for one in again.values()):
         return listings
-    shown = in_frame_order({n: one.proposed for n, one in again.items()})
-    returned = in_frame_order({n: one.boxes for n, one in enumerate(listings)})
+    shown = Boxes.of_frames({n: one.proposed for n, one in again.items()})
+    returned = Boxes.of_frames({n: one.boxes for n, one in enumerate(listings)})
     frames = with_dropped_attributes(shown, returned).by_frame(len(listings))
     return [one._replace(boxes=boxes) for one, boxes in zip(listings, frames, strict=True)]

@@ -46,8 +46,7 @@ class Export:
         after_answer: int,
         scope: Scope,
     ) -> "Export":
-        places = np.repeat(np.arange(len(frames)), list(map(len, frames.values())))
-        boxes, keys = Boxes.concat(frames.values()).but(frame=places), np.array(list(frames))
+        boxes, keys = Boxes.of_frames(dict(enumerate(frames.values()))), np.array(list(frames))
         return cls(keys, np.array([key in reviewed for key in frames]), boxes, after_answer, scope)
 
     @cached_property

@@ -17,7 +17,6 @@ from isa_core.store.records import Decision
 from isa_core.store.reviews import Review
 from isa_core.store.state import SessionState
 from isa_core.store.tables import Tables
-from isa_core.store.track_hints import in_frame_order
 from isa_core.store.track_ids import UNNUMBERED, as_stated, carried_over, find, identify, numbered
 from isa_core.store.workspace import Workspace
 from isa_core.zones import as_regions
@@ -46,20 +45,18 @@ def clip_labels(clips: Sequence[Clip], tables: Tables, state: SessionState) -> l
             stored[number][: None if len(clip) else 0], number, history.amendments, state.decisions
         )
         given = proposed[number] | {at: review.boxes for at, review in reviews[number].items()}
-        own = in_frame_order(given if len(clip) else {})
+        own = Boxes.of_frames(given if len(clip) else {})
         own = own.but(score=np.where(np.isin(own.frame, list(reviews[number])), 1, own.score))
         replaced = np.isin(model.frame, list(given)) & ~_fill_in(model, own, reviews[number])
         if clip.tracked:
             own = identify(
-                own, Boxes.concat([model[replaced], in_frame_order(lasting[number])]), new_tracks
+                own, Boxes.concat([model[replaced], Boxes.of_frames(lasting[number])]), new_tracks
             )
         else:
             own = own.but(track=NO_TRACK)
         merged = Boxes.concat([model[~replaced], own])
         stated = [one for one in history.identities if one.clip == number]
-        labels.append(
-            as_stated(merged[np.argsort(merged.frame, kind="stable")], stated, new_tracks)
-        )
+        labels.append(as_stated(merged.in_frame_order(), stated, new_tracks))
     stated = [one for one in history.identities if one.clip < len(clips)]
     labels = numbered(labels, stated, _highest_id(tables, stored))
     for decision in (d for d in state.decisions if d.kind == "merge" and d.clip < len(clips)):

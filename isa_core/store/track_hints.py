@@ -69,7 +69,7 @@ def imported_with_hints(answers: Mapping[FrameKey, Answer]) -> dict[FrameKey, Bo
     files: dict[tuple[int, str], dict[int, Boxes]] = defaultdict(dict)
     for key, answer in answers.items():
         files[key.clip, answer.file.sent_as][key.position] = answer.boxes
-    every = ((clip, in_frame_order(frames)) for (clip, _), frames in files.items())
+    every = ((clip, Boxes.of_frames(frames)) for (clip, _), frames in files.items())
     stated = [Identities(clip, b[intended(b, Boxes.of()).rows], (0, 0)) for clip, b in every]
     return with_hints({key: answer.boxes for key, answer in answers.items()}, stated)
 
@@ -86,18 +86,12 @@ def with_hints(
             for at in np.unique(one.boxes.frame).tolist()
             if at in clips[one.clip]
         }
-        boxes = in_frame_order(own)
+        boxes = Boxes.of_frames(own)
         rows, columns = match_frames(boxes, one.boxes, _EXACT_IOU, same_class=False)
         boxes.track[rows] = number * HINT_GROUPS + one.groups[columns]
         for at, part in boxes.on_frames(list(own)).items():
             own[at].track[:] = part.track
     return hinted
-
-
-def in_frame_order(frames: Mapping[int, Boxes]) -> Boxes:
-    positions = sorted(frames)
-    boxes = Boxes.concat(frames[at] for at in positions)
-    return boxes.but(frame=np.repeat(positions, [len(frames[at]) for at in positions]))
 
 
 def landmarks(boxes: Boxes, earlier: Array) -> Array:
@@ -156,10 +150,10 @@ def intended(
 def _in_answers(reviews: Reviews, requests: Sequence[FrameRequest]) -> Iterator[Identities]:
     if not any((review.boxes.track != NO_TRACK).any() for review in reviews.values()):
         return
-    returned = in_frame_order({key.position: review.boxes for key, review in reviews.items()})
+    returned = Boxes.of_frames({key.position: review.boxes for key, review in reviews.items()})
     (clip, _), first = next(iter(reviews.items()))
     shown = {} if first.answer.file.role == "import" else reviews
-    found = intended(returned, in_frame_order({k.position: r.proposed for k, r in shown.items()}))
+    found = intended(returned, Boxes.of_frames({k.position: r.proposed for k, r in shown.items()}))
     if found.rows.any():
         boxes = returned[found.rows]
         newest = max(reviews[FrameKey(clip, at)].answer.number for at in boxes.frame.tolist())
@@ -168,8 +162,8 @@ def _in_answers(reviews: Reviews, requests: Sequence[FrameRequest]) -> Iterator[
             earlier = {
                 r.key.position: r.boxes for r in others if r.round < first.answer.shown.round
             }
-            boxes = Boxes.concat([boxes, *_last_seen(returned, found, in_frame_order(earlier))])
-        yield Identities(clip, boxes[np.argsort(boxes.frame, kind="stable")], (newest, 0))
+            boxes = Boxes.concat([boxes, *_last_seen(returned, found, Boxes.of_frames(earlier))])
+        yield Identities(clip, boxes.in_frame_order(), (newest, 0))
 
 
 def _last_seen(returned: Boxes, found: Intended, earlier: Boxes) -> Iterator[Boxes]:

@@ -9,7 +9,7 @@ from exchange.boxes import Boxes
 from isa_core.engine.training_set import reviewed_with_hints
 from isa_core.media.clip import FrameKey
 from isa_core.settings import AssistantSettings
-from isa_core.store.track_hints import in_frame_order, intended
+from isa_core.store.track_hints import intended
 from isa_core.tracking.propagation import propagate
 from tests.support.helpers import folder_of
 from tests.support.scenes import Scene, box_at, walk
@@ -20,7 +20,7 @@ PLACES = [box_at(x, 50) for x in (50, 150, 250)]
 
 def frames(*ids, apart=10):
     own = {apart * n: Boxes.of(PLACES[: len(one)], track=one) for n, one in enumerate(ids)}
-    return in_frame_order(own)
+    return Boxes.of_frames(own)
 
 
 def intended_ids(returned, shown):

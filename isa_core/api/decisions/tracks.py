@@ -47,7 +47,7 @@ class Tracks:
             if len(shared := part[is_shared]):
                 self._check_doubles(clip, kept, shared)
             kept = Boxes.concat([kept, part[~is_shared]])
-            kept, doubles = kept[np.argsort(kept.frame)], [*doubles, shared]
+            kept, doubles = kept.in_frame_order(), [*doubles, shared]
         summary = f"Merged tracks {listed(list(map(str, tracks)), 20)} into track {number}."
         beside = Boxes.concat(doubles)
         found = self._statement("merge", summary, clip, kept, np.full(len(kept), number))
@@ -67,7 +67,7 @@ class Tracks:
     def swap(self, first: int, second: int, frame: str | int) -> Decision:
         clip, parts = self._find([first, second], several=True)
         at, boxes = self._position(clip, frame, parts), Boxes.concat(parts)
-        boxes = boxes[np.argsort(boxes.frame, kind="stable")]
+        boxes = boxes.in_frame_order()
         summary = f"Swapped tracks {first} and {second} from {clip.token(at)} on."
         ids = np.where(boxes.frame < at, boxes.track, first + second - boxes.track)
         return self._statement("swap", summary, clip, boxes, ids)
