@@ -1,6 +1,7 @@
 """The layout of the exchange folder and its round folders, and their permissions."""
 
 import contextlib
+import glob
 import os
 import stat
 from collections.abc import Collection, Mapping
@@ -63,7 +64,7 @@ class RoundFolder:
 
     def markers(self) -> list[Path]:
         """`DONE` may also be in `done/`: on macOS and Windows, the two are one name."""
-        entries = [*self.path.glob("*"), *self.done.glob("*")]
+        entries = [*_entries(self.path), *_entries(self.done)]
         return [entry for entry in entries if is_marker(entry.name) and not _is_special(entry)]
 
     def inventory(self, shares: Collection[str] = ()) -> Inventory:
@@ -103,7 +104,7 @@ class RoundFolder:
 def outside_rounds(exchange: Path, rounds: Collection[int]) -> Inventory:
     """The files in `exchange` itself as `in_place`, and its other folders as `returns`."""
     found, own = Inventory(), {RoundFolder.of(exchange, number).path for number in rounds}
-    for path in sorted(set(exchange.glob("*")) - own):
+    for path in sorted(set(_entries(exchange)) - own):
         if not os.path.isdir(path):  # noqa: PTH112 (never raises)
             found.add(path, found.in_place)
         elif not is_hidden(path.name):
@@ -143,6 +144,11 @@ def grant_group(path: Path, exchange: Path) -> None:
     if not stat.S_ISLNK(mode):
         rights &= ~(0 if stat.S_ISDIR(mode) else stat.S_IXGRP)
         _set_mode(path, mode & ~stat.S_IRWXG | rights)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Before Python 3.13, `Path.glob` raises if someone deletes the folder at that moment."""
+    return [folder / name for name in glob.glob("*", root_dir=folder, include_hidden=True)]  # noqa: PTH207
 
 
 def _set_mode(path: Path, mode: int) -> None:

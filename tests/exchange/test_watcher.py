@@ -68,6 +68,19 @@ def test_the_exchange_folder_deleted_and_made_again(session):
         (folder / "done" / "a.json").write_text(EXPORT)
 
 
+@pytest.mark.parametrize("name", ["exchange", "round-001", "done"])
+def test_a_folder_deleted_just_as_it_is_listed(staged, monkeypatch, name):
+    session, scandir = staged(), os.scandir
+
+    def too_late(path):
+        if str(path).rstrip("/").endswith(name):
+            raise FileNotFoundError(path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", too_late)
+    assert Inbox(Workspace(session.path), Progress()).scan() == {}
+
+
 def test_changes_made_while_it_was_down(session):
     unpack(dialects.labelme(named(ANSWER), SIZE, reviewed=True), folder_of(session))
     with watched(session):
