@@ -5,7 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from exchange.boxes import Array, Boxes
-from isa_core.geometry import box_size, iou, neighbourhoods, occlusion_by_frame, to_state
+from isa_core.geometry import (
+    box_size,
+    iou,
+    neighbourhoods,
+    occlusion_by_frame,
+    to_state,
+)
 from isa_core.tracking.appearance import Detections
 from isa_core.tracking.link_costs import MotionModel
 from isa_core.tracking.params import GapParams
@@ -17,13 +23,15 @@ def plausible(
     detections: Sequence[Detections],
     is_key: Array,
     motion: Mapping[int, MotionModel],
+    erratic: Array,
     params: GapParams,
 ) -> Array:
     """(n,) for the `tracks` with their gaps `filled`, which is true outside the gaps.
 
     A box's expected error grows with its gap, and with how fast and erratically the object moves.
     It may be larger where a faint detection agrees, where the object is hidden, or where the
-    detector misses such objects anyway. Otherwise the image says that nothing is there.
+    detector misses such objects anyway. Otherwise the image says that nothing is there, and the
+    more `erratic` its class, the more that counts.
     """
     tracks = tracks[np.lexsort((tracks.frame, tracks.track))]
     places, known = (boxes.track * len(is_key) + boxes.frame for boxes in (filled, tracks))
@@ -45,7 +53,8 @@ def plausible(
     blind = blind / np.bincount(reviewed.track, minlength=len(blind)).clip(1)
     covered = occlusion_by_frame(filled)
     hidden = covered[rows] * _boxes_hidden_objects(covered, is_key[filled.frame], params)
-    allowed = params.max_error + params.support_error * _support(boxes, detections)
+    allowed = params.max_error * (1 - erratic[boxes.label])
+    allowed += params.support_error * _support(boxes, detections)
     allowed = allowed + params.hidden_error * hidden + params.blind_error * blind[boxes.track]
     keys = np.cumsum(is_key)
     spans_key = keys[stop.frame - 1] > keys[start.frame]

@@ -109,6 +109,7 @@ class PropagationParams:
     new_track_margin: int = 2  # frames that an unconfirmed track must keep from a key frame
     erratic_frames: int = 8  # within which the probability of an abrupt move is taken
     erratic_range: tuple[float, float] = (0.1, 0.2)  # over which smoothing fades out
+    erratic_track_frames: int = 2  # confident detections, for a new track of such a class
 
 
 @dataclass(frozen=True)

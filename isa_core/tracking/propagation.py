@@ -51,11 +51,12 @@ def propagate(
     hints = np.where(is_key[nodes.boxes.frame], nodes.boxes.track, NO_TRACK)
     numbers = fix_id_switches(replace(nodes, boxes=nodes.boxes.but(track=numbers)), params)
     tracks = _as_hinted(nodes.boxes.but(track=numbers), hints)
-    parts = [_trimmed(tracks[rows], is_key, settings, own) for rows in tracks.rows_by_track()]
+    erratic = _erratic_share(motion, own)
+    parts = (_trimmed(tracks[r], is_key, erratic, settings, own) for r in tracks.rows_by_track())
     tracks = _without_duplicates(Boxes.concat(parts), is_key, own)
-    smoothed = _unless_erratic(smooth(tracks, is_key, frames, params), tracks, motion, own)
+    smoothed = _unless_erratic(smooth(tracks, is_key, frames, params), tracks, erratic)
     kept = ~is_key[smoothed.frame] & plausible(
-        smoothed, tracks, detections, is_key, motion, params.gaps
+        smoothed, tracks, detections, is_key, motion, erratic, params.gaps
     )
     tracks = Boxes.concat([tracks[is_key[tracks.frame]], smoothed[kept]])
     # A reviewed box that no detection carries to the next frame is left to the Siamese tracker.
@@ -72,31 +73,41 @@ def _as_hinted(boxes: Boxes, hints: Array) -> Boxes:
 
 
 def _trimmed(
-    track: Boxes, is_key: Array, settings: AssistantSettings, params: PropagationParams
+    track: Boxes,
+    is_key: Array,
+    erratic: Array,
+    settings: AssistantSettings,
+    params: PropagationParams,
 ) -> Boxes:
     """Without faint detections at its ends. Empty if the key frames contradict it."""
     frames = track.frame
     if not is_key[frames].any():
         # It came and went between two key frames. If it was in or next to one, it is a false
         # positive, or the person would have boxed it.
-        margin, confident = params.new_track_margin, track.score >= settings.score_threshold
+        margin, least = params.new_track_margin, settings.min_tubelet_frames
+        if erratic[track.label[0]] > 0.5:  # an object that darts can come and go that quickly
+            margin, least = 0, min(least, params.erratic_track_frames)
         near_key = is_key[max(0, frames[0] - margin) : frames[-1] + margin + 1].any()
-        enough = max(settings.min_tubelet_frames, params.min_density * (np.ptp(frames) + 1))
-        if near_key or confident.sum() < enough:
+        enough = max(least, params.min_density * (np.ptp(frames) + 1))
+        if near_key or (track.score >= settings.score_threshold).sum() < enough:
             return track[:0]
     sure = frames[track.score >= params.end_score * settings.score_threshold]
     return track[(frames >= sure[0]) & (frames <= sure[-1])]
 
 
-def _unless_erratic(
-    smoothed: Boxes, tracks: Boxes, motion: Mapping[int, MotionModel], params: PropagationParams
-) -> Boxes:
-    """Where a class often moves abruptly, neighbouring frames say little of its boxes, so these go
-    back to where they were detected. Both are in the order of tracks, then frames."""
+def _erratic_share(motion: Mapping[int, MotionModel], params: PropagationParams) -> Array:
+    """(classes,) from 0 to 1, which is for one that often moves abruptly. Neighbouring frames say
+    little of its boxes."""
     erratic = np.zeros(max(motion) + 1)
     for label, model in motion.items():
         abrupt = model.at(np.array(params.erratic_frames)).abrupt
         erratic[label] = np.interp(abrupt, params.erratic_range, [0, 1])
+    return erratic
+
+
+def _unless_erratic(smoothed: Boxes, tracks: Boxes, erratic: Array) -> Boxes:
+    """Those boxes go back to where they were detected. Both are in the order of tracks, then
+    frames."""
     stride = smoothed.frame.max(initial=0) + 1
     rows = np.searchsorted(*(boxes.track * stride + boxes.frame for boxes in (smoothed, tracks)))
     xyxy = smoothed.xyxy.copy()

@@ -245,6 +245,16 @@ def test_no_box_is_drawn_on_the_empty_line_of_an_object_that_darted_unseen():
     assert counts(scene, labels) == Counts(right=40, missed=20)
 
 
+def test_among_objects_that_dart_the_frames_own_detections_prevail():
+    """One is away for a frame, and another shows for three frames right after a reviewed one."""
+    steps = np.zeros((90, 2))
+    steps[4::6] = np.tile([(90, 0), (0, 60), (-90, 0), (0, -60)], (4, 1))[:15]
+    route = dict(enumerate(np.array([60, 60]) + steps.cumsum(axis=0)))
+    del route[43]
+    scene = Scene(90, route, walk(range(61, 64), 300, 0, y=160))
+    assert counts(scene, propagated(scene, [0, 60, 89])) == Counts(right=92)
+
+
 def test_a_steady_object_keeps_its_box_where_the_detector_drops_a_frame_or_two():
     scene, rng = Scene(60, walk(range(60), 60, 3)), np.random.default_rng(0)
 
