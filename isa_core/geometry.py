@@ -127,10 +127,15 @@ def box_size(state: Array) -> Array:
 
 def nms(boxes: Boxes, max_iou: float, across_classes: bool = False) -> Array:
     """Rows that survive non-maximum suppression, best first."""
+    return np.fromiter(survivors(boxes, max_iou, across_classes), np.int64)
+
+
+def survivors(boxes: Boxes, max_iou: float, across_classes: bool = False) -> Iterator[int]:
+    """`nms`, for a caller that needs only the best."""
     order = np.argsort(-boxes.score, kind="stable")
     if len(order) > _CROWD:
-        return _sweep_nms(boxes, order, max_iou, across_classes)
-    kept = []
+        yield from _sweep_nms(boxes, order, max_iou, across_classes)
+        return
     while len(order):  # a few rows at a time: one by one is slow, and all at once is large
         xyxy, labels = boxes.xyxy[order], boxes.label[order]
         few = max(1, _PAIRS_AT_ONCE // len(order))
@@ -139,24 +144,22 @@ def nms(boxes: Boxes, max_iou: float, across_classes: bool = False) -> Array:
         removed = np.zeros(len(order), bool)
         for row, own in enumerate(duplicate):
             if not removed[row]:
-                kept.append(order[row])
+                yield order[row]
                 removed |= own
         order = order[few:][~removed[few:]]
-    return np.array(kept, dtype=np.int64)
 
 
-def _sweep_nms(boxes: Boxes, order: Array, max_iou: float, across_classes: bool) -> Array:
+def _sweep_nms(boxes: Boxes, order: Array, max_iou: float, across_classes: bool) -> Iterator[int]:
     """Two duplicates are together under 1 / `max_iou` times as wide as either."""
     by_left = np.argsort(boxes.xyxy[:, 0])
     xyxy, labels = boxes.xyxy[by_left], boxes.label[by_left] * (not across_classes)
     left, right = xyxy[:, 0], xyxy[:, 2]
     starts = np.searchsorted(left, right - (right - left) / max(max_iou, _EPS))
     stops = np.searchsorted(left, right)
-    removed, kept = np.zeros(len(boxes), bool), []
+    removed = np.zeros(len(boxes), bool)
     for at in np.argsort(by_left)[order].tolist():
         if not removed[at]:
-            kept.append(at)
+            yield by_left[at]
             near = slice(starts[at], stops[at])
             same_class = labels[near] == labels[at]
             removed[near] |= (paired_iou(xyxy[at], xyxy[near]) > max_iou) & same_class
-    return by_left[kept]

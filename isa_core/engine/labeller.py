@@ -95,7 +95,8 @@ class Labeller:
             ]
         candidates = counter.each(ensemble.candidates(frames, given), 0.5)
         pairs = zip(frames, candidates, strict=True)
-        detections = [embed_boxes(*pair, self.params.appearance) for pair in pairs]
+        least = self.params.propagation.min_score * self.settings.score_threshold
+        detections = [embed_boxes(*pair, self.params.appearance, least) for pair in pairs]
         return label_shot(frames, detections, reviewed, self.settings, self.params)
 
 

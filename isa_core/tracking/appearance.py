@@ -86,9 +86,17 @@ Shot = Sequence[StabilisedFrame]
 
 
 def embed_boxes(
-    features: FrameFeatures, boxes: Boxes, params: AppearanceParams = DEFAULTS.appearance
+    features: FrameFeatures,
+    boxes: Boxes,
+    params: AppearanceParams = DEFAULTS.appearance,
+    min_score: float = 0,
 ) -> Detections:
-    return StabilisedFrame(features).embed(boxes, params)
+    """Boxes under `min_score` get zeros. Most are that faint, and no track links them."""
+    strong = StabilisedFrame(features).embed(boxes[rows := boxes.score >= min_score], params)
+    embeddings = np.zeros((len(boxes), strong.embeddings.shape[1]), np.float16)
+    flow = np.zeros((len(boxes), 2))
+    embeddings[rows], flow[rows] = strong.embeddings, strong.flow
+    return Detections(boxes, embeddings, flow)
 
 
 def appearance_distance(a: Array, b: Array, near: Array | None = None) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice, takewhile
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.detector import NotFinite
 from isa_core.detection.tiling import MAX_CANDIDATES, highest_scoring
 from isa_core.devices import quick_precision, upload
-from isa_core.geometry import iou, neighbourhoods, nms
+from isa_core.geometry import iou, neighbourhoods, survivors
 from isa_core.training.params import DEFAULTS, HeadParams
 
 _BACKGROUND_LOGIT = -4.0
@@ -139,15 +140,15 @@ def cell_centres(grids: Tensor) -> Tensor:
 
 def _box_voting(cells: Boxes, params: HeadParams) -> Boxes:
     """NMS, then each box becomes the mean of the cells' boxes that overlap it, by heat^2."""
-    peaks = cells[nms(cells, params.nms_iou)]
-    peaks = peaks[highest_scoring(peaks.score, params.top_boxes, params.crowd_heat)]
-    peaks = peaks[:MAX_CANDIDATES]
+    rows = islice(survivors(cells, params.nms_iou), MAX_CANDIDATES)
+    best = list(islice(rows, params.top_boxes))
+    peaks = cells[best + list(takewhile(lambda row: cells.score[row] >= params.crowd_heat, rows))]
     xyxy = np.zeros_like(peaks.xyxy)
-    for rows, near in neighbourhoods(peaks.xyxy, cells.xyxy):
-        own, voters = peaks[rows], cells[near]
+    for part, near in neighbourhoods(peaks.xyxy, cells.xyxy):
+        own, voters = peaks[part], cells[near]
         votes = (iou(own.xyxy, voters.xyxy) > params.vote_iou) & (
             own.label[:, None] == voters.label
         )
         weights = votes * voters.score**2
-        xyxy[rows] = weights @ voters.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12)
+        xyxy[part] = weights @ voters.xyxy / weights.sum(axis=1, keepdims=True).clip(1e-12)
     return peaks.but(xyxy=xyxy)

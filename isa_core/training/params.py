@@ -13,7 +13,7 @@ class HeadParams:
     width: int = 64  # channels
     min_heat: float = 0.04
     top_cells: int = 3000  # kept per frame before NMS, however low their heat
-    top_boxes: int = 300  # the same, after NMS
+    top_boxes: int = 100  # the same, after NMS
     crowd_heat: float = 0.12  # needed beyond those two counts
     nms_iou: float = 0.5
     vote_iou: float = 0.65  # of a cell's box with a peak's, to be averaged into it
