@@ -1,9 +1,10 @@
 """The scan: one pass of the pretrained detector over the frames."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, groupby, islice, pairwise, product
+from itertools import chain, pairwise, product
+from operator import attrgetter
 from typing import NamedTuple
 
 import cv2
@@ -12,12 +13,12 @@ import torch
 from torch.nn import functional as F
 
 from exchange.boxes import Array
+from isa_core.detection.batching import Batcher
 from isa_core.detection.cache import COLOUR_STRIDE, FrameFeatures, Projection
 from isa_core.detection.detector import STRIDES, Detector, NotFinite, RawDetections, check_finite
 from isa_core.detection.pca import Projector, fit_projection, quantise
 from isa_core.detection.resolution import Resolution
 from isa_core.detection.tiling import join_boxes, join_maps, top_detections
-from isa_core.faults import is_out_of_memory
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.media.motion import MOTION, MotionParams, image_shift, measure_motion
 from isa_core.progress import Progress
@@ -26,7 +27,6 @@ from isa_core.threads import ahead, prefetched
 
 _PROJECTION_FRAMES = 8
 _CPU_CROPS = 16
-_BATCH_PIXELS = 8_000_000  # on a GPU; a CPU gains nothing from a batch
 
 
 class _Frame(NamedTuple):
@@ -47,7 +47,7 @@ class Scanner:
     ) -> None:
         self._detector, self._resolution, self._motion = detector, resolution, motion
         self._project = Projector(projection.arrays, device)
-        self._batch_pixels = 0 if device.type == "cpu" else _BATCH_PIXELS
+        self._batcher = Batcher.of(device)
 
     def scan(
         self,
@@ -75,7 +75,9 @@ class Scanner:
             return frame
 
         def detected() -> Iterator[FrameFeatures]:
-            for batch in self._batches(requested()):
+            for batch in self._batcher.group(
+                requested(), attrgetter("size"), self._resolution.pixels
+            ):
                 with _locating_errors(clip, batch[0].position):
                     results = list(self._extract(clip, batch))
                 yield from results
@@ -91,7 +93,7 @@ class Scanner:
     def pooled(self, images: list[Array]) -> Array:
         """(images, channels) for small images of one size: the maximum of each of the backbone's
         own channels at the two finer strides, away from the padding."""
-        count, parts = max(_CPU_CROPS, self._batch_pixels // 8 // images[0][..., 0].size), []
+        count, parts = max(_CPU_CROPS, self._batcher.pixels // 8 // images[0][..., 0].size), []
         for start in range(0, len(images), count):
             maps = self._detector.features(np.stack(images[start : start + count]))[:2]
             edges = (grid.shape[2] // 8 for grid in maps)
@@ -104,12 +106,6 @@ class Scanner:
         image = resized(source, self._resolution.working(size))
         colours = cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
         return _Frame(position, size, image, colours)
-
-    def _batches(self, frames: Iterable[_Frame]) -> Iterator[list[_Frame]]:
-        for size, alike in groupby(frames, lambda frame: frame.size):
-            pixels = self._resolution.pixels(size)
-            while batch := list(islice(alike, max(1, self._batch_pixels // pixels))):
-                yield batch
 
     def _extract(self, clip: Clip, batch: list[_Frame]) -> Iterator[FrameFeatures]:
         size, params = batch[0].size, self._resolution.params
@@ -145,20 +141,17 @@ class Scanner:
 
     def _detect(self, images: list[Array]) -> tuple[list[RawDetections], list[torch.Tensor]]:
         """With the projected maps, (images, rows, columns, channels) for each stride."""
-        found: list[RawDetections] = []
-        parts, params = [], self._resolution.params
-        while rest := images[len(found) :]:
-            batch = rest[: max(1, self._batch_pixels // rest[0][..., 0].size)]
-            try:
-                output = self._detector.forward(np.stack(batch))
-                check_finite(chain(*output.found))
-                parts.append(self._project(output.features))
-                found += (top_detections(own, params.top_boxes, params) for own in output.found)
-            except (RuntimeError, MemoryError) as error:
-                if len(batch) == 1 or not is_out_of_memory(error):
-                    raise
-                self._batch_pixels = len(batch) // 2 * rest[0][..., 0].size
-        return found, [torch.cat(grids) for grids in zip(*parts, strict=True)]
+        params = self._resolution.params
+
+        def detect(batch: Array) -> tuple[list[RawDetections], list[torch.Tensor]]:
+            found, features = self._detector.forward(batch)
+            check_finite(chain(*found))
+            return [top_detections(own, params.top_boxes, params) for own in found], self._project(
+                features
+            )
+
+        found, maps = zip(*self._batcher.run(detect, images), strict=True)
+        return list(chain(*found)), [torch.cat(grids) for grids in zip(*maps, strict=True)]
 
 
 def learn_projection(

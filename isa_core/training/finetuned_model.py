@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
+from math import prod
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
 from exchange.boxes import Array, Boxes
 from exchange.files import digest
+from isa_core.detection.batching import Batcher
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.class_names import find_labels, to_classes
-from isa_core.detection.detector import NotFinite
+from isa_core.detection.detector import NotFinite, RawDetections
 from isa_core.detection.detectors.base import Network
 from isa_core.detection.detectors.names import DETECTOR
+from isa_core.detection.detectors.precision import run_in_full, run_in_half
 from isa_core.detection.resolution import Resolution
 from isa_core.detection.scan import resized
 from isa_core.detection.tiling import refine_crowd
@@ -54,6 +58,8 @@ class FineTunedModel:
                 labels[column] = name
             labels += [] if columns else [name]
         self.network = self.network.with_labels(labels)
+        self._batcher = Batcher.of(self.network.device)
+        self._resolution = Resolution(self.settings.max_side, fixed_size=self.network.fixed_size)
 
     @property
     def knows(self) -> Array:
@@ -95,28 +101,51 @@ class FineTunedModel:
         self.was_trained = len(self.spellings)
 
     def detect(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
-        return map(self._detect, frames)
+        def pixels(size: tuple[int, int]) -> int:
+            return prod(self._resolution.whole(size))
+
+        for batch in self._batcher.group(frames, attrgetter("size"), pixels):
+            images = [self._image(frame.key) for frame in batch]
+            try:
+                found = list(chain(*self._batcher.run(self._detect, images)))
+            except NotFinite as error:
+                path, position = self.clips[batch[0].key.clip].path, batch[0].key.position
+                raise NotFinite(
+                    f"{path}: the fine-tuned detector's output at frame {position}",
+                    "Run this again. If it stays so, delete the session's models/ and lower "
+                    "`learning_rate` in isa.toml.",
+                ) from error
+            for frame, (xyxy, probabilities) in zip(batch, found, strict=True):
+                yield to_classes(xyxy * np.tile(frame.size, 2), probabilities, self._columns())
 
     def refine(self, frame: FrameFeatures, boxes: Boxes) -> Boxes:
         return boxes
 
-    def _detect(self, frame: FrameFeatures) -> Boxes:
-        """Frames mostly come in order, so a clip is kept open."""
-        clip, position = self.clips[frame.key.clip], frame.key.position
-        if frame.key != self._next:
-            self._reading = clip.read(range(position, len(clip) if clip.tracked else position + 1))
-        image = self._resized(clip, *next(self._reading))
-        self._next = FrameKey(clip.number, position + 1) if clip.tracked else None
-        detect, capacity = self.network.detect, self.network.capacity
+    def _detect(self, images: Array) -> list[RawDetections]:
+        """In half precision, unless that overflows. The weights stay in float32, for training."""
+        network = self.network
+
+        def detect() -> list[RawDetections]:
+            pairs = zip(network.detect(images), images, strict=True)
+            return [refine_crowd(*pair, network.detect, network.capacity) for pair in pairs]
+
+        run_in_half(network.heavy_part, network.device)
         try:
-            xyxy, probabilities = refine_crowd(detect(image[None])[0], image, detect, capacity)
-        except NotFinite as error:
-            raise NotFinite(
-                f"{clip.path}: the fine-tuned detector's output at frame {position}",
-                "Run this again. If it stays so, delete the session's models/ and lower "
-                "`learning_rate` in isa.toml.",
-            ) from error
-        return to_classes(xyxy * np.tile(frame.size, 2), probabilities, self._columns())
+            return detect()
+        except NotFinite:
+            if not run_in_full(network.heavy_part):
+                raise
+            return detect()
+        finally:
+            run_in_full(network.heavy_part)
+
+    def _image(self, key: FrameKey) -> Array:
+        """Frames mostly come in order, so a clip is kept open."""
+        clip, position = self.clips[key.clip], key.position
+        if key != self._next:
+            self._reading = clip.read(range(position, len(clip) if clip.tracked else position + 1))
+        self._next = FrameKey(clip.number, position + 1) if clip.tracked else None
+        return self._resized(clip, *next(self._reading))
 
     def is_in_domain(self, frame: FrameFeatures) -> bool:
         return True
@@ -134,5 +163,4 @@ class FineTunedModel:
                 yield FrameKey(number, position), self._resized(clip, position, source)
 
     def _resized(self, clip: Clip, position: int, source: Array) -> Array:
-        resolution = Resolution(self.settings.max_side, fixed_size=self.network.fixed_size)
-        return resized(source, resolution.whole(clip.frames[position][:2]))
+        return resized(source, self._resolution.whole(clip.frames[position][:2]))

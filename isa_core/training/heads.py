@@ -5,7 +5,7 @@ With several heads, the two or three whose stride suits an object's size vote on
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from math import prod
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from exchange.boxes import Array, Boxes
 from exchange.errors import IsaError
+from isa_core.detection.batching import Batcher
 from isa_core.detection.cache import PROJECTION, FrameFeatures
 from isa_core.detection.detector import DECISION_THRESHOLD
 from isa_core.geometry import iou, largest_iou, neighbourhoods, nms
@@ -36,7 +37,6 @@ from isa_core.zones import as_strips
 LEVELS = (8, 16, 32, 64, 128)  # strides, in pixels of the working size
 FINEST = LEVELS[0]
 
-_BATCH_CELLS = 250_000  # on a GPU; a CPU gains nothing from a batch
 _FILE = "heads.safetensors"
 _EMBEDDINGS_KEY = "gists"
 
@@ -96,10 +96,9 @@ class Heads:
             self.classifier = CropClassifier.fit(images, self.crops, len(self.unknown))
 
     def detect(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
-        for (rows, columns), alike in groupby(frames, lambda frame: frame.maps[0].shape[:2]):
-            size = 1 if self.device.type == "cpu" else max(1, _BATCH_CELLS // (rows * columns))
-            while batch := list(islice(alike, size)):
-                yield from self._detect(batch)
+        batcher = Batcher.of(self.device)
+        for batch in batcher.group(frames, _working_size, prod):
+            yield from self._detect(batch)
 
     def refine(self, frame: FrameFeatures, boxes: Boxes) -> Boxes:
         params = self.params.box_regression
@@ -191,6 +190,10 @@ def read_heads(folder: Path, columns: Sequence[int | None]) -> tuple[dict[int, H
         states.setdefault(int(level), {})[name] = value
     heads = {level: Head.of(states[level], columns) for level in LEVELS if level in states}
     return heads, embeddings
+
+
+def _working_size(frame: FrameFeatures) -> tuple[int, int]:
+    return FINEST * frame.maps[0].shape[1], FINEST * len(frame.maps[0])
 
 
 def _coarsened(frame: FrameFeatures, level: int) -> FrameFeatures:

@@ -119,7 +119,7 @@ def test_batches_give_the_scans_of_single_frames_also_when_memory_runs_out(sessi
         batches.append(len(images))
         return forward(images)
 
-    scanner._batch_pixels, scanner._detector.forward = 10**7, limited
+    scanner._batcher.pixels, scanner._detector.forward = 10**7, limited
     for one, other in zip(alone, scanner.scan(clip, range(3, 10)), strict=True):
         assert one.key == other.key and np.array_equal(one.flow, other.flow)
         assert one.xyxy == pytest.approx(other.xyxy, abs=1)
