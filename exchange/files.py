@@ -9,13 +9,17 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a hidden path to write. It takes the place of `path` if the block succeeds."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a hidden path to write. It takes the place of `path` if the block succeeds.
+
+    Unless it is `durable`, a power failure may damage it.
+    """
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         draft.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, draft, str(draft)):

@@ -10,7 +10,9 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_THREADS = min(8, os.cpu_count() or 1)
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_THREADS = min(32, _CORES)
+"""Each has two frames in memory."""
 
 
 def ahead(work: Callable[[T], R], items: Iterable[T], threads: int = _THREADS) -> Iterator[R]:

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from exchange.boxes import Array
-from exchange.files import write_whole
+from exchange.files import replacing
 from isa_core.detection.detector import STRIDES, Detector
 from isa_core.media.clip import Clip, FrameKey
 from isa_core.settings import Settings
@@ -128,9 +128,8 @@ class FeatureCache:
         arrays = {name: getattr(frame, name) for name in _PLAIN}
         for stride, grid, scale in zip(STRIDES, frame.maps, frame.scales, strict=True):
             arrays |= {f"map{stride}": grid, f"unit{stride}": scale}
-        write_arrays(
-            self._path(clip, frame.key.position), arrays | {"change": np.array([frame.change])}
-        )
+        arrays["change"] = np.array([frame.change])
+        write_arrays(self._path(clip, frame.key.position), arrays, durable=False)
 
     def get(self, clip: Clip, index: int) -> FrameFeatures | None:
         arrays = read_arrays(self._path(clip, index))
@@ -160,10 +159,11 @@ class FeatureCache:
         return self.folder.joinpath(clip.slug, f"{index:06d}.safetensors")
 
 
-def write_arrays(path: Path, arrays: dict[str, Array]) -> None:
+def write_arrays(path: Path, arrays: dict[str, Array], durable: bool = True) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    write_whole(path, save(arrays | {_CHECKSUM: np.array([_checksum(arrays)])}))
+    with replacing(path, durable) as draft:
+        draft.write_bytes(save(arrays | {_CHECKSUM: np.array([_checksum(arrays)])}))
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
