@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
-.PHONY: install install-editors demo test test-slow test-editors format screenshot
+.PHONY: install install-editors demo test test-slow test-editors test-gpu format screenshot
 
 install: .venv/installed
 
@@ -19,6 +19,10 @@ test: install
 
 test-slow: install
 	$(PYTEST) --ignore tests/editors -m slow
+
+test-gpu: install
+	ISA_GPU=1 $(BIN)/pytest tests/integration/test_gpu.py
+	$(BIN)/python -m benchmarks.scan --device cuda
 
 install-editors: $(EDITORS)
 

@@ -182,6 +182,8 @@ class Session:
                 if status.state == "done" and not status.refused_files:
                     return
                 worked = work_ahead(runtime, ingesting(workspace, inbox, reporter, wait))
+                if not worked:
+                    runtime.rest()
                 reporter.idle(wait, 0 if worked else runtime.config.settings.scan_interval)
 
     def finish(self) -> Status:

@@ -23,7 +23,7 @@ from isa_core.training.checkpoints import exported_faults
 def check_models(settings: Settings, progress: Progress) -> Network:
     if settings.cluster != "none":
         check_installed()
-    device = choose_device(settings.device)
+    device = choose_device(settings.device, progress.say)
     network = load_network(settings.model, device, progress)
     with detector_faults(settings.model):
         _try_out(network, trains=settings.train == "full")

@@ -16,6 +16,7 @@ from isa_core.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from isa_core.engine.executor import Executor
+    from isa_core.engine.ray.actors import ActorPool
     from isa_core.engine.worker import Worker
     from isa_core.training.checkpoints import TrainedModel
 
@@ -53,6 +54,7 @@ class Runtime(ExitStack):
         self._worker: Worker | None = None
         self._executor: Executor | None = None
         self._cluster = "none"
+        self._actors: ActorPool | None = None
         self._last_model: str | None = None
 
     def read_state(self) -> SessionState:
@@ -98,7 +100,7 @@ class Runtime(ExitStack):
         address = self.config.settings.cluster
         if address != self._cluster:
             self.close()
-            self._cluster = "none"
+            self._cluster, self._actors = "none", None
         if address == "none":
             return LocalExecutor(self.worker)
         from isa_core.engine.ray.connection import connected
@@ -106,7 +108,20 @@ class Runtime(ExitStack):
         if address != self._cluster:
             self.enter_context(connected(address, self.progress))
             self._cluster = address
-        from isa_core.engine.ray.executor import RayExecutor
+        from isa_core.engine.ray.actors import ActorPool
+        from isa_core.engine.ray.executor import RayExecutor, SessionWorker
 
-        self._executor = self._executor or RayExecutor(self.config, self.progress)
+        if not self._actors:
+            self._actors = ActorPool(SessionWorker)
+            self.callback(self._actors.release)
+        self._executor = self._executor or RayExecutor(self.config, self._actors, self.progress)
         return self._executor
+
+    def rest(self) -> None:
+        """Before waiting for people: gives back spare memory, and a cluster's workers."""
+        if self._worker and self._worker.has_cache:
+            from isa_core.devices import release_memory
+
+            release_memory(self._worker.device)
+        if self._actors:
+            self._actors.release()

@@ -35,7 +35,7 @@ class Worker:
 
     @cached_property
     def device(self) -> torch.device:
-        return choose_device(self.config.settings.device)
+        return choose_device(self.config.settings.device, self.progress.say)
 
     @cached_property
     def cache(self) -> FeatureCache:

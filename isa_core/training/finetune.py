@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save_file
-from torch import nn
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from exchange.errors import IsaError
 from exchange.files import replacing
@@ -18,7 +20,7 @@ from exchange.words import counted
 from isa_core.detection.detector import NotFinite
 from isa_core.detection.detectors.base import Network
 from isa_core.detection.detectors.precision import half_precision, run_in_full, run_in_half
-from isa_core.devices import seeded
+from isa_core.devices import release_memory, seeded
 from isa_core.faults import is_out_of_memory
 from isa_core.progress import Progress
 from isa_core.settings import TrainingSettings
@@ -50,31 +52,56 @@ class FineTuneJob(NamedTuple):
         return math.ceil(max(self.settings.steps, passes) * max(self.share, recipe.min_share))
 
 
-class ProcessGroup(NamedTuple):
-    """The processes that share each batch."""
+class SmallerBatchNeeded(Exception):
+    """One of several workers ran out of memory. The others wait for it, so all must start again."""
 
-    rank: int = 0
-    size: int = 1
-    all_reduce: Callable[[torch.Tensor], None] = lambda _: None
-    """Sums a tensor over the processes, in index."""
+    def __init__(self, images: int) -> None:
+        super().__init__(images)
+        self.images = images
+
+
+class _Loss(nn.Module):
+    """The network's loss as a forward pass, which is what `DistributedDataParallel` wraps."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, self.weights = network, network.module
+
+    def forward(self, batch: Sequence[Sample]) -> torch.Tensor:
+        images, objects = zip(*batch, strict=True)
+        try:
+            return self.network.loss(self.network.pixels(np.stack(images)), objects)
+        except ValueError as error:  # the matchers of transformers meet a NaN before the loss does
+            if "nan" not in str(error).lower() and "invalid numeric" not in str(error):
+                raise
+            return math.nan * next(w for w in self.parameters() if w.requires_grad).sum()
 
 
 class FineTuner:
     def __init__(
-        self, job: FineTuneJob, progress: Progress, group: ProcessGroup | None = None
+        self,
+        job: FineTuneJob,
+        progress: Progress,
+        micro_batch: int | None = None,
+        parallel: bool = False,
     ) -> None:
+        """With `parallel`, the processes of torch's default group share each batch."""
         self.network, self.settings, self.progress = job.network, job.settings, progress
-        self._job, self._group = job, group or ProcessGroup()
-        device, self._skipped = self.network.device, 0
+        self._job, self._skipped = job, 0
+        self._loss: nn.Module = _Loss(job.network)
+        self._rank = distributed.get_rank() if parallel else 0
+        self._size = distributed.get_world_size() if parallel else 1
+        device = self.network.device
         self._rate = self.settings.learning_rate or self.network.recipe.rate
-        self._micro_batch = _CPU_MICRO_BATCH if device.type == "cpu" else self.settings.batch
+        whole = _CPU_MICRO_BATCH if device.type == "cpu" else self.settings.batch
+        self._micro_batch = micro_batch or whole
         self._scaler = torch.GradScaler(device.type, enabled=half_precision(device) is torch.half)
 
     def run(self) -> None:
         """Resumes from the checkpoint, if any. A step's random draws depend only on its number."""
         network, _, samples, seed, _, state, augmentation = self._job
         recipe, batch, steps = network.recipe, self.settings.batch, self._job.steps
-        saves = self._group.rank == 0
+        saves = self._rank == 0
         network.begin_training()
         optimiser = self._optimiser()
         rates = [group["lr"] for group in optimiser.param_groups]
@@ -84,6 +111,8 @@ class FineTuner:
             return
         if done:
             self.progress.say(f"Resuming fine-tuning from step {done} of {steps}.")
+        if self._size > 1:
+            self._loss = DistributedDataParallel(self._loss, find_unused_parameters=True)
         run_in_half(network.backbone, network.device)
         try:
             for step in self.progress.track(range(done, steps), "Fine-tuning", steps - done):
@@ -118,11 +147,9 @@ class FineTuner:
         return recipe.optimiser(groups, lr=self._rate * recipe.backbone_share)
 
     def _step(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> None:
-        own = batch[self._group.rank :: self._group.size]
+        own = batch[self._rank :: self._size]
         while (loss := self._gradients(own, optimiser)) is None:
             self._halve_micro_batch(len(own))
-        if self._group.size > 1:
-            loss = self._all_reduce(loss)
         self.progress.loss(loss)
         is_finite = math.isfinite(loss)
         if is_finite:
@@ -147,36 +174,22 @@ class FineTuner:
     def _gradients(self, batch: list[Sample], optimiser: torch.optim.Optimizer) -> float | None:
         """Summed over parts of the batch. Returns the loss, or None if memory ran out."""
         optimiser.zero_grad()
-        total = 0.0
+        total = torch.zeros((), device=self.network.device)
         try:
             for start in range(0, len(batch), self._micro_batch):
-                images, objects = zip(*batch[start : start + self._micro_batch], strict=True)
-                pixels = self.network.pixels(np.stack(images))
-                loss = self.network.loss(pixels, objects) * len(images) / self.settings.batch
-                self._scaler.scale(loss).backward()
-                total += loss.item()
+                part = batch[start : start + self._micro_batch]
+                is_last = start + len(part) == len(batch)
+                with nullcontext() if is_last or self._size == 1 else self._loss.no_sync():  # type: ignore[operator]
+                    loss = self._loss(part) * len(part) / self.settings.batch
+                    self._scaler.scale(loss * self._size).backward()  # the workers' are averaged
+                total += loss.detach()
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
             return None
-        except ValueError as error:  # the matchers of transformers meet a NaN before the loss does
-            if "nan" not in str(error).lower() and "invalid numeric" not in str(error):
-                raise
-            return math.nan
-        return total
-
-    def _all_reduce(self, loss: float) -> float:
-        """Sums the gradients and the loss over the group. Unused weights keep no gradient."""
-        trainable = [weight for weight in self.network.module.parameters() if weight.requires_grad]
-        header = trainable[0].new_tensor([loss, *(weight.grad is not None for weight in trainable)])
-        parts = [torch.zeros_like(w) if w.grad is None else w.grad for w in trainable]
-        self._group.all_reduce(joined := torch.cat([header, *(part.reshape(-1) for part in parts)]))
-        header, *sums = joined.split([len(header), *(part.numel() for part in parts)])
-        for weight, part, total, used in zip(
-            trainable, parts, sums, header[1:].tolist(), strict=True
-        ):
-            weight.grad = part.copy_(total.view(part.shape)) if used else None
-        return header[0].item()
+        if self._size > 1:
+            distributed.all_reduce(total)
+        return total.item()
 
     def _halve_micro_batch(self, batch: int) -> None:
         if (tried := min(self._micro_batch, batch)) == 1:
@@ -185,8 +198,10 @@ class FineTuner:
                 "is lost. Run this again when other programs have freed some. Or, for a new model, "
                 'lower `max_side` or set `train = "head"` in isa.toml.'
             )
+        if self._size > 1:
+            raise SmallerBatchNeeded(tried // 2)
         self._micro_batch = tried // 2
-        torch.cuda.empty_cache()
+        release_memory(self.network.device)
         self.progress.say(
             f"Out of memory. Fine-tuning on {counted(self._micro_batch, 'image')} at a time."
         )

@@ -17,7 +17,7 @@ from isa_core.api.aquarium import CLASSES
 from isa_core.engine.params import ChunkParams, EngineParams
 from isa_core.engine.ray import connection
 from tests.support import stills, tiny
-from tests.support.helpers import answer_truthfully, exported, request_of
+from tests.support.helpers import answer_truthfully, exported, request_of, until
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +67,7 @@ def test_workers_give_the_same_labels_as_one_process_though_some_are_killed(
     params = EngineParams(chunks=ChunkParams(max_frames=20))
     session = Session(session.path, params=params)
     answer_truthfully(session, footage)
-    killer = Killer("_scan", "_label")
+    killer = Killer("SessionWorker.scan", "SessionWorker.label")
     spread = Session(
         shutil.copytree(session.path, tmp_path / "spread" / "s"),
         killer,
@@ -77,6 +77,7 @@ def test_workers_give_the_same_labels_as_one_process_though_some_are_killed(
     session.step()
     spread.step()
     assert not killer.left
+    until(lambda: not any("SessionWorker" in title for _, title in ray_processes()))
     assert exported(spread) == exported(session) and len(exported(spread)["annotations"]) > 60
     assert request_of(spread) == request_of(session)
     assert killer.listeners and all(ip.is_loopback for ip in killer.listeners)
@@ -99,20 +100,38 @@ def test_a_workers_fault_is_told_as_it_would_be_without_one(address, footage, qu
         session.auto()
 
 
-def test_fine_tuning_together_ends_as_it_does_alone(address, tmp_path):
+def test_fine_tuning_together_ends_as_it_does_alone_though_one_is_short_of_memory(
+    address, tmp_path
+):
     from isa_core.detection.detectors.loading import load_network
     from isa_core.engine.ray.finetune import fine_tune_on_ray
-    from isa_core.engine.ray.tasks import WorkerResources
+    from isa_core.engine.ray.resources import WorkerResources
     from isa_core.settings import TrainingSettings
     from isa_core.training.augmentation import make_sample
     from isa_core.training.finetune import FineTuneJob, FineTuner
+
+    class Cramped(list):
+        """Once it is used in the second worker, that has room for one image at a time."""
+
+        def __getitem__(self, index):
+            from isa_core.detection.detectors.base import Network
+
+            def pixels(network, images):
+                if len(images) > 1:
+                    (tmp_path / "ran out").touch()
+                    raise torch.OutOfMemoryError
+                return torch.from_numpy(images).permute(0, 3, 1, 2).float()
+
+            if torch.distributed.is_initialized() and torch.distributed.get_rank():
+                Network.pixels = pixels
+            return list.__getitem__(self, index)
 
     listeners, watcher = set(), Progress()
     watcher.waiting = lambda: listeners.update(listening())
 
     rng, model = np.random.default_rng(0), str(tiny.save_tiny("detr", tmp_path / "model"))
     drawn = (stills.draw(rng, (64, 64), [24]) for _ in range(6))
-    samples = [make_sample(image, boxes.but(label=0)) for image, boxes in drawn]
+    samples = Cramped(make_sample(image, boxes.but(label=0)) for image, boxes in drawn)
     weights = {}
     for name in ("untrained", "alone", "together"):
         network = load_network(model, tiny.CPU, Progress())
@@ -121,7 +140,7 @@ def test_fine_tuning_together_ends_as_it_does_alone(address, tmp_path):
         )
         if name == "together":
             fine_tune_on_ray(job, WorkerResources.find("cpu"), tmp_path / "models", watcher)
-            assert job.state.exists()
+            assert job.state.exists() and (tmp_path / "ran out").exists()
         if name != "untrained":
             FineTuner(job, Progress()).run()
         weights[name] = torch.cat([w.detach().flatten() for w in network.module.parameters()])

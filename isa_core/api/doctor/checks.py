@@ -98,8 +98,11 @@ def _device(name: str) -> str:
 
     from isa_core.devices import choose_device, describe
 
-    device = choose_device(name)
+    passed_over: list[str] = []
+    device = choose_device(name, passed_over.append)
     torch.nn.Conv2d(3, 8, 3).to(device)(torch.ones(1, 3, 8, 8, device=device)).sum().backward()
+    if passed_over:
+        return " ".join([f"{describe(device)}.", *passed_over])
     if name == "auto" and device.type == "cpu" and shutil.which("nvidia-smi"):
         return f"{describe(device)}. torch finds no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES"
     return describe(device)
