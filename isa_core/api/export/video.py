@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 from PIL import Image, ImageOps
 
 from exchange.boxes import Array
@@ -76,12 +76,19 @@ def write_mp4(path: Path, images: Iterable[Array], fps: Fraction, aspect: Fracti
         codec.pix_fmt, codec.sample_aspect_ratio = "yuv420p", aspect
         codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+        # Frames share one converter, which would be set up anew for each decoded frame in between.
+        convert = VideoReformatter().reformat
         for image in images:
             if not codec.is_open:
                 codec.height, codec.width = image.shape[:2]
-            fitted = ImageOps.pad(Image.fromarray(image), (codec.width, codec.height))
-            frame = av.VideoFrame.from_image(fitted).reformat(
-                format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            if image.shape[:2] != (codec.height, codec.width):
+                image = np.array(ImageOps.pad(Image.fromarray(image), (codec.width, codec.height)))
+            frame = convert(
+                av.VideoFrame.from_ndarray(image, format="rgb24"),
+                format="yuv420p",
+                dst_colorspace=Colorspace.ITU709,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
             )
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
