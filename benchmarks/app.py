@@ -126,12 +126,12 @@ def main(data: Path, work: Path) -> None:
     )
     plain = [start_time(bare, folder, b"Frame") for _ in range(_STARTS)]
     listed = [start_time(app, folder, b"paused") for _ in range(_STARTS)]
-    opened = [start_time([*app, "pets09"], folder, b"frames reviewed") for _ in range(_STARTS)]
+    opened = [start_time([*app, "pets09"], folder, b" reviewed") for _ in range(_STARTS)]
     report("`isa`, until the sessions are listed", listed, plain)
     report("`isa SESSION`, until the dashboard is filled", opened, plain)
 
     settings = session.path / "isa.toml"
-    settings.write_text(settings.read_text().replace("steps = 200", "steps = 1000000"))
+    settings.write_text(settings.read_text().replace("steps = 300", "steps = 1000000"))
     session.submit(yes=True)
     session.engine.start()
     try:
@@ -141,8 +141,8 @@ def main(data: Path, work: Path) -> None:
             shown.until(b"Frame")
             plain = step_times(shown)
         with terminal([*app, "pets09"], folder) as shown:
-            shown.until(b"frames reviewed")
-            pages = [(b"2", b"Deleted"), (b"1", b"Training loss"), (b"3", b"Frame 0 of")]
+            shown.until(b" reviewed")
+            pages = [(b"2", b"Why"), (b"1", b"Training loss"), (b"3", b"Frame 0 of")]
             turns = [shown.answer_time(*page) for page in pages * (_PRESSES // 3)]
             report("Another page, during training", turns, plain)
             report("The next frame, during training", step_times(shown), plain)

@@ -8,6 +8,7 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
+import click
 import numpy as np
 
 from benchmarks.runs import NO_SELF_TRAINING, Bench, benchmark, print_table, runtime_of
@@ -58,6 +59,8 @@ def _without_assistant(
 @benchmark
 def main(bench: Bench) -> None:
     """Only for sets whose classes the detector knows, as the paper assumes."""
+    if unsuited := sorted(set(bench.names) - set(SETS)):
+        raise click.UsageError(f"--set {unsuited[0]}: name one of {', '.join(SETS)}.")
     bench = bench.only(SETS, len(bench.seeds))
     bench.each(partial(measure, bench), jobs(bench))
     print_tables(bench)

@@ -2,9 +2,6 @@
 
 import os
 import shutil
-import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +13,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks import app
 from benchmarks.runs import print_table
+from benchmarks.timing import ISA, measured
 from benchmarks.traffic import CLASSES, Traffic
 from exchange.boxes import Boxes
 from exchange.folder import RoundFolder
@@ -56,8 +53,6 @@ def main(work: Path, lengths: Sequence[int], jobs: int) -> None:
     ]
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(partial(_Case.play, model=model), cases))
-    for case in cases:  # on a quiet machine
-        case.forward()
     header = ("", *(f"{len(c.clips)} x {c.clips[0].frames:,}" for c in cases))
     print_table(header, [(row, *(c.figures[row] for c in cases)) for row in cases[0].figures])
 
@@ -91,28 +86,14 @@ class _Case:
             )
             publish(workspace, _state(workspace), Progress())
         self._round("With 15% reviewed", "which labels everything")
-
-    def forward(self) -> None:
-        status = statistics.median(self._run("status", self.session)[0] for _ in range(5))
-        self.figures["`status`, s"] = f"{status:.2f}"
-        seconds, peak = self._run("export", self.session, "-o", self.folder / "labels.json")
-        self.figures["`export`, ms a frame"] = f"{1000 * seconds / self.frames:.2f}"
-        self.figures["`export`, GB"] = f"{peak:.2f}"
         self.figures["Peak of any command, GB"] = f"{self._peak:.2f}"
-        opened = ["-m", "isa_tui", str(self.session)]
-        start = app.start_time(opened, self.folder, b"frames reviewed")
-        with app.terminal(opened, self.folder) as shown:
-            shown.until(b"frames reviewed")
-            shown.answer_time(b"3", b"Frame 0 of")
-            key = statistics.median(app.step_times(shown))
-        self.figures["The app: dashboard, s; next frame, ms"] = f"{start:.1f}; {1000 * key:.0f}"
         images = Session(self.session).labels().pictures
         truth = [clip.boxes(at) for clip in self.clips for at in range(clip.frames)]
         self.figures["F1"] = f"{count_errors([p.boxes for p in images], truth, 0.5).f1:.3f}"
 
     def _round(self, name: str, work: str) -> None:
         number, started = self._answer(), time.time()
-        seconds, _ = self._run("step", self.session)
+        seconds = self._run("step", self.session)
         request = Workspace(self.session).folder(number + 1)
         self.figures[f"{name}: until the request, s"] = (
             f"{request.readme.stat().st_mtime - started:.1f}"
@@ -132,33 +113,12 @@ class _Case:
         return int(folder.path.name.removeprefix("round-"))
 
     def _time(self, name: str, *arguments: object) -> None:
-        self.figures[f"{name}, s"] = f"{self._run(*arguments)[0]:.1f}"
+        self.figures[f"{name}, s"] = f"{self._run(*arguments):.1f}"
 
-    def _run(self, *arguments: object) -> tuple[float, float]:
-        """Seconds, and the peak in GB. A small process starts it, whose own peak it inherits."""
-        command = [
-            sys.executable,
-            "-c",
-            _MEASURE,
-            sys.executable,
-            "-m",
-            "isa_tui",
-            *map(str, arguments),
-        ]
-        with (self.folder / "log").open("a") as log:
-            done = subprocess.run(command, stdout=subprocess.PIPE, stderr=log, check=True)
-        seconds, peak = map(float, done.stdout.split())
-        peak *= (1 if sys.platform == "darwin" else 1024) / 1e9
+    def _run(self, *arguments: object) -> float:
+        seconds, peak = measured(self.folder, *ISA, *arguments)
         self._peak = max(self._peak, peak)
-        return seconds, peak
-
-
-_MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+        return seconds
 
 
 def _state(workspace: Workspace) -> SessionState:

@@ -14,6 +14,7 @@ import click
 
 from benchmarks.runs import print_table
 from benchmarks.sets import TruthSet
+from benchmarks.timing import ISA
 from exchange.folder import RoundFolder
 from exchange.formats import coco
 from isa_core import Progress, Session
@@ -25,7 +26,6 @@ from isa_core.store.state import SessionState
 from isa_core.store.workspace import Workspace
 
 _FULL_ROUND_STEPS = 200
-_ISA = sys.executable, "-m", "isa_tui"
 
 
 @click.command()
@@ -94,7 +94,7 @@ def _watched(path: Path, footage: TruthSet, one_by_one: bool) -> list[float]:
     def is_over(request: Path, reviews: int, budget: int) -> bool:
         return has_learnt(reviews) if reviews == budget else request.exists()
 
-    with subprocess.Popen([*_ISA, "watch", path]):
+    with subprocess.Popen([*ISA, "watch", path]):
         _until(workspace.folder(1).request.exists)
         while request := (status := session.status()).request:
             folder, reviews = RoundFolder(request.parent), status.reviewed_frames
@@ -123,7 +123,7 @@ def _until(condition: Callable[[], bool]) -> None:
 
 def _isa(*arguments: str | Path) -> float:
     started = time.perf_counter()
-    subprocess.run([*_ISA, *arguments], check=True)
+    subprocess.run([*ISA, *arguments], check=True)
     return time.perf_counter() - started
 
 
