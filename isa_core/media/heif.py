@@ -59,6 +59,7 @@ class Heif:
             decoded = {
                 packet.stream.id: frame.to_ndarray(format="rgb24")
                 for packet in container.demux([streams[tile] for tile in tiles])
+                if packet.stream is not None
                 for frame in streams[packet.stream.id].decode(packet)
             }
         if tiles - decoded.keys():

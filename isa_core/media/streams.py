@@ -23,9 +23,7 @@ _MAX_YUV_BITS = 12
 def open_video(path: Path) -> InputContainer:
     try:
         # A playlist posing as a video must not make FFmpeg fetch anything.
-        container = av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        )
+        container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
     except av.FFmpegError as error:
         raise unreadable(path, str(error.strerror)) from error
     if not container.streams.video or container.format.name == "tty":  # FFmpeg plays text files
@@ -39,10 +37,10 @@ def open_stream(path: Path, number: int, threads: bool = False) -> Iterator[Vide
     """With `threads`, what a damaged video decodes to would depend on their number."""
     with open_video(path) as container:
         stream = container.streams.video[number]
-        if stream.codec_context is None:
+        if stream.cctx is None:
             raise unreadable(path, "FFmpeg has no decoder for it")
         if threads:
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
         yield stream
 
 

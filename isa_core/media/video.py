@@ -130,7 +130,7 @@ def frame_rate(path: Path, number: int = 0) -> Fraction | None:
     """The mean, by the header."""
     with open_stream(path, number) as stream:
         rate = stream.average_rate
-    return Fraction(rate).limit_denominator(1001) if rate else None
+    return Fraction(rate.num, rate.den).limit_denominator(1001) if rate else None
 
 
 def frame_at(path: Path, number: int, seconds: Fraction) -> int:
@@ -154,8 +154,8 @@ def write_video(path: Path, images: Iterable[Array], fps: Fraction | int) -> Non
     first = next(rest)
     with replacing(path) as draft, av.open(str(draft.absolute()), "w") as container:
         stream = container.add_stream("libx264", rate=Fraction(fps), options={"crf": "18"})
-        stream.height, stream.width = first.shape[:2]
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.height, stream.cctx.width = first.shape[:2]
+        stream.cctx.pix_fmt = "yuv420p"
         for image in chain([first], rest):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())
@@ -217,7 +217,7 @@ def _orientation(first: av.VideoFrame) -> _Orientation:
     if (matrix := first.side_data.get("DISPLAYMATRIX")) is None:
         return _Orientation()
     # A stored point (x, y) is shown at (a x + c y, b x + d y), which may also mirror it.
-    (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
+    (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
     if sideways := abs(b) > abs(a):
         a, d = c, b
     return _Orientation(sideways, -1 if d < 0 else 1, -1 if a < 0 else 1)

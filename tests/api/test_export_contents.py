@@ -162,7 +162,7 @@ def test_a_video_has_the_colours_and_the_shape_of_its_source(tmp_path, turn, asp
     colour = np.full((96, 128, 3), (30, 200, 60), np.uint8)
     with av.open(tmp_path / "in.mp4", "w") as container:
         stream = container.add_stream("libx264", rate=25, width=128, height=96)
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        stream.cctx.sample_aspect_ratio = Fraction(4, 3)
         stream.set_display_rotation(turn)
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(colour)), *stream.encode()])
     stage(tmp_path / "s", tmp_path / "in.mp4", {0: []}).export(tmp_path / "out.mp4")

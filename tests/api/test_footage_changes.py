@@ -49,7 +49,7 @@ def test_an_excerpt_has_the_sources_own_frames(footage, moments, frames):
 def test_a_time_goes_by_the_timestamps_where_the_rate_varies(tmp_path):
     with av.open(path := tmp_path / "a.mkv", "w") as container:
         stream = container.add_stream("ffv1", rate=10)
-        stream.width = stream.height = 32
+        stream.cctx.width = stream.cctx.height = 32
         for time in (0, 1, 2, 3, 50, 60):
             frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
             frame.pts = time

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from isa_core import Session
+from isa_core import Progress, Session
+from isa_core.media.video import index_video
 from tests.support.helpers import folder_of, request_of
 from tests.support.numbered import encode, is_upright, number_on, numbered
 
@@ -160,3 +161,9 @@ def test_bad_files_among_hundreds_are_named_and_the_rest_go_on(tmp_path, tiny_mo
     assert (status.state, status.frames) == ("waiting", 199 + 5)
     encode(tmp_path / "media" / "videos" / "empty.mp4", "libx264", range(7))
     assert Session(tmp_path / "s").add(tmp_path / "media").frames == 199 + 5 + 7
+
+
+def test_a_video_whose_tags_are_not_utf8_is_read(tmp_path):
+    path = encode(tmp_path / "camera.avi", "mpeg4", range(3))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(index_video(path, Progress()).frames) == 3

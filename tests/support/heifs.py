@@ -24,13 +24,13 @@ def coded(image):
     with av.open(buffer := BytesIO(), "w", "mp4") as container:
         options = {"x265-params": "log-level=none:bframes=0", "crf": "4", "preset": "ultrafast"}
         stream = container.add_stream("libx265", rate=1, options=options)
-        stream.height, stream.width = image.shape[:2]
+        stream.cctx.height, stream.cctx.width = image.shape[:2]
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
         for packet in (*stream.encode(frame), *stream.encode()):
             packet.pts = packet.dts = 0
             container.mux(packet)
     with av.open(BytesIO(buffer.getvalue())) as container:
-        return container.streams.video[0].codec_context.extradata, bytes(next(container.demux()))
+        return container.streams.video[0].cctx.extradata, bytes(next(container.demux()))
 
 
 def save_heif(path, image, tile=64, transforms=()):

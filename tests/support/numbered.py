@@ -45,10 +45,10 @@ def encode(
 
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        (stream.height, stream.width), stream.pix_fmt = stored(0).shape[:2], pixels
-        stream.codec_context.max_b_frames = 0 if codec == "mjpeg" else 2
+        (stream.cctx.height, stream.cctx.width), stream.cctx.pix_fmt = stored(0).shape[:2], pixels
+        stream.cctx.max_b_frames = 0 if codec == "mjpeg" else 2
         if wide:
-            stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+            stream.cctx.sample_aspect_ratio = Fraction(4, 3)
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         for index, time in enumerate(times):
@@ -70,7 +70,10 @@ def encode_streams(path, streams, codec="libx264", pixels="yuv420p", given="rgb2
     with av.open(str(path), "w") as container:
         outputs = [container.add_stream(codec, rate=25) for _ in streams]
         for output, images in zip(outputs, streams, strict=True):
-            (output.height, output.width), output.pix_fmt = images[0].shape[:2], pixels
+            (output.cctx.height, output.cctx.width), output.cctx.pix_fmt = (
+                images[0].shape[:2],
+                pixels,
+            )
         for output, images in zip(outputs, streams, strict=True):
             for image in images:
                 container.mux(output.encode(av.VideoFrame.from_ndarray(image, format=given)))
@@ -82,8 +85,8 @@ def with_cover(path, count):
     """The cover art becomes the first stream if `udta` comes before the video's `trak`."""
     with av.open(str(path), "w") as container:
         video, cover = container.add_stream("mpeg4", rate=25), container.add_stream("png")
-        video.width, video.height, video.bit_rate = 128, 64, 10**6
-        cover.width, cover.height, cover.pix_fmt = 48, 48, "rgb24"
+        video.cctx.width, video.cctx.height, video.cctx.bit_rate = 128, 64, 10**6
+        cover.cctx.width, cover.cctx.height, cover.cctx.pix_fmt = 48, 48, "rgb24"
         cover.disposition = av.stream.Disposition.attached_pic
         black = np.zeros((48, 48, 3), np.uint8)
         for stream, images in ((cover, [black]), (video, map(numbered, range(count)))):

@@ -72,7 +72,7 @@ def write_mp4(path: Path, images: Iterable[Array], fps: Fraction, aspect: Fracti
     """
     with replacing(path) as draft, av.open(str(draft.absolute()), "w", "mp4") as container:
         stream = container.add_stream("libx264", rate=fps, options={"crf": "18"})
-        codec = stream.codec_context
+        codec = stream.cctx
         codec.pix_fmt, codec.sample_aspect_ratio = "yuv420p", aspect
         codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
@@ -99,7 +99,7 @@ def pixel_aspect(clip: Clip) -> Fraction:
     if not (clip.frames[0].is_video and clip.path.exists()):
         return Fraction(1)
     with open_stream(clip.path, clip.stream) as stream:
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        aspect = Fraction(1) * (stream.sample_aspect_ratio or 1)
         if aspect != 1 and any(frame.rotation % 180 for frame in islice(decode(stream, []), 1)):
             aspect = 1 / aspect
     return aspect.limit_denominator(_MAX_ASPECT_TERM)
