@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -23,7 +24,7 @@ from isa_core.api.status import Status, read_status
 from isa_core.api.views import Views
 from isa_core.engine.params import EngineParams
 from isa_core.engine.reporting import Reporter, Stopped, running
-from isa_core.engine.round import label_all, run_round, work_ahead
+from isa_core.engine.round import label_all, run_round, scan_ahead, work_ahead
 from isa_core.engine.runtime import Runtime
 from isa_core.engine.train import train
 from isa_core.engine.watch import ingesting
@@ -181,7 +182,8 @@ class Session:
                     yield (shown := status)
                 if status.state == "done" and not status.refused_files:
                     return
-                worked = work_ahead(runtime, ingesting(workspace, inbox, reporter, wait))
+                meanwhile = partial(ingesting, workspace, inbox, reporter, wait)
+                worked = work_ahead(runtime, meanwhile()) or scan_ahead(runtime, meanwhile())
                 if not worked:
                     runtime.rest()
                 reporter.idle(wait, 0 if worked else runtime.config.settings.scan_interval)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
+from zstandard import ZstdCompressionParameters, ZstdCompressor, ZstdError, decompress
 
 from exchange.boxes import Array
 from exchange.files import replacing
@@ -24,6 +25,9 @@ COLOUR_STRIDE = 4
 PROJECTION = "projection.safetensors"
 
 _CHECKSUM = "checksum"
+_COMPRESSION = ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, write_checksum=1)
+"""Features have no repeats to search for. The gain is all from entropy coding."""
+_SUFFIX = ".zst"
 _FIRST = FrameKey(0, 0)
 _PLAIN = ("xyxy", "probabilities", "colours", "flow", "shift")
 
@@ -113,27 +117,35 @@ class FeatureCache:
         write_arrays(self.folder / PROJECTION, projection.arrays)
 
     def held(self, clip: Clip) -> Array:
-        """(frames,) true for those that have a file. Deletes partial files from a crash."""
-        present = np.zeros(len(clip), bool)
-        with suppress(FileNotFoundError):
-            for name in os.listdir(self.folder / clip.slug):  # noqa: PTH208, for its speed
-                number = name.removesuffix(".safetensors")
-                if number.isdecimal():
-                    present[int(number) : int(number) + 1] = True
-                elif number != name:
-                    (self.folder / clip.slug / name).unlink(missing_ok=True)
-        return present
+        """(frames,) the bytes of each one's file, or 0.
 
-    def put(self, clip: Clip, frame: FrameFeatures) -> None:
+        Deletes partial files from a crash, and the uncompressed ones of release 0.1.0.
+        """
+        sizes = np.zeros(len(clip), np.int64)
+        with suppress(FileNotFoundError):
+            for entry in os.scandir(self.folder / clip.slug):
+                number = entry.name.removesuffix(_SUFFIX)
+                if number.isdecimal():
+                    sizes[int(number) : int(number) + 1] = entry.stat().st_size
+                elif entry.name.endswith((_SUFFIX, ".safetensors")):
+                    Path(entry).unlink(missing_ok=True)
+        return sizes
+
+    def put(self, clip: Clip, frame: FrameFeatures) -> int:
+        """Returns the file's size."""
         arrays = {name: getattr(frame, name) for name in _PLAIN}
         for stride, grid, scale in zip(STRIDES, frame.maps, frame.scales, strict=True):
             arrays |= {f"map{stride}": grid, f"unit{stride}": scale}
         arrays["change"] = np.array([frame.change])
-        write_arrays(self._path(clip, frame.key.position), arrays, durable=False)
+        content = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+        (path := self._path(clip, frame.key.position)).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, durable=False) as draft:
+            return draft.write_bytes(
+                ZstdCompressor(compression_params=_COMPRESSION).compress(content)
+            )
 
     def get(self, clip: Clip, index: int) -> FrameFeatures | None:
-        arrays = read_arrays(self._path(clip, index))
-        if not (arrays and all(np.isfinite(arrays[n]).all() for n in ("xyxy", "probabilities"))):
+        if not (arrays := self._read(clip, index)):
             return None
         return FrameFeatures(
             maps=[arrays[f"map{stride}"] for stride in STRIDES],
@@ -153,16 +165,22 @@ class FeatureCache:
 
     def thumbnail(self, clip: Clip, index: int) -> Array | None:
         """The frame at `COLOUR_STRIDE`, if the cache has it."""
-        return read_arrays(self._path(clip, index)).get("colours")
+        return self._read(clip, index).get("colours")
+
+    def _read(self, clip: Clip, index: int) -> dict[str, Array]:
+        try:
+            return load(decompress(self._path(clip, index).read_bytes()))
+        except (FileNotFoundError, NotADirectoryError, ZstdError):
+            return {}
 
     def _path(self, clip: Clip, index: int) -> Path:
-        return self.folder.joinpath(clip.slug, f"{index:06d}.safetensors")
+        return self.folder.joinpath(clip.slug, f"{index:06d}{_SUFFIX}")
 
 
-def write_arrays(path: Path, arrays: dict[str, Array], durable: bool = True) -> None:
+def write_arrays(path: Path, arrays: dict[str, Array]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    with replacing(path, durable) as draft:
+    with replacing(path) as draft:
         draft.write_bytes(save(arrays | {_CHECKSUM: np.array([_checksum(arrays)])}))
 
 

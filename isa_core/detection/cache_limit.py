@@ -8,9 +8,8 @@ import numpy as np
 
 from exchange.boxes import Array
 from exchange.errors import IsaError
-from isa_core.media.clip import FrameKey
 
-DEFAULT_LIMIT = 20 * 10**9
+DEFAULT_LIMIT = 50 * 10**9
 SPARE_BYTES = 200 * 10**6  # left free for requests, submissions and the database
 
 
@@ -28,21 +27,16 @@ def find_room(folder: Path, limit: int | None, wanted: int, held: int) -> int:
             f"{folder}: the scan needs {format_bytes(needed + SPARE_BYTES)} and the disk has "
             f"{format_bytes(free)} free. Make room, or lower `cache_limit` in isa.toml."
         )
-    return room
+    return min(room, max(held + needed, held + free - SPARE_BYTES))
 
 
-def allot(sizes: Sequence[Array], first: Sequence[FrameKey], room: int) -> list[Array]:
-    """For each clip, (frames,) true for those that are kept: the `first`, then from the start.
-
-    Every round reads the footage in order, so LRU eviction would drop every frame just
-    before it is needed.
-    """
-    starts, every = np.cumsum([0, *map(len, sizes)]), np.concatenate(sizes)
-    preferred = np.array([starts[key.clip] + key.position for key in dict.fromkeys(first)], int)
-    order = np.concatenate([preferred, np.delete(np.arange(len(every)), preferred)])
-    kept = np.zeros(len(every), bool)
-    kept[order] = every[order].cumsum() <= room
-    return np.split(kept, starts[1:-1])
+def allot(sizes: Array, preferences: Sequence[Array], room: int) -> Array:
+    """(frames,) true for those that are kept. `preferences` has the frames' numbers, in order."""
+    listed = np.concatenate(preferences)
+    order = listed[np.sort(np.unique(listed, return_index=True)[1])]
+    kept = np.zeros(len(sizes), bool)
+    kept[order] = sizes[order].cumsum() <= room
+    return kept
 
 
 def format_bytes(size: float) -> str:

@@ -1,5 +1,6 @@
 """Every frame's `FrameFeatures`: from the cache, or from the footage where the cache lacks it."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -38,36 +39,60 @@ class FeatureSource:
             raise IsaError(f"{cache.folder}: it was deleted while in use. Run this again.")
         self.clips, self.cache, self.projection = clips, cache, projection
         self.resolution = Resolution(settings.max_side, settings.tiles, projection.fixed_size)
-        self._limit, self._device, self._load_detector = settings.cache_bytes, device, load_detector
+        self._settings, self._device, self._load_detector = settings, device, load_detector
+        self.spare = 0
+        """Bytes that `read` may still add to the cache."""
+        self._lock = threading.Lock()
 
     @cached_property
     def sizes(self) -> list[Array]:
-        """For each clip, (frames,) bytes."""
+        """For each clip, (frames,) bytes before compression."""
         labels = len(self.projection.labels)
         return [self.resolution.file_bytes(clip, labels) for clip in self.clips]
 
-    def make_room(self, first: Sequence[FrameKey]) -> list[Array]:
-        """Evicts what is over the limit, the `first` last. Returns, for each clip, (frames,) true
-        for those that the cache lacks and has room for."""
-        held = list(map(self.cache.held, self.clips))
-        used = sum(int(sizes[own].sum()) for sizes, own in zip(self.sizes, held, strict=True))
-        wanted = sum(int(sizes.sum()) for sizes in self.sizes)
-        room = find_room(self.cache.folder, self._limit, wanted, used)
-        kept = allot(self.sizes, first, room - (self.cache.folder / PROJECTION).stat().st_size)
-        for clip, has, keeps in zip(self.clips, held, kept, strict=True):
-            for index in np.flatnonzero(has & ~keeps).tolist():
-                self.cache.drop(clip, index)
-        return [keeps & ~has for has, keeps in zip(held, kept, strict=True)]
+    def regular(self, clip: Clip, frames: range) -> range:
+        """Those of the `frames` that are never skipped."""
+        stride = self._settings.stride(clip.tracked)
+        return frames[-frames.start % stride :: stride]
+
+    def make_room(self, first: Iterable[FrameKey], rest: Iterable[FrameKey]) -> list[Array]:
+        """Evicts what is over the limit. Returns, for each clip, the positions of those of both
+        that the cache lacks and has room for.
+
+        Only the `first` take the place of other frames: every round reads the footage in order, so
+        LRU eviction would drop each frame just before it is needed.
+        """
+        starts = np.cumsum([0, *map(len, self.clips)])
+        held = np.concatenate(list(map(self.cache.held, self.clips)))
+        sizes = np.where(held, held, np.concatenate(self.sizes))
+        urgent, others = (
+            np.fromiter((starts[clip] + at for clip, at in keys), int) for keys in (first, rest)
+        )
+        order = urgent, np.flatnonzero(held), others
+        wanted = int(sizes[allot(sizes, order, sizes.sum())].sum())
+        room = find_room(self.cache.folder, self._settings.cache_bytes, wanted, int(held.sum()))
+        room -= (self.cache.folder / PROJECTION).stat().st_size
+        kept = allot(sizes, order, room)
+        self.spare = room - int(sizes[kept].sum())
+        evicted, missing = (
+            list(map(np.flatnonzero, np.split(mask, starts[1:-1])))
+            for mask in (~kept & (held > 0), kept & (held == 0))
+        )
+        for clip, positions in zip(self.clips, evicted, strict=True):
+            for position in positions.tolist():
+                self.cache.drop(clip, position)
+        return missing
 
     def fill(self, clip: Clip, positions: Sequence[int]) -> Iterator[FrameFeatures]:
         """Scans them into the cache."""
         return self.scanner.scan(clip, positions, partial(self.cache.put, clip))
 
     def read(self, clip: Clip, positions: Iterable[int]) -> Iterator[FrameFeatures]:
-        """In order. What the cache lacks is scanned, and is not stored."""
+        """In order. What the cache lacks is scanned, and stored while there is room to `spare`."""
         wanted = sorted(positions)
         missing = [at for at in wanted if not self.cache.has(clip, at)]
-        scanned, absent = self.scanner.scan(clip, missing) if missing else iter(()), set(missing)
+        scanned = self.scanner.scan(clip, missing, self._keep) if missing else iter(())
+        absent = set(missing)
         for at in wanted:
             frame = next(scanned) if at in absent else self.cache.get(clip, at)
             frame = frame or next(self.fill(clip, [at]))  # a damaged file is replaced
@@ -79,6 +104,12 @@ class FeatureSource:
 
     def get(self, key: FrameKey) -> FrameFeatures:
         return next(self.read(self.clips[key.clip], [key.position]))
+
+    def _keep(self, frame: FrameFeatures) -> None:
+        clip, position = frame.key
+        with self._lock:
+            if self.sizes[clip][position] <= self.spare:
+                self.spare -= self.cache.put(self.clips[clip], frame)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -109,7 +140,7 @@ def open_cache(
     """Resets the cache unless it is of this detector. The projection then comes from the first of
     the `models` that has one for this detector, or is fitted."""
     projection = read_projection(cache.folder)
-    if projection and all(cache.held(clip).all() for clip in clips):
+    if projection and all(cache.held(c)[:: settings.stride(c.tracked)].all() for c in clips):
         return
     detector = load_detector()
     if not (projection and projection.suits(detector)):

@@ -1,7 +1,7 @@
 """The time and the space that a scan will take."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from timeit import repeat
 
@@ -17,6 +17,8 @@ from isa_core.settings import Settings
 
 _OVERHEAD = 1.15  # factor on the detector's time, for decoding, optical flow and writing
 _GPU_BATCH = 4
+_COMPRESSION = {True: 0.4, False: 0.8}
+"""The usual factor on a cache file's size, for video and for unrelated images."""
 
 
 @device_faults()
@@ -25,21 +27,32 @@ def forecast(
 ) -> str:
     """For a session at `root`. Refuses one that the disk has no room for."""
     resolution = Resolution(settings.max_side, settings.tiles, detector.fixed_size)
-    wanted = sum(int(resolution.file_bytes(clip, len(detector.labels)).sum()) for clip in clips)
-    room = find_room(root, settings.cache_bytes, wanted, 0)
+    files = [
+        resolution.file_bytes(clip, len(detector.labels)) * _COMPRESSION[clip.tracked]
+        for clip in clips
+    ]
+    strides = [settings.stride(clip.tracked) for clip in clips]
+    least = sum(own[::stride].sum() for own, stride in zip(files, strides, strict=True))
+    most, room = sum(own.sum() for own in files), find_room(root, settings.cache_bytes, least, 0)
     sizes = Counter(frame[:2] for clip in clips for frame in clip.frames)
     width, height = resolution.whole(sizes.most_common(1)[0][0])
     images = np.zeros((1 if device.type == "cpu" else _GPU_BATCH, height, width, 3), np.uint8)
     pace = min(repeat(lambda: detector.forward(images), repeat=2, number=1)) / images[..., 0].size
     seconds = _OVERHEAD * pace * sum(n * resolution.pixels(size) for size, n in sizes.items())
-    costs = f"The scan will take about {duration(seconds)} on this machine's {device}"
-    if wanted <= room:
-        return f"{costs}, and its cache up to {format_bytes(wanted)}."
+    time, space = _span(duration, seconds * least / most, seconds), _span(format_bytes, least, most)
+    costs = f"The scan will take about {time} on this machine's {device}, and its cache {space}"
+    costs += "." if least == most else ", depending on how many frames can be skipped."
+    if most <= room:
+        return costs
     return (
-        f"{costs}. Its cache is limited to {format_bytes(room)} of {format_bytes(wanted)}, so "
-        f"{1 - room / wanted:.0%} of the frames are scanned again whenever they are labelled. To "
-        "avoid that, raise `cache_limit` in isa.toml."
+        f"{costs} The cache is limited to {format_bytes(room)}, or {room / most:.0%} of the "
+        "frames. Any more are scanned again whenever they are labelled. To avoid that, raise "
+        "`cache_limit` in isa.toml."
     )
+
+
+def _span(text: Callable[[float], str], low: float, high: float) -> str:
+    return " to ".join(dict.fromkeys([text(low), text(high)]))
 
 
 def duration(seconds: float) -> str:

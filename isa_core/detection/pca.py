@@ -48,8 +48,11 @@ class Projector:
         return [(grid.permute(0, 2, 3, 1) @ b.to(grid.dtype)).float() - o for grid, b, o in parts]
 
 
-def quantise(grids: Tensor) -> tuple[Array, Array]:
-    """The maps as int8, and their (images, channels) scales."""
+def quantise(grids: Tensor, min_step: float = 0) -> tuple[Array, Array]:
+    """The maps as int8, and their (images, channels) scales. With a `min_step`, in standard
+    deviations of each channel, they have fewer levels and compress better."""
     scales = grids.abs().amax(dim=(1, 2)).clamp(min=1e-6) / torch.iinfo(torch.int8).max
+    if min_step:
+        scales = scales.maximum(min_step * grids.std(dim=(1, 2)))
     steps = (grids / scales[:, None, None]).round().to(torch.int8)
     return steps.contiguous().cpu().numpy(), scales.cpu().numpy()

@@ -27,6 +27,8 @@ from isa_core.threads import ahead, prefetched
 
 _PROJECTION_FRAMES = 8
 _CPU_CROPS = 16
+_CLIP_STEP = 0.5  # standard deviations between two levels of a feature, which leaves 3 bits
+_FLOW_STEP = 1 / 32  # cells
 
 
 class _Frame(NamedTuple):
@@ -53,7 +55,7 @@ class Scanner:
         self,
         clip: Clip,
         positions: Collection[int],
-        keep: Callable[[FrameFeatures], None] = lambda _: None,
+        keep: Callable[[FrameFeatures], object] = lambda _: None,
     ) -> Iterator[FrameFeatures]:
         """In order. A frame's result does not depend on which others are scanned with it.
         `keep` is called for each, in any thread."""
@@ -123,7 +125,8 @@ class Scanner:
                 torch.stack([join_maps(list(grids[part]), windows, stride) for part in own])
                 for grids, stride in zip(maps, STRIDES, strict=True)
             ]
-        grids, scales = zip(*map(quantise, maps), strict=True)
+        step = _CLIP_STEP if clip.tracked else 0
+        grids, scales = zip(*(quantise(grid, step) for grid in maps), strict=True)
         check_finite(scales)
         for n, frame in enumerate(batch):
             xyxy, probabilities = top_detections(found[n], params.top_boxes * len(tiles), params)
@@ -192,6 +195,7 @@ def _locating_errors(clip: Clip, position: int) -> Iterator[None]:
 
 def _with_motion(frame: FrameFeatures, before: Array | None, params: MotionParams) -> FrameFeatures:
     flow, change = measure_motion(before, frame.colours)
+    flow = _FLOW_STEP * np.round(flow / _FLOW_STEP)
     pixels = np.divide(frame.size, frame.colours.shape[1::-1])
     shift = np.zeros(2) if before is None else image_shift(before, frame.colours, params) * pixels
     return replace(frame, flow=(flow * pixels).astype(np.float16), change=change, shift=shift)

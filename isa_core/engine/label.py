@@ -11,7 +11,7 @@ from exchange.limits import MAX_BOXES_PER_FRAME
 from exchange.words import counted
 from isa_core.engine.chunks import LabelJob, StaleChunk, due, frames_in, lay_out, stale
 from isa_core.engine.runtime import Runtime
-from isa_core.engine.scan import scan
+from isa_core.engine.scan import regular_frames, scan
 from isa_core.engine.train import labels_come_first, load_model
 from isa_core.engine.training_set import imported_proposals, reviewed_with_hints
 from isa_core.faults import device_faults
@@ -38,9 +38,13 @@ def chunks_to_wait_for(state: SessionState, runtime: Runtime) -> list[StaleChunk
     chunks = [one for one in chunks if _is_waited_for(one.chunk, state, runtime)]
     if (frames := frames_in(chunks)) > params.wait_frames:
         return []
-    cache = runtime.worker.cache
+    features = runtime.worker.features
     cost = params.scan_cost if runtime.worker.device.type == "cpu" else 1
-    missing = sum(not cache.has(config.clips[clip], at) for clip, at in _context_frames(chunks))
+    missing = 0
+    for one in chunks:  # until a trained model has seen it, any frame may turn out to be needed
+        old, clip = state.chunk_versions.get(one.chunk), config.clips[one.chunk.clip]
+        needed = features.regular(clip, one.context) if old and old.reviews else one.context
+        missing += sum(not features.cache.has(clip, at) for at in needed)
     return chunks if frames + cost * missing <= params.wait_frames else []
 
 
@@ -51,7 +55,8 @@ def label(
     """Detects, tracks and propagates. What is done is stored, also if this is cut short."""
     if not chunks:
         return
-    scan(state, runtime, rest=_context_frames(chunks))
+    parts = (Chunk(one.chunk.clip, one.context) for one in chunks)
+    scan(state, runtime, rest=regular_frames(parts, runtime))
     jobs = list(_jobs([(one.chunk, one.context) for one in chunks], state, runtime))
     done: list[tuple[StaleChunk, ChunkLabels]] = []
     stored, boxes, full = time.monotonic(), 0, 0
@@ -137,7 +142,3 @@ def _store(done: list[tuple[StaleChunk, ChunkLabels]], runtime: Runtime) -> None
             for one, labels in done:
                 tables.labels.put(one.chunk, one.version, labels)
         done.clear()
-
-
-def _context_frames(chunks: Iterable[StaleChunk]) -> Iterator[FrameKey]:
-    return (FrameKey(one.chunk.clip, at) for one in chunks for at in one.context)

@@ -1,7 +1,9 @@
 """The labels of one chunk, from its cached features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,13 +12,13 @@ from exchange.limits import MAX_BOXES_PER_FRAME
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.features import FeatureSource
 from isa_core.engine.chunks import LabelJob
-from isa_core.media.clip import shots
+from isa_core.engine.skipping import FrameSkipper
 from isa_core.media.motion import find_cuts
 from isa_core.progress import Counter
 from isa_core.sampling import centred
 from isa_core.settings import AssistantSettings
 from isa_core.store.records import ChunkLabels
-from isa_core.tracking.appearance import embed_boxes
+from isa_core.tracking.appearance import Detections, embed_boxes
 from isa_core.tracking.assistant import threshold
 from isa_core.tracking.params import TrackingParams
 from isa_core.tracking.sam2_propagation import Sam2Propagator
@@ -38,33 +40,19 @@ class Labeller:
     params: TrackingParams
 
     def label(self, job: LabelJob, ensembles: Ensembles, counter: Counter) -> ChunkLabels:
-        """`counter` gets half of each frame as it is read, and half as the model runs on it."""
-        clip, own = self.features.clips[job.chunk.clip], job.chunk.frames
+        """`counter` gets each frame of the context."""
+        clip = self.features.clips[job.chunk.clip]
+        if clip.tracked:
+            return self._label_clip(job, ensembles.for_clips, counter)
         frames = list(counter.each(self.features.read(clip, job.context), 0.5))
-        if not clip.tracked:
-            ensemble = ensembles.for_images
-            if not job.clip_has_reviews:
-                ensemble = _with_fallback(ensemble, frames, job, _FOLDER_SAMPLES)
-            complete = {at for at, own in job.reviewed.items() if not len(own.unreviewed_classes)}
-            due = [frame for frame in frames if frame.key.position not in complete]
-            counter.add(0.5 * (len(frames) - len(due)))
-            boxes = Boxes.concat(counter.each(_label_images(due, ensemble, job), 0.5))
-            return ChunkLabels(tidy(boxes), [], np.array([frame.embedding() for frame in frames]))
-        start, changes = job.context.start, np.array([frame.change for frame in frames])
-        resized = (at for at in range(1, len(frames)) if frames[at].size != frames[at - 1].size)
-        cuts = sorted({*find_cuts(changes), *resized})
-        parts, tracks = [], 0
-        for shot in shots(len(frames), cuts):  # so that nothing is carried across a cut
-            boxes = self._label_shot(
-                frames[shot.start : shot.stop], ensembles.for_clips, job, counter
-            )
-            parts.append(
-                boxes.but(frame=boxes.frame + start + shot.start, track=boxes.track + tracks)
-            )
-            tracks += boxes.track.max(initial=0) + 1
-        boxes = Boxes.concat(parts)
-        boxes = boxes[(boxes.frame >= own.start) & (boxes.frame <= own.stop)]
-        return ChunkLabels(tidy(boxes), [start + at for at in cuts if start + at in own])
+        ensemble = ensembles.for_images
+        if not job.clip_has_reviews:
+            ensemble = _with_fallback(ensemble, frames, job, _FOLDER_SAMPLES)
+        complete = {at for at, own in job.reviewed.items() if not len(own.unreviewed_classes)}
+        due = [frame for frame in frames if frame.key.position not in complete]
+        counter.add(0.5 * (len(frames) - len(due)))
+        boxes = Boxes.concat(counter.each(_label_images(due, ensemble, job), 0.5))
+        return ChunkLabels(tidy(boxes), [], np.array([frame.embedding() for frame in frames]))
 
     def detect_single_frames(
         self, job: LabelJob, positions: Sequence[int], ensembles: Ensembles
@@ -77,27 +65,56 @@ class Labeller:
             ensemble = _with_fallback(ensemble, frames, job, _SHOT_SAMPLES)
         return map(tidy, _label_images(frames, ensemble, job))
 
+    def _label_clip(self, job: LabelJob, ensemble: Ensemble, counter: Counter) -> ChunkLabels:
+        """Each shot is tracked apart, so that nothing is carried across a cut."""
+        clip, own = self.features.clips[job.chunk.clip], job.chunk.frames
+        options = self.settings.score_threshold, self.params.skipping, counter
+        skipper = FrameSkipper(self.features, clip, *options)
+        detect = partial(self._detect, ensemble, job.imported)
+        found = skipper.detect(job.context, {*job.reviewed, *job.imported}, detect, {})
+        cuts = _cuts([skipper.frames[at] for at in found])
+        # Only the frames beside it tell a cut from a flash.
+        found = skipper.detect(job.context, (at + n for at in cuts for n in (-1, 1)), detect, found)
+        cuts, parts, tracks = _cuts([skipper.frames[at] for at in found]), [], 0
+        for start, stop in pairwise([job.context.start, *cuts, job.context.stop]):
+            in_shot = {at: one for at, one in found.items() if start <= at < stop}
+            boxes = self._label_shot(range(start, stop), in_shot, skipper, ensemble, job)
+            parts.append(boxes.but(frame=boxes.frame + start, track=boxes.track + tracks))
+            tracks += boxes.track.max(initial=0) + 1
+        counter.add(len(job.context) - len(skipper.frames))
+        boxes = Boxes.concat(parts)
+        boxes = boxes[(boxes.frame >= own.start) & (boxes.frame <= own.stop)]
+        scanned = sorted(at for at in skipper.frames if at in own)
+        return ChunkLabels(tidy(boxes), [at for at in cuts if at in own], scanned=scanned)
+
     def _label_shot(
-        self, frames: list[FrameFeatures], ensemble: Ensemble, job: LabelJob, counter: Counter
+        self,
+        shot: range,
+        found: Mapping[int, Detections],
+        skipper: FrameSkipper,
+        ensemble: Ensemble,
+        job: LabelJob,
     ) -> Boxes:
-        shot = range(frames[0].key.position, frames[-1].key.position + 1)
+        """What was `found` serves, unless the shot needs another ensemble or SAM 2 adds to it."""
         reviewed = {at - shot.start: job.reviewed[at] for at in shot if at in job.reviewed}
-        given = [job.imported.get(at) for at in shot]
+        given, own = job.imported, ensemble
         if not reviewed:
-            ensemble = _with_fallback(ensemble, frames, job, _SHOT_SAMPLES)
+            own = _with_fallback(own, [skipper.frames[at] for at in found], job, _SHOT_SAMPLES)
         elif self.sam2:
-            reviewed, followed = self.sam2.follow(
-                self.features.clips[job.chunk.clip], shot, reviewed
-            )
-            given = [
-                supplemented((imported or Boxes.of()).objects, boxes.clipped(*frames[0].size))
-                for imported, boxes in zip(given, followed.by_frame(len(shot)), strict=True)
-            ]
-        candidates = counter.each(ensemble.candidates(frames, given), 0.5)
-        pairs = zip(frames, candidates, strict=True)
+            reviewed, followed = self.sam2.follow(skipper.clip, shot, reviewed)
+            given = _with_followed(given, followed.clipped(*skipper.frames[shot[0]].size), shot)
+        known = found if own is ensemble and given is job.imported else {}
+        found = skipper.detect(shot, {*found, *given}, partial(self._detect, own, given), known)
+        frames, times = [skipper.frames[at] for at in found], [at - shot.start for at in found]
+        return label_shot(frames, [*found.values()], reviewed, self.settings, self.params, times)
+
+    def _detect(
+        self, ensemble: Ensemble, given: Mapping[int, Boxes], frames: list[FrameFeatures]
+    ) -> Iterator[Detections]:
+        candidates = ensemble.candidates(frames, [given.get(one.key.position) for one in frames])
         least = self.params.propagation.min_score * self.settings.score_threshold
-        detections = [embed_boxes(*pair, self.params.appearance, least) for pair in pairs]
-        return label_shot(frames, detections, reviewed, self.settings, self.params)
+        pairs = zip(frames, candidates, strict=True)
+        return (embed_boxes(*pair, self.params.appearance, least) for pair in pairs)
 
 
 def tidy(boxes: Boxes) -> Boxes:
@@ -114,6 +131,20 @@ def tidy(boxes: Boxes) -> Boxes:
         _, firsts, tracks = np.unique(boxes.track, return_index=True, return_inverse=True)
         boxes = boxes.but(track=1 + firsts.argsort().argsort()[tracks])
     return boxes.but(xyxy=boxes.xyxy.round(2))
+
+
+def _cuts(frames: Sequence[FrameFeatures]) -> list[int]:
+    """Positions in the clip."""
+    resized = (at for at in range(1, len(frames)) if frames[at].size != frames[at - 1].size)
+    cuts = {*find_cuts(np.array([frame.change for frame in frames])), *resized}
+    return [frames[at].key.position for at in sorted(cuts)]
+
+
+def _with_followed(imported: Mapping[int, Boxes], followed: Boxes, shot: range) -> dict[int, Boxes]:
+    frames = zip(shot, followed.by_frame(len(shot)), strict=True)
+    return dict(imported) | {
+        at: supplemented(imported.get(at, Boxes.of()).objects, own) for at, own in frames if own
+    }
 
 
 def _label_images(

@@ -12,6 +12,7 @@ from isa_core.engine.chunks import due, stale
 from isa_core.engine.label import chunks_to_wait_for, label, propose
 from isa_core.engine.reporting import Interrupted
 from isa_core.engine.runtime import Runtime
+from isa_core.engine.scan import scan, unscanned
 from isa_core.engine.select import select_key_frames, shortened
 from isa_core.engine.train import needs_training, train
 from isa_core.review.inbox import Inbox
@@ -66,6 +67,16 @@ def work_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None] = nullc
             check_reviews(state, runtime)
         if needs_augmenting(state, runtime):
             augment(state, runtime)
+    return True
+
+
+def scan_ahead(runtime: Runtime, meanwhile: AbstractContextManager[None]) -> bool:
+    """With nothing else to do, so that no later request waits for a scan. False: none was due."""
+    state = runtime.read_state()
+    if not (frames := state.open_round and unscanned(state, runtime)):
+        return False
+    with meanwhile, suppress(Interrupted):
+        scan(state, runtime, rest=frames)
     return True
 
 

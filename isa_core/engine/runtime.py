@@ -114,7 +114,7 @@ class Runtime(ExitStack):
         if not self._actors:
             self._actors = ActorPool(SessionWorker)
             self.callback(self._actors.release)
-        self._executor = self._executor or RayExecutor(self.config, self._actors, self.progress)
+        self._executor = self._executor or RayExecutor(self.worker, self._actors)
         return self._executor
 
     def rest(self) -> None:

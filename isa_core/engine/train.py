@@ -7,7 +7,7 @@ from exchange.boxes import Boxes
 from isa_core.engine.augment import augment
 from isa_core.engine.chunks import LabelJob, excerpts
 from isa_core.engine.runtime import Runtime
-from isa_core.engine.scan import scan
+from isa_core.engine.scan import regular_frames, scan
 from isa_core.engine.training_set import imported_proposals, reviewed_with_hints
 from isa_core.faults import device_faults
 from isa_core.media.clip import FrameKey
@@ -84,16 +84,16 @@ def load_model(state: SessionState, runtime: Runtime) -> "TrainedModel | None":
 def label_excerpts(
     state: SessionState, runtime: Runtime, model: "TrainedModel"
 ) -> dict[FrameKey, Boxes]:
-    """The pseudo-labels for self-training."""
+    """The pseudo-labels for self-training, on the frames that were not skipped."""
     from isa_core.engine.executor import LocalExecutor  # the model is not saved yet
 
     parts = excerpts(runtime.config)
-    scan(state, runtime, urgent=[FrameKey(clip, at) for clip, frames in parts for at in frames])
+    scan(state, runtime, urgent=regular_frames(parts, runtime))
     jobs = [LabelJob(part, part.frames, {}, {}) for part in parts]
     return {
         FrameKey(parts[index].clip, at): boxes
         for index, labels in (LocalExecutor(runtime.worker).label(jobs, model) if jobs else ())
-        for at, boxes in labels.boxes.on_frames(parts[index].frames).items()
+        for at, boxes in labels.boxes.on_frames(labels.scanned).items()
     }
 
 

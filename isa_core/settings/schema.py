@@ -173,9 +173,17 @@ class Settings(_Section):
         "into up to this many tiles across, each of `max_side`. "
         "Changing it scans the footage again.",
     )
+    frame_stride: int = Field(
+        default=4,
+        ge=1,
+        le=64,
+        description="In video, the detector runs on every Nth frame, and between those wherever "
+        "objects come, go or move unevenly. The other frames' boxes are interpolated. 1 runs it on "
+        "every frame.",
+    )
     cache_limit: Annotated[str, BeforeValidator(check_size)] = Field(
         default="auto",
-        description='Disk space for the feature cache, such as "50 GB". "auto" is 20 GB, '
+        description='Disk space for the feature cache, such as "50 GB". "auto" is 50 GB, '
         "or half the free disk if that is less. Frames that do not fit are scanned when needed.",
     )
     cluster: Annotated[str, BeforeValidator(check_cluster)] = Field(
@@ -232,6 +240,10 @@ class Settings(_Section):
         """Whether the first request waits for every frame's labels, as in the papers."""
         is_sorted = self.strategy in BATCH_STRATEGIES and self.order == "sorted"
         return self.strategy == "hierarchical" or is_sorted
+
+    def stride(self, is_video: bool) -> int:
+        """Between the frames that are never skipped."""
+        return self.frame_stride if is_video else 1
 
     def budget_frames(self, frames: int) -> int:
         return count_of(self.budget, frames)

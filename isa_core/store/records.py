@@ -279,6 +279,8 @@ class ChunkLabels(NamedTuple):
     cuts: Sequence[int] = ()
     embeddings: Array = np.zeros(0)
     """(images, channels), for unrelated images."""
+    scanned: Sequence[int] = ()
+    """The positions of a clip's frames that were not skipped. They are not stored."""
 
 
 class Problem(NamedTuple):

@@ -40,7 +40,10 @@ class StabilisedFrame(NamedTuple):
     camera: Array = STILL
     """A scale, and an offset in x and y, which take source pixels to those coordinates."""
     camera_before: Array = STILL
-    """That of the previous frame."""
+    """That of the footage's previous frame."""
+    gap: int = 1
+    """Frames of the footage since the shot's previous one. Any between were skipped, and the flow
+    is extrapolated over them."""
 
     @property
     def bounds(self) -> Array:
@@ -75,7 +78,8 @@ class StabilisedFrame(NamedTuple):
 
     def _own_motion(self, xyxy: Array, flow: Array) -> Array:
         before = to_cxcywh(self.to_source(xyxy))[:, :2] - flow
-        return to_cxcywh(xyxy)[:, :2] - before * self.camera_before[0] - self.camera_before[1:]
+        before = before * self.camera_before[0] + self.camera_before[1:]
+        return self.gap * (to_cxcywh(xyxy)[:, :2] - before)
 
     def roi_align(self, grid: Array, xyxy: Array, rows: int, columns: int) -> Array:
         """(n, rows, columns, channels) bilinear samples of one of its maps inside each box."""
@@ -83,6 +87,11 @@ class StabilisedFrame(NamedTuple):
 
 
 Shot = Sequence[StabilisedFrame]
+
+
+def times_of(frames: Shot) -> Array:
+    """(frames,) in frames of the footage, from the first."""
+    return np.cumsum([frame.gap for frame in frames]) - frames[0].gap
 
 
 def embed_boxes(

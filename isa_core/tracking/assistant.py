@@ -11,9 +11,10 @@ from exchange.boxes import Array, Boxes
 from isa_core.geometry import largest_iou, nms, to_cxcywh
 from isa_core.matching import assign
 from isa_core.settings import AssistantSettings
-from isa_core.tracking.appearance import Detections, Shot, appearance_distance
+from isa_core.tracking.appearance import Detections, Shot, appearance_distance, times_of
 from isa_core.tracking.params import DEFAULTS, TrackingParams, TubeletParams
 from isa_core.tracking.siamese import extend
+from isa_core.tracking.skipping import is_stable
 from isa_core.tracking.smoothing import smooth, split_tracks
 
 _TRANSITION = np.array([[1.0, 1.0], [0.0, 1.0]])
@@ -28,12 +29,10 @@ def labeling_assistant(
 ) -> Boxes:
     """Boxes with `frame` and `track` set, and one class per track."""
     confident = [d[threshold(d.boxes, settings.score_threshold, params)] for d in detections]
-    min_length = min(settings.min_tubelet_frames, len(frames))
-    stable = []
-    for tubelet in split_tracks(_link(confident, params.tubelets)):
-        span = np.ptp(tubelet.frame) + 1  # false positives are brief, or they flicker
-        if len(tubelet) >= max(min_length, params.tubelets.min_density * span):
-            stable.append(vote(tubelet))
+    times = times_of(frames)
+    limits = min(settings.min_tubelet_frames, times[-1] + 1), params.tubelets.min_density
+    tubelets = split_tracks(_link(confident, params.tubelets))
+    stable = [vote(own) for own in tubelets if is_stable(own.frame, own.frame, times, *limits)]
     tracks = extend(Boxes.concat(stable), detections, frames, settings.tracker_iou, params.siamese)
     return _fill_gaps(tracks, frames, params)
 

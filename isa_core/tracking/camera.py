@@ -14,22 +14,40 @@ from isa_core.tracking.params import CameraMotionParams
 
 
 def stabilise(
-    features: Sequence[FrameFeatures], confident: Sequence[Boxes], params: CameraMotionParams
+    features: Sequence[FrameFeatures],
+    confident: Sequence[Boxes],
+    params: CameraMotionParams,
+    gaps: Sequence[int] = (),
 ) -> list[StabilisedFrame]:
     """With no camera motion, a shift, or a shift and a zoom: the simplest that explains most of the
     motion of the `confident` boxes. A camera may follow its subject, and against a blank sky the
-    measured motion is that of the subject."""
-    steps, least = [STILL] * (len(features) - 1), np.inf
-    shifts = [np.array([1, *frame.shift]) for frame in features[1:]]
-    for option in (steps, shifts, [_zoom_and_shift(frame, params) for frame in features[1:]]):
-        left = sum(map(_box_motion, pairwise(confident), option))
+    measured motion is that of the subject. `gaps` are the frames of the footage from each frame to
+    the next."""
+    lengths = np.array(gaps or [1] * (len(features) - 1))[:, None]
+    still = np.tile(STILL, (len(features), 1))
+    shifts = np.array([[1, *frame.shift] for frame in features])
+    zooms = np.array([_zoom_and_shift(frame, params) for frame in features])
+    measured, least = still, np.inf
+    for option in (still, shifts, zooms):
+        left = sum(map(_box_motion, pairwise(confident), _across_gaps(option, lengths)))
         if left < params.max_residual * least:
-            steps, least = option, left
+            measured, least = option, left
     cameras = [STILL]
-    for zoom, *shift in steps:
+    for zoom, *shift in _across_gaps(measured, lengths):
         scale = cameras[-1][0] / zoom
         cameras.append(np.array([scale, *(cameras[-1][1:] - scale * np.array(shift))]))
-    return list(map(StabilisedFrame, features, cameras, [STILL, *cameras]))
+    before = [
+        np.array([camera[0] * step[0], *(camera[1:] + camera[0] * step[1:])])
+        for camera, step in zip(cameras, measured, strict=True)
+    ]
+    return list(map(StabilisedFrame, features, cameras, before, [1, *lengths[:, 0]]))
+
+
+def _across_gaps(steps: Array, lengths: Array) -> Array:
+    """(frames - 1, 3) from each frame's own step. Those of skipped frames are interpolated."""
+    return (
+        STILL + (lengths + 1) / 2 * (steps[1:] - STILL) + (lengths - 1) / 2 * (steps[:-1] - STILL)
+    )
 
 
 def _zoom_and_shift(frame: FrameFeatures, params: CameraMotionParams) -> Array:

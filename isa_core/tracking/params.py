@@ -4,7 +4,10 @@ A `_std` is a standard deviation, in box sizes unless noted. A `_dof` is the deg
 Student-t noise, whose heavy tail tolerates outliers. Costs and gains are log odds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,23 @@ class SmoothingParams:
 
 
 @dataclass(frozen=True)
+class SkippingParams:
+    """An object's loss in a gap is from 0 to 1. Distances are in box sizes."""
+
+    max_loss: float = 0.02  # the mean over the objects, in a gap that is skipped
+    unclear_loss: float = 0.5  # more, times the share of them that are faint or occluded
+    unmatched_loss: float = 0.5  # of a box that the other end of the gap lacks
+    loss_range: tuple[float, float] = (0.05, 0.5)  # distances over which that of a match grows
+    max_distance: float = 1.5  # of a match, from where the flow leads
+    growth_weight: float = 0.75  # distance per unit of the logarithm of a side
+    speed_weight: float = 0.1  # distance per box size moved
+    min_score: float = 0.3  # of a detection that a confident one may be matched with
+    clear_score: float = 0.33  # share of the way from the threshold to 1, from which none is faint
+    max_occlusion: float = 0.5  # share of a box inside another, from which it is wholly unclear
+    scene_distance: float = 0.13  # RMS between two frames' embeddings, from which none is skipped
+
+
+@dataclass(frozen=True)
 class Sam2Params:
     max_frames: int = 12  # from the key frame, in each direction
     same_object_iou: float = 0.5  # where two windows meet
@@ -183,7 +203,24 @@ class TrackingParams:
     id_switches: IdSwitchParams = IdSwitchParams()
     gaps: GapParams = GapParams()
     smoothing: SmoothingParams = SmoothingParams()
+    skipping: SkippingParams = SkippingParams()
     sam2: Sam2Params = Sam2Params()
+
+    def at_stride(self, stride: float) -> "TrackingParams":
+        """For a tracker that sees one in so many frames: the same durations, in fewer of them."""
+
+        def shortened(section: _T, *names: str) -> _T:
+            counts = {name: max(2, round(getattr(section, name) / stride)) for name in names}
+            return replace(section, **counts)  # type: ignore[type-var]
+
+        return replace(
+            self,
+            tubelets=shortened(self.tubelets, "max_age"),
+            siamese=shortened(self.siamese, "max_frames"),
+            links=shortened(self.links, "appearance_frames", "appearance_gap"),
+            propagation=shortened(self.propagation, "erratic_frames"),
+            id_switches=shortened(self.id_switches, "appearance_frames"),
+        )
 
 
 DEFAULTS = TrackingParams()

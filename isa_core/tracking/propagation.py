@@ -10,13 +10,14 @@ from exchange.boxes import NO_TRACK, Array, Boxes
 from isa_core.geometry import largest_iou
 from isa_core.identities import HINT_GROUPS, bind
 from isa_core.settings import AssistantSettings
-from isa_core.tracking.appearance import Detections, Shot
+from isa_core.tracking.appearance import Detections, Shot, times_of
 from isa_core.tracking.association import associate
 from isa_core.tracking.gaps import plausible
 from isa_core.tracking.id_switches import fix_id_switches
 from isa_core.tracking.link_costs import MotionModel
 from isa_core.tracking.params import DEFAULTS, PropagationParams, TrackingParams
 from isa_core.tracking.siamese import extend
+from isa_core.tracking.skipping import is_stable
 from isa_core.tracking.smoothing import smooth
 from isa_core.tracking.tracklets import Nodes
 
@@ -51,8 +52,10 @@ def propagate(
     hints = np.where(is_key[nodes.boxes.frame], nodes.boxes.track, NO_TRACK)
     numbers = fix_id_switches(replace(nodes, boxes=nodes.boxes.but(track=numbers)), params)
     tracks = _as_hinted(nodes.boxes.but(track=numbers), hints)
-    erratic = _erratic_share(motion, own)
-    parts = (_trimmed(tracks[r], is_key, erratic, settings, own) for r in tracks.rows_by_track())
+    erratic, times = _erratic_share(motion, own), times_of(frames)
+    parts = (
+        _trimmed(tracks[r], is_key, times, erratic, settings, own) for r in tracks.rows_by_track()
+    )
     tracks = _without_duplicates(Boxes.concat(parts), is_key, own)
     smoothed = _unless_erratic(smooth(tracks, is_key, frames, params), tracks, erratic)
     kept = ~is_key[smoothed.frame] & plausible(
@@ -75,6 +78,7 @@ def _as_hinted(boxes: Boxes, hints: Array) -> Boxes:
 def _trimmed(
     track: Boxes,
     is_key: Array,
+    times: Array,
     erratic: Array,
     settings: AssistantSettings,
     params: PropagationParams,
@@ -88,8 +92,8 @@ def _trimmed(
         if erratic[track.label[0]] > 0.5:  # an object that darts can come and go that quickly
             margin, least = 0, min(least, params.erratic_track_frames)
         near_key = is_key[max(0, frames[0] - margin) : frames[-1] + margin + 1].any()
-        enough = max(least, params.min_density * (np.ptp(frames) + 1))
-        if near_key or (track.score >= settings.score_threshold).sum() < enough:
+        confident = frames[track.score >= settings.score_threshold]
+        if near_key or not is_stable(confident, frames, times, least, params.min_density):
             return track[:0]
     sure = frames[track.score >= params.end_score * settings.score_threshold]
     return track[(frames >= sure[0]) & (frames <= sure[-1])]

@@ -12,6 +12,7 @@ from isa_core.tracking.assistant import labeling_assistant, threshold
 from isa_core.tracking.camera import stabilise
 from isa_core.tracking.params import DEFAULTS, TrackingParams
 from isa_core.tracking.propagation import propagate
+from isa_core.tracking.skipping import fill_skipped
 
 
 def label_shot(
@@ -20,11 +21,19 @@ def label_shot(
     reviewed: Mapping[int, Boxes],
     settings: AssistantSettings,
     params: TrackingParams = DEFAULTS,
+    times: Sequence[int] = (),
 ) -> Boxes:
-    """Boxes with `frame` and `track` set. Frames count from the start of the shot."""
+    """Boxes with `frame` and `track` set. Frames count from the start of the shot.
+
+    Where frames are skipped, `times` has the others, which include the `reviewed` ones. Tracking
+    takes those as consecutive.
+    """
+    times = times or range(len(features))
+    params = params.at_stride((times[-1] + 1) / len(times))
     confident = [d.boxes[threshold(d.boxes, settings.score_threshold, params)] for d in detections]
-    frames = stabilise(features, confident, params.camera_motion)
+    frames = stabilise(features, confident, params.camera_motion, np.diff(times).tolist())
     detections = [frame.adopt(found) for frame, found in zip(frames, detections, strict=True)]
+    reviewed = {times.index(at): boxes for at, boxes in reviewed.items()}
     reviewed = {at: b.but(xyxy=frames[at].to_scene(b.xyxy)) for at, b in reviewed.items()}
     boxes = Boxes.of()
     for own, keys in _by_key_frames(detections, reviewed):
@@ -38,7 +47,7 @@ def label_shot(
     xyxy = boxes.xyxy.copy()
     for rows in boxes.rows_by_frame():
         xyxy[rows] = frames[boxes.frame[rows[0]]].to_source(xyxy[rows])
-    return boxes.but(xyxy=xyxy).clipped(*features[0].size)
+    return fill_skipped(boxes.but(xyxy=xyxy), np.array(times)).clipped(*features[0].size)
 
 
 def _by_key_frames(

@@ -15,7 +15,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from exchange.boxes import Array, Boxes
 from isa_core.geometry import at_edge, box_size, occlusion_by_frame, to_state, to_xyxy
-from isa_core.tracking.appearance import Shot
+from isa_core.tracking.appearance import Shot, times_of
 from isa_core.tracking.params import DEFAULTS, SmoothingParams, TrackingParams
 
 
@@ -43,16 +43,22 @@ def split_tracks(boxes: Boxes) -> list[Boxes]:
 
 
 def smooth(boxes: Boxes, is_key: Array, frames: Shot, params: TrackingParams = DEFAULTS) -> Boxes:
-    """Every track, from its first frame to its last. A box may reach out of the image.
+    """Every track, from its first frame to its last. A box may reach out of the image. The motion
+    model also runs through the frames that were skipped, though those get no boxes here.
 
     `is_key` marks the reviewed frames. There, a `weight` under 1 is a box accepted, not drawn.
     """
-    tracks = split_tracks(boxes)
+    times = times_of(frames)
+    tracks = split_tracks(boxes.but(frame=times[boxes.frame]))
+    is_key = np.isin(np.arange(times[-1] + 1), times[is_key])
     lines = Boxes.concat(interpolate(track, params.smoothing) for track in tracks)
-    bounds, flow = np.zeros((len(lines), 4)), np.zeros((len(lines), 2))
-    for rows in lines.rows_by_frame():
-        frame = frames[lines.frame[rows[0]]]
-        bounds[rows], flow[rows] = (frame.bounds, frame.flow(lines.xyxy[rows], params.appearance))
+    bounds, flow = np.zeros((len(lines), 4)), np.full((len(lines), 2), np.nan)
+    seen = np.flatnonzero(np.isin(lines.frame, times))
+    shown = lines[seen].but(frame=np.searchsorted(times, lines.frame[seen]))
+    for own in shown.rows_by_frame():
+        frame, rows = frames[shown.frame[own[0]]], seen[own]
+        bounds[rows] = frame.bounds
+        flow[rows] = frame.flow(lines.xyxy[rows], params.appearance) / frame.gap
     covered, xyxy = occlusion_by_frame(lines), lines.xyxy.copy()
     for track, rows in zip(tracks, lines.rows_by_track(), strict=True):
         if len(rows) > 2:
@@ -62,7 +68,7 @@ def smooth(boxes: Boxes, is_key: Array, frames: Shot, params: TrackingParams = D
             model = _model(track, is_key, flow[rows].T, covered[given], params.smoothing)
             state = _estimate(model, params.smoothing).T
             xyxy[rows] = to_xyxy(np.hstack([state[:, :2], np.exp(state[:, 2:])]))
-    return lines.but(xyxy=xyxy)
+    return shown.but(xyxy=xyxy[seen])
 
 
 def interpolate(track: Boxes, params: SmoothingParams) -> Boxes:
@@ -95,7 +101,8 @@ def _restore_truncated(track: Boxes, bounds: Array) -> Boxes:
 def _model(
     track: Boxes, is_key: Array, flow: Array, covered: Array, params: SmoothingParams
 ) -> _Model:
-    """`flow` is (2, frames) pixels, and `covered` the occluded share of each of the boxes."""
+    """`flow` is (2, frames) pixels, NaN on a skipped frame. `covered` is the occluded share of each
+    of the boxes."""
     at, reviewed, state = track.frame - track.frame[0], is_key[track.frame], to_state(track.xyxy)
     measured = _interp(at, state)
     ones = np.ones_like(measured[2:])
@@ -107,9 +114,11 @@ def _model(
     jitter = np.hypot(np.median(changes, axis=0) if len(changes) else [0, 0], params.min_jitter_std)
     detector, person = np.zeros((2, len(sides.T)))
     detector[at] = ~reviewed * track.score**2 / (1 + params.occlusion_variance * covered)
+    seen = np.flatnonzero(np.isfinite(flow[0]))
+    detector[seen] *= np.gradient(seen)  # a detection stands for the skipped frames around it
     person[at] = reviewed / np.where(track.weight < 1, params.accepted_std, params.drawn_std) ** 2
 
-    steps = np.gradient(measured[:2], axis=1)
+    steps, flow = np.gradient(measured[:2], axis=1), _interp(seen, flow.T[seen])
     speed = np.linalg.norm(np.maximum(abs(flow), abs(steps)) / size[:2], axis=0)
     flow_std = size[:2] * np.hypot(params.flow_std, params.fast_flow_std * speed**2)
     sustained = median_filter(np.linalg.norm(steps / size[:2], axis=0), 3, mode="nearest")

@@ -1,8 +1,8 @@
 """`--train full`: the whole detector as a trainable `Model`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, groupby
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
 from math import prod
 from operator import attrgetter
 from pathlib import Path
@@ -47,8 +47,6 @@ class FineTunedModel:
     replaces_detector: bool = True
     capacity: int = 600  # decoded, at 3 to 5 MB each
     params: TrainingParams = DEFAULTS
-    _reading: Iterator[tuple[int, Array]] = field(default_factory=lambda: iter(()))
-    _next: FrameKey | None = None
 
     def __post_init__(self) -> None:
         """Each class gets an output. The rest lose their names, as training suppresses them."""
@@ -101,11 +99,15 @@ class FineTunedModel:
         self.was_trained = len(self.spellings)
 
     def detect(self, frames: Iterable[FrameFeatures]) -> Iterator[Boxes]:
+        """The frames are in order."""
+
         def pixels(size: tuple[int, int]) -> int:
             return prod(self._resolution.whole(size))
 
+        frames = list(frames)
+        decoded = self._images(frame.key for frame in frames)
         for batch in self._batcher.group(frames, attrgetter("size"), pixels):
-            images = [self._image(frame.key) for frame in batch]
+            images = [image for _, image in islice(decoded, len(batch))]
             try:
                 found = list(chain(*self._batcher.run(self._detect, images)))
             except NotFinite as error:
@@ -139,14 +141,6 @@ class FineTunedModel:
         finally:
             run_in_full(network.heavy_part)
 
-    def _image(self, key: FrameKey) -> Array:
-        """Frames mostly come in order, so a clip is kept open."""
-        clip, position = self.clips[key.clip], key.position
-        if key != self._next:
-            self._reading = clip.read(range(position, len(clip) if clip.tracked else position + 1))
-        self._next = FrameKey(clip.number, position + 1) if clip.tracked else None
-        return self._resized(clip, *next(self._reading))
-
     def is_in_domain(self, frame: FrameFeatures) -> bool:
         return True
 
@@ -160,7 +154,5 @@ class FineTunedModel:
         for number, own in groupby(sorted(keys), lambda key: key.clip):
             clip = self.clips[number]
             for position, source in clip.read([key.position for key in own]):
-                yield FrameKey(number, position), self._resized(clip, position, source)
-
-    def _resized(self, clip: Clip, position: int, source: Array) -> Array:
-        return resized(source, self._resolution.whole(clip.frames[position][:2]))
+                size = self._resolution.whole(clip.frames[position][:2])
+                yield FrameKey(number, position), resized(source, size)

@@ -69,6 +69,7 @@ def export(session: Path, output: Path, **how: Any) -> None:
 @options.folders
 @options.max_side
 @options.tiles
+@options.frame_stride
 @options.device
 @options.cluster
 @options.force

@@ -51,6 +51,13 @@ tiles = click.option(
     type=click.IntRange(1, 8),
     help="For small objects: cut large frames into up to this many tiles across.  [default: 1]",
 )
+frame_stride = click.option(
+    "--frame-stride",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="In video, detect on every Nth frame, and between those where objects need it. "
+    "1 skips no frame.  [default: 4]",
+)
 tolerance = click.option(
     "--tolerance",
     type=click.FloatRange(0, 1, min_open=True),
@@ -136,9 +143,10 @@ _NEW_SESSION = (
     model,
     max_side,
     tiles,
+    frame_stride,
     _setting(
         "cache_limit",
-        "Disk space for the feature cache.  [default: 20 GB, or half the free disk if less]",
+        "Disk space for the feature cache.  [default: 50 GB, or half the free disk if less]",
         "50GB",
     ),
     device,

@@ -18,7 +18,8 @@ from tests.support.helpers import answer_truthfully, exported, request_of, set_s
 
 
 def cached(session):
-    return sorted((session.path / "cache").rglob("*.safetensors"))
+    """The projection, and then the frames."""
+    return [*session.path.glob("cache/*/*.safetensors"), *sorted(session.path.rglob("*.zst"))]
 
 
 def disk_with(monkeypatch, free):
@@ -36,10 +37,10 @@ def answered(second_round, footage, tmp_path_factory):
     return before, after
 
 
-@pytest.mark.parametrize(("limit", "most"), [("1 MB", 1e6), ("0 MB", 1e5)])
+@pytest.mark.parametrize(("limit", "most"), [("0.6 MB", 6e5), ("0 MB", 1e5)])
 def test_a_limit_is_kept_and_changes_no_label(answered, tmp_path, limit, most):
     before, later = answered
-    assert sum(path.stat().st_size for path in cached(before)) > 1.5e6
+    assert sum(path.stat().st_size for path in cached(before)) > 7e5
     tight = Session(shutil.copytree(before.path, tmp_path / "s"))
     set_setting(tight, "cache_limit", limit)
     tight.step()
@@ -57,13 +58,22 @@ def test_damaged_files_are_made_again(answered, tmp_path, which):
         path.write_bytes(path.read_bytes()[:500])
     damaged.step()
     assert exported(damaged) == exported(later)
-    assert [path.read_bytes() for path in cached(damaged)] == [
-        p.read_bytes() for p in cached(later)
-    ]
+    sound = {path.name: path.read_bytes() for path in cached(later)}
+    needed = [path for n, path in enumerate(cached(damaged)) if not n or int(path.stem) % 4 == 0]
+    assert len(needed) == 16 and all(path.read_bytes() == sound[path.name] for path in needed)
+
+
+def test_a_cache_of_the_first_release_is_replaced(answered, tmp_path):
+    before, later = answered
+    old = Session(shutil.copytree(before.path, tmp_path / "s"))
+    for path in cached(old)[1:]:
+        path.rename(path.with_suffix(".safetensors"))
+    old.step()
+    assert exported(old) == exported(later) and not list(old.path.glob("cache/*/*/*.safetensors"))
 
 
 def test_the_default_limit_leaves_half_the_disk(tmp_path, monkeypatch):
-    for free, held, room in ((900e9, 0, 20e9), (10e9, 0, 5e9), (5e9, 5e9, 5e9)):
+    for free, held, room in ((900e9, 0, 50e9), (10e9, 0, 5e9), (5e9, 5e9, 5e9)):
         disk_with(monkeypatch, free)
         assert find_room(tmp_path / "new" / "cache", None, 100e9, held) == room
 
@@ -73,9 +83,9 @@ def test_init_tells_time_and_space_and_refuses_a_disk_that_is_too_full(
 ):
     options = footage / "tank.mp4", "--classes", ",".join(CLASSES), "--model", tiny_model
     told = isa("init", tmp_path / "a", *options).stderr
-    assert "The scan will take about" in told and "its cache up to 27 MB" in told
-    told = isa("init", tmp_path / "b", *options, "--cache-limit", "9mb").stderr
-    assert "limited to 9 MB of 27 MB, so 67% of the frames" in told
+    assert "The scan will take about" in told and "its cache 3 MB to 11 MB, depending on" in told
+    told = isa("init", tmp_path / "b", *options, "--cache-limit", "5mb", "--frame-stride", 1).stderr
+    assert "its cache 11 MB. The cache is limited to 5 MB, or 46% of the frames" in told
     disk_with(monkeypatch, 50e6)
     assert "the disk has 50 MB free" in isa("init", tmp_path / "c", *options, code=1).stderr
     assert not (tmp_path / "c").exists()

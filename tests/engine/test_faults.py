@@ -144,7 +144,7 @@ def test_no_frame_is_cached_from_an_output_that_is_not_a_number(
     monkeypatch.setattr(inference.OptimisedDetector, "forward", forward)
     with pytest.raises(IsaError, match=r"tank\.mp4: the detector's output near frame \d+ is not a"):
         session.auto()
-    files = [path.name for path in session.path.glob("cache/**/*.safetensors")]
+    files = [path.name for path in session.path.glob("cache/**/*.*")]
     assert files == ["projection.safetensors"] * bool(sound_embeddings)
 
 

@@ -70,11 +70,12 @@ def test_the_papers_order_labels_everything_first(tmp_path, footage, quick):
     assert log.order().index("Labelling") < log.order().index("Writing the request")
 
 
-def test_watch_labels_the_rest_while_the_person_works(session):
+def test_watch_labels_the_rest_while_the_person_works_and_scans_what_it_skipped(session):
     watching = threading.Thread(target=lambda: list(session.watch()))
     watching.start()
     try:
         until(lambda: session.status().unlabelled_frames == 0)
+        until(lambda: len(list(session.path.rglob("[!.]*.zst"))) == 60)
         assert (session.status().round, session.status().state) == (1, "waiting")
     finally:
         session.engine.stop()
@@ -87,11 +88,11 @@ def test_work_in_the_background_gives_way_to_a_finished_round_and_not_to_a_part(
     class Annotator(Log):
         def track(self, items, stage, total):
             for number, item in enumerate(super().track(items, stage, total)):
-                if len(self.stages) == 1 and number in (5, 20):
-                    drop(session, {0: [BOX]} if number == 5 else {30: [], 59: []}, f"{number}.json")
-                    until(lambda n=number: session.status().reviewed_frames == (1 if n == 5 else 3))
+                if len(self.stages) == 1 and number in (2, 6):
+                    drop(session, {0: [BOX]} if number == 2 else {30: [], 59: []}, f"{number}.json")
+                    until(lambda n=number: session.status().reviewed_frames == (1 if n == 2 else 3))
                     self.reached.append(number)
-                    until(lambda n=number: n == 5 or reporters[0].interrupt.is_set())
+                    until(lambda n=number: n == 2 or reporters[0].interrupt.is_set())
                 yield item
 
     person, reporters, init = Annotator(), [], Reporter.__init__
@@ -100,9 +101,9 @@ def test_work_in_the_background_gives_way_to_a_finished_round_and_not_to_a_part(
     rounds = Session(session.path, person).watch()
     assert [next(rounds).round, next(rounds).round] == [1, 2]
     rounds.close()
-    assert person.reached == [5, 20]
+    assert person.reached == [2, 6]
     assert person.order()[:3] == ["Scanning", "Augmenting", "Training"]
-    assert person.totals("Scanning")[1] > 30
+    assert person.totals("Scanning")[1] > 1
 
 
 def test_a_running_engine_does_not_load_the_model_that_it_saved(session, footage, monkeypatch):

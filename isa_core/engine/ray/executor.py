@@ -13,7 +13,6 @@ from isa_core.engine.chunks import LabelJob
 from isa_core.engine.executor import ScanJobs
 from isa_core.engine.ray.actors import ActorPool
 from isa_core.engine.ray.resources import WorkerResources
-from isa_core.engine.runtime import RuntimeConfig
 from isa_core.engine.worker import Worker
 from isa_core.faults import device_faults
 from isa_core.progress import Counter, Progress
@@ -27,13 +26,15 @@ _MAX_SCAN_FRAMES = 200
 
 ConfigRef = tuple[str, Any]
 """An id, and the config in Ray's object store. In a tuple, Ray does not fetch it for each job."""
-CheckpointRef = tuple[str | None, bytes]
-"""A saved model's name, and its ensembles."""
+CheckpointRef = tuple[str | None, bytes, int]
+"""A saved model's name, its ensembles, and the bytes that each worker may add to the cache."""
 
 
 class RayExecutor:
-    def __init__(self, config: RuntimeConfig, actors: ActorPool, progress: Progress) -> None:
-        self._actors, self._progress, self._models = actors, progress, config.models
+    def __init__(self, worker: Worker, actors: ActorPool) -> None:
+        """`worker` is the engine's own."""
+        config, self._worker = worker.config, worker
+        self._actors, self._progress, self._models = actors, worker.progress, config.models
         self._resources = WorkerResources.find(config.settings.device)
         settings = config.settings.model_copy(update={"device": self._resources.device})
         self._config = uuid.uuid4().hex, ray.put(replace(config, settings=settings))
@@ -48,7 +49,8 @@ class RayExecutor:
     def label(
         self, jobs: Sequence[LabelJob], model: TrainedModel
     ) -> Iterator[tuple[int, ChunkLabels]]:
-        checkpoint = ray.put((model.name, model.ensembles.as_bytes()))
+        spare = self._worker.features.spare // min(len(jobs), self._resources.workers)
+        checkpoint = ray.put((model.name, model.ensembles.as_bytes(), spare))
         parts = [(job, checkpoint) for job in jobs]
         return self._run("label", parts, "Labelling", [len(job.context) for job in jobs])
 
@@ -105,6 +107,7 @@ class SessionWorker:
 
     def _load(self, config: ConfigRef, checkpoint: CheckpointRef) -> Ensembles:
         worker = self._worker(config)
-        if model := worker.checkpoints.load(*checkpoint):
+        name, ensembles, worker.features.spare = checkpoint
+        if model := worker.checkpoints.load(name, ensembles):
             return model.ensembles
         raise IsaError(f"{worker.config.models}: it was changed while in use. Run this again.")
