@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 EDITORS := $(patsubst tests/editors/tools/%.txt,.venv/editors/%/installed,$(wildcard tests/editors/tools/*.txt))
 
-.PHONY: install install-editors demo test test-slow test-editors test-gpu format screenshot
+.PHONY: install install-editors demo test test-slow test-editors test-gpu test-lowest format screenshot
 
 install: .venv/installed
 
@@ -24,6 +24,9 @@ test-gpu: install
 	ISA_GPU=1 $(BIN)/pytest tests/integration/test_gpu.py
 	$(BIN)/python -m benchmarks.scan --device cuda
 
+test-lowest: .venv/lowest/installed
+	$(subst $(BIN),$(<D)/bin,$(PYTEST)) --ignore tests/editors
+
 install-editors: $(EDITORS)
 
 test-editors: install install-editors
@@ -40,6 +43,13 @@ format: install
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "isa needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
+	touch $@
+
+# Every dependency at its lower bound.
+.venv/lowest/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' $< > $(@D)/constraints.txt
+	$(@D)/bin/pip install --constraint $(@D)/constraints.txt --editable '.[dev]'
 	touch $@
 
 # The tools' dependencies clash, so each has an environment of its own.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import psutil
 import torch
@@ -19,6 +20,7 @@ _UNSUPPORTED = re.compile(
     r"no kernel image|ARCH_MISMATCH|not compatible with|unable to find an engine"
 )
 """What CUDA and cuDNN say of a card that they were not built for."""
+_CPU_INFO = Path("/proc/cpuinfo")
 _IS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
@@ -91,7 +93,7 @@ def release_memory(device: torch.device) -> None:
 @cache
 def quick_precision(device: torch.device) -> torch.dtype:
     """A CPU with bfloat16 instructions runs convolutions twice as fast with them."""
-    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    native = device.type == "cpu" and _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()
     return torch.bfloat16 if native else torch.float32
 
 
