@@ -35,7 +35,7 @@ _STOCK_FRAMES = 20
 @click.option("--device", default="auto", show_default=True)
 @click.option("--frames", default=600, show_default=True, help="The most that are scanned.")
 def main(footage: Path | None, model: str, device: str, frames: int) -> None:
-    """Both sides decode, and see the same pixels. Without FOOTAGE, it draws a clip of 768x576."""
+    """Both sides decode, and skip no frame. Without FOOTAGE, it draws a clip of 768x576."""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         if footage is None:
@@ -46,13 +46,11 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
         worker.open_cache(None)
         features, count = worker.features, min(frames, len(clip))
         size = features.resolution.working(clip.frames[0][:2])
-        _seconds_each(features.fill(clip, range(min(count, _WARM_UP))))
-        # In a process of its own, which the engine's settings of the allocator do not reach.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            stock = partial(_stock_seconds, model, str(worker.device), clip, size)
-            before = pool.submit(stock).result()
-            ours = _seconds_each(features.fill(clip, range(count)))
-            base = (before + pool.submit(stock).result()) / 2
+        seconds_each(features.fill(clip, range(min(count, _WARM_UP))))
+        stock = partial(stock_seconds, model, str(worker.device), clip, size, _STOCK_FRAMES)
+        before = stock()
+        ours = seconds_each(features.fill(clip, range(count)))
+        base = (before + stock()) / 2
 
         head = worker.checkpoints.initial().model
         training_set = {
@@ -69,17 +67,23 @@ def main(footage: Path | None, model: str, device: str, frames: int) -> None:
     print_table((f"{describe(worker.device)}, {size[0]}x{size[1]}", "Time", "Times faster"), rows)
 
 
-def _stock_seconds(model: str, device: str, clip: Clip, size: tuple[int, int]) -> float:
-    stock, frames = StockDetector(model, device), range(min(len(clip), _STOCK_FRAMES))
+def stock_seconds(model: str, device: str, clip: Clip, size: tuple[int, int], count: int) -> float:
+    """For each frame. In a process of its own, which the engine's allocator settings miss."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_stock_seconds, model, device, clip, size, count).result()
+
+
+def _stock_seconds(model: str, device: str, clip: Clip, size: tuple[int, int], count: int) -> float:
+    stock, frames = StockDetector(model, device), range(min(len(clip), count))
     warm, timed = (
         (stock.detect(cv2.resize(pixels, size)) for _, pixels in clip.read(part))
-        for part in (frames[:3], frames)
+        for part in (frames[: 1 + count // 8], frames)
     )
-    _seconds_each(warm)
-    return _seconds_each(timed)
+    seconds_each(warm)
+    return seconds_each(timed)
 
 
-def _seconds_each(work: Iterable[object]) -> float:
+def seconds_each(work: Iterable[object]) -> float:
     started = time.perf_counter()
     count = sum(1 for _ in work)
     return (time.perf_counter() - started) / count

@@ -10,6 +10,7 @@ from benchmarks.audits import print_estimates
 from benchmarks.effort import print_effort
 from benchmarks.images import batch_runs, costly_rounds, default_runs, print_reductions
 from benchmarks.runs import Bench, benchmark
+from benchmarks.skipping import print_skipping
 from benchmarks.suspects import print_suspects
 
 
@@ -30,6 +31,7 @@ def main(bench: Bench) -> None:
         print_effort(bench, bench.play(video))
     click.echo(f"Rounds worse than drawing: {costly_rounds([*bench.play(plain).values()])}\n")
     print_estimates(bench.play(plain))
+    print_skipping(bench)
     print_reductions(bench.play(images + batches))
     print_suspects(bench)
     automatic.print_automatic(auto)

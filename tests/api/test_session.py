@@ -118,9 +118,8 @@ def test_an_interrupted_scan_goes_on_where_it_stopped(tmp_path, footage, quick):
                     crash()
                 yield item
 
-    session = Session.create(
-        tmp_path / "s", [footage / "tank.mp4"], CLASSES, progress=Interrupting(), **quick
-    )
+    options = quick | {"progress": Interrupting(), "frame_stride": 1}
+    session = Session.create(tmp_path / "s", [footage / "tank.mp4"], CLASSES, **options)
     with pytest.raises(Crash):
         session.auto()
     assert session.auto().unlabelled_frames == 0
