@@ -72,13 +72,18 @@ class Runtime(ExitStack):
             self.config, settings=settings, clips=state.clips, spellings=spellings, merges=merges
         )
         name = state.trained and state.trained.model
-        if config != self.config or not (self._worker and self._worker.has_cache):
+        if config != self.config or not self.has_worker:
             self.config, self.model, self._executor = config, None, None
             self._worker = self._worker and self._worker.with_config(config)
         if self.model and (self.model.name != name or not (config.models / (name or "")).exists()):
             self.model = None
         self._last_model = name
         return state
+
+    @property
+    def has_worker(self) -> bool:
+        """Whether `worker` is at hand, without importing torch or opening the cache."""
+        return bool(self._worker and self._worker.has_cache)
 
     @property
     def worker(self) -> "Worker":
@@ -119,9 +124,9 @@ class Runtime(ExitStack):
 
     def rest(self) -> None:
         """Before waiting for people: gives back spare memory, and a cluster's workers."""
-        if self._worker and self._worker.has_cache:
+        if self.has_worker:
             from isa_core.devices import release_memory
 
-            release_memory(self._worker.device)
+            release_memory(self.worker.device)
         if self._actors:
             self._actors.release()

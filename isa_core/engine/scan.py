@@ -42,7 +42,7 @@ def regular_frames(parts: Iterable[Chunk], runtime: Runtime) -> list[FrameKey]:
 
 def unscanned(state: SessionState, runtime: Runtime) -> list[FrameKey]:
     """Of footage that requests wait for, the frames that a later model might not skip."""
-    if not state.trained or state.frames > runtime.config.params.chunks.wait_frames:
+    if not runtime.has_worker or state.frames > runtime.config.params.chunks.wait_frames:
         return []
     every = (FrameKey(clip.number, at) for clip in state.clips for at in range(len(clip)))
     missing = runtime.worker.features.make_room(_cached_reviews(state, runtime), every)

@@ -53,7 +53,9 @@ class RecurrentTrainer:
             if not (boxes := sum(map(len, labels.values()))):
                 return
             if before:
-                agreement = count_errors(list(labels.values()), list(before.values()), 0.5).f1
+                both = [key for key in labels if key in before]  # each model skips other frames
+                new, old = ([own[key] for key in both] for own in (labels, before))
+                agreement = count_errors(new, old, 0.5).f1
                 self.progress.say(
                     f"Self-training {iteration - 1}: {counted(boxes, 'box')}, "
                     f"{agreement:.1%} as before."

@@ -88,6 +88,7 @@ async def test_pausing_resuming_and_an_engine_that_dies(odd, using):
             await user.sees("Press p to resume")
             await user.press("p")
             await user.sees("Watching the exchange folder")
+            await user.until(lambda: len(engines_of(odd)) == 1)  # the paused one has ended
             engines_of(odd)[0].kill()
             await user.sees("The engine failed", "was killed")
             await user.press("enter")

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import psutil
@@ -25,7 +25,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def address():
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with connection.connected("local", Progress()):
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        patch.setenv("RAY_worker_niceness", "0")  # or they starve beside the other tests
+        stack.enter_context(connection.connected("local", Progress()))
         import ray
 
         assert signal.getsignal(signal.SIGTERM) is on_sigterm
@@ -62,8 +64,9 @@ class Killer(Progress):
 
 
 def test_workers_give_the_same_labels_as_one_process_though_some_are_killed(
-    address, session, footage, tmp_path
+    address, session, footage, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("isa_core.engine.scan._LOCAL_FRAMES", 5)
     params = EngineParams(chunks=ChunkParams(max_frames=20))
     session = Session(session.path, params=params)
     answer_truthfully(session, footage)
