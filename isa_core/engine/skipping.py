@@ -1,10 +1,11 @@
 """Running the model on as few of a clip's frames as the objects in it allow."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.features import FeatureSource
@@ -38,15 +39,20 @@ class FrameSkipper:
         found, regular = dict(known), self.features.regular(self.clip, span)
         due = {span[0], span[-1], *regular, *(at for at in needed if at in span)} - found.keys()
         while due:
-            new = due - self.frames.keys()
-            for frame in self.counter.each(self.features.read(self.clip, new), 0.5):
-                self.frames[frame.key.position] = frame
-            detected = detect([self.frames[at] for at in sorted(due)])
-            detected = self.counter.each(detected, len(new) / len(due) / 2)
-            found |= zip(sorted(due), detected, strict=True)
+            found |= self._run(due, detect)
             gaps = ((a, b) for a, b in pairwise(sorted(found)) if b > a + 1 and {a, b} & due)
             due = {_middle(a, b) for a, b in gaps if not self._can_skip(a, b, found)}
+        if len(found) > len(known):
+            found |= self._run(_among_scanned(span, found, self.params), detect)
         return dict(sorted(found.items()))
+
+    def _run(self, due: set[int], detect: Detect) -> dict[int, Detections]:
+        new, order = due - self.frames.keys(), sorted(due)
+        for frame in self.counter.each(self.features.read(self.clip, new), 0.5):
+            self.frames[frame.key.position] = frame
+        detected = detect([self.frames[at] for at in order])
+        detected = self.counter.each(detected, len(new) / max(1, len(due)) / 2)
+        return dict(zip(order, detected, strict=True))
 
     def _can_skip(self, a: int, b: int, found: Mapping[int, Detections]) -> bool:
         if not can_interpolate(found[a], found[b], b - a, self.score_threshold, self.params):
@@ -54,6 +60,14 @@ class FrameSkipper:
         # After a cut to another scene, the model may find nothing until it is known to be one.
         change = self.frames[a].embedding() - self.frames[b].embedding()
         return bool(np.mean(change**2) < self.params.scene_distance**2)
+
+
+def _among_scanned(span: range, scanned: Container[int], params: SkippingParams) -> set[int]:
+    """The skipped frames in stretches that are mostly scanned. Motion is fast there, so uneven
+    steps would mislead the tracker, and they save little."""
+    is_scanned = np.array([at in scanned for at in span])
+    share = uniform_filter1d(is_scanned.astype(float), params.dense_frames)
+    return set(np.array(span)[~is_scanned & (share > params.dense_share)].tolist())
 
 
 def _middle(a: int, b: int) -> int:

@@ -179,6 +179,8 @@ class SkippingParams:
     min_score: float = 0.3  # of a detection that a confident one may be matched with
     clear_score: float = 0.33  # share of the way from the threshold to 1, from which none is faint
     max_occlusion: float = 0.5  # share of a box inside another, from which it is wholly unclear
+    dense_frames: int = 33  # around a skipped one
+    dense_share: float = 0.6  # of those that are scanned, from which it is scanned too
     scene_distance: float = 0.13  # RMS between two frames' embeddings, from which none is skipped
 
 

@@ -105,3 +105,9 @@ def test_filling_keeps_every_box_and_gives_a_track_one_on_a_frame(frames):
     assert len(set(places)) == len(places) and set(filled.frame) <= set(range(times[-1] + 1))
     kept = filled[np.isin(filled.frame, times)]
     assert sorted(kept.xyxy.tolist()) == sorted(boxes.xyxy.tolist())
+
+
+def test_no_frame_is_skipped_among_frames_that_are_mostly_needed():
+    rests = range(12, 17)
+    zigzag = {at: (100 + 30 * (at * at % 7) * (at not in rests), 96) for at in FRAMES}
+    assert scanned(Scene(33, zigzag), (0, 32))[0] == set(FRAMES)
