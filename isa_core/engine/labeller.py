@@ -13,6 +13,7 @@ from isa_core.detection.cache import FrameFeatures
 from isa_core.detection.features import FeatureSource
 from isa_core.engine.chunks import LabelJob
 from isa_core.engine.skipping import FrameSkipper
+from isa_core.media.clip import Clip
 from isa_core.media.motion import find_cuts
 from isa_core.progress import Counter
 from isa_core.sampling import centred
@@ -72,10 +73,11 @@ class Labeller:
         skipper = FrameSkipper(self.features, clip, *options)
         detect = partial(self._detect, ensemble, job.imported)
         found = skipper.detect(job.context, {*job.reviewed, *job.imported}, detect, {})
-        cuts = _cuts([skipper.frames[at] for at in found])
+        cuts = _cuts(clip, [skipper.frames[at] for at in found])
         # Only the frames beside it tell a cut from a flash.
-        found = skipper.detect(job.context, (at + n for at in cuts for n in (-1, 1)), detect, found)
-        cuts, parts, tracks = _cuts([skipper.frames[at] for at in found]), [], 0
+        beside = (at + step for at in cuts for step in (-1, 0, 1))
+        found = skipper.detect(job.context, beside, detect, found)
+        cuts, parts, tracks = _cuts(clip, [skipper.frames[at] for at in found]), [], 0
         for start, stop in pairwise([job.context.start, *cuts, job.context.stop]):
             in_shot = {at: one for at, one in found.items() if start <= at < stop}
             boxes = self._label_shot(range(start, stop), in_shot, skipper, ensemble, job)
@@ -133,11 +135,12 @@ def tidy(boxes: Boxes) -> Boxes:
     return boxes.but(xyxy=boxes.xyxy.round(2))
 
 
-def _cuts(frames: Sequence[FrameFeatures]) -> list[int]:
-    """Positions in the clip."""
-    resized = (at for at in range(1, len(frames)) if frames[at].size != frames[at - 1].size)
-    cuts = {*find_cuts(np.array([frame.change for frame in frames])), *resized}
-    return [frames[at].key.position for at in sorted(cuts)]
+def _cuts(clip: Clip, scanned: Sequence[FrameFeatures]) -> list[int]:
+    """Positions in the clip. A change of size is one, also on a skipped frame."""
+    positions, changes = [f.key.position for f in scanned], np.array([f.change for f in scanned])
+    later = range(positions[0] + 1, positions[-1] + 1)
+    resized = (at for at in later if clip.frames[at][:2] != clip.frames[at - 1][:2])
+    return sorted({*(positions[number] for number in find_cuts(changes)), *resized})
 
 
 def _with_followed(imported: Mapping[int, Boxes], followed: Boxes, shot: range) -> dict[int, Boxes]:
