@@ -69,7 +69,7 @@ class FeatureSource:
             np.fromiter((starts[clip] + at for clip, at in keys), int) for keys in (first, rest)
         )
         order = urgent, np.flatnonzero(held), others
-        wanted = int(sizes[allot(sizes, order, sizes.sum())].sum())
+        wanted = int(sizes[np.unique(np.concatenate(order))].sum())
         room = find_room(self.cache.folder, self._settings.cache_bytes, wanted, int(held.sum()))
         room -= (self.cache.folder / PROJECTION).stat().st_size
         kept = allot(sizes, order, room)
